@@ -1,0 +1,1 @@
+"""Data to matrices, contrasts and group indices, replayed unchanged on new data."""

@@ -1,0 +1,1 @@
+"""`ModelSpec` in, `Draws` out."""

@@ -1,0 +1,108 @@
+"""`brm`, and the fit that it returns."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from berm.design.contrasts import Contrast
+from berm.design.data import Data
+from berm.engines.choice import BACKENDS, run
+from berm.errors import UnsupportedError, check_count, choose
+from berm.families.base import Family
+from berm.formula.model import Formula
+from berm.model.checks import check_identified
+from berm.model.posterior import Posterior, Sampling
+from berm.model.spec import make_spec
+from berm.priors.prior import Priors
+
+
+class Fit(Posterior):
+    """A fitted model. R's base generics are its methods; everything else is a function that takes it."""
+
+
+def brm(
+    formula: str | Formula,
+    data: Data,
+    family: str | Family = "gaussian",
+    prior: Priors = None,
+    *,
+    contrasts: Mapping[str, Contrast] | None = None,
+    data2: Mapping[str, Any] | None = None,
+    sample_prior: str | bool = "no",
+    chains: int = 4,
+    iter: int = 2000,
+    warmup: int | None = None,
+    thin: int = 1,
+    cores: int | None = None,
+    seed: int | None = None,
+    control: Mapping[str, float] | None = None,
+    file: str | None = None,
+    silent: int = 1,
+    backend: str = "auto",
+    empty: bool = False,
+) -> Fit:
+    """Fit a Bayesian mixed model. The arguments have brms's names and meanings.
+
+    `contrasts` maps factors to codings, such as `{"group": "contr.sdif"}`. `backend` is "auto", "collapsed", "pymc" or
+    "bambi". `silent=2` hides the progress bar. `empty=True` builds the model without sampling.
+    """
+    _refuse_unsupported(data2=data2, file=file)
+    if isinstance(sample_prior, bool):
+        sample_prior = "yes" if sample_prior else "no"
+    choose("sample_prior", sample_prior, ("no", "yes", "only"))
+    if backend == "numpyro":
+        raise UnsupportedError("The back end 'numpyro' is not supported.")
+    choose("backend", backend, BACKENDS)
+    check_count("iter", iter)
+    sampling = Sampling(
+        chains=chains,
+        iter=iter,
+        warmup=iter // 2 if warmup is None else warmup,
+        thin=thin,
+        cores=(os.cpu_count() or 1) if cores is None else cores,
+        seed=secrets.randbelow(2**31) if seed is None else seed,
+        control=dict(control or {}),
+        progress=silent < 2,
+    )
+    spec = make_spec(formula, data, family, prior, contrasts, prior_only=sample_prior == "only")
+    if empty:
+        return Fit(spec, sampling, backend, sample_prior, None)
+    check_identified(spec)
+    backend, draws = run(spec, sampling, backend)
+    return Fit(spec, sampling, backend, sample_prior, draws)
+
+
+def get_prior(
+    formula: str | Formula,
+    data: Data,
+    family: str | Family = "gaussian",
+    *,
+    contrasts: Mapping[str, Contrast] | None = None,
+    data2: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The parameters that can take a prior, with their defaults. An empty `prior` inherits from its class, or is flat."""
+    _refuse_unsupported(data2=data2)
+    return make_spec(formula, data, family, contrasts=contrasts).priors.default_frame()
+
+
+def model_matrix(
+    formula: str | Formula,
+    data: Data,
+    family: str | Family = "gaussian",
+    *,
+    contrasts: Mapping[str, Contrast] | None = None,
+    data2: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The population-level design matrix, indexed by the positions of the complete rows."""
+    _refuse_unsupported(data2=data2)
+    design = make_spec(formula, data, family, contrasts=contrasts).design
+    return pd.DataFrame(design.x, index=design.kept, columns=list(design.columns))
+
+
+def _refuse_unsupported(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise UnsupportedError(f"The argument {name}= is not supported.")

@@ -1,0 +1,140 @@
+"""The syntax tree of an R-like expression. `str(node)` spells it as R does, which is what names are made from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from berm.errors import FormulaError
+
+PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*"  # letters carry their marks
+
+
+@dataclass(frozen=True)
+class Name:
+    name: str
+
+    def __str__(self) -> str:
+        return self.name if re.fullmatch(PLAIN_NAME, self.name) else f"`{self.name}`"
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+    def __str__(self) -> str:
+        fixed = f"{self.value:.15g}"
+        mantissa, _, exponent = f"{self.value:.14e}".partition("e")
+        scientific = f"{mantissa.rstrip('0').rstrip('.')}e{exponent}"
+        return scientific if exponent and len(scientific) < len(fixed) else fixed
+
+
+@dataclass(frozen=True)
+class Logical:
+    value: bool
+
+    def __str__(self) -> str:
+        return str(self.value).upper()
+
+
+@dataclass(frozen=True)
+class Text:
+    value: str
+
+    def __str__(self) -> str:
+        return f'"{self.value}"'
+
+
+@dataclass(frozen=True)
+class Paren:
+    inner: Node
+
+    def __str__(self) -> str:
+        return f"({self.inner})"
+
+
+@dataclass(frozen=True)
+class Unary:
+    op: str
+    operand: Node
+
+    def __str__(self) -> str:
+        return f"{self.op}{self.operand}"
+
+
+@dataclass(frozen=True)
+class Binary:
+    op: str
+    left: Node
+    right: Node
+
+    def __str__(self) -> str:
+        gap = "" if self.op in ":^/" else " "
+        return f"{self.left}{gap}{self.op}{gap}{self.right}"
+
+
+@dataclass(frozen=True)
+class Call:
+    function: str
+    arguments: tuple[tuple[str | None, Node], ...]
+
+    def __str__(self) -> str:
+        parts = (f"{key} = {value}" if key else str(value) for key, value in self.arguments)
+        return f"{self.function}({', '.join(parts)})"
+
+    def bind(self, names: Sequence[str], required: int = 1) -> dict[str, Node]:
+        """Match arguments to `names`, by keyword first and then by position."""
+        bound: dict[str, Node] = {}
+        usage = f"{self.function}() takes {', '.join(names)}"
+        for key, value in sorted(self.arguments, key=lambda argument: argument[0] is None):
+            free = [name for name in names if name not in bound]
+            if not free or (key and key not in free):
+                raise FormulaError(f"Unexpected argument '{key or value}' in {self}: {usage}.")
+            bound[key or free[0]] = value
+        if missing := [name for name in names[:required] if name not in bound]:
+            raise FormulaError(f"{self} lacks its argument '{missing[0]}': {usage}.")
+        return bound
+
+
+Node = Name | Number | Logical | Text | Paren | Unary | Binary | Call
+
+
+def walk(node: Node) -> Iterator[Node]:
+    yield node
+    match node:
+        case Paren(inner) | Unary(_, inner):
+            yield from walk(inner)
+        case Binary(_, left, right):
+            yield from walk(left)
+            yield from walk(right)
+        case Call(_, arguments):
+            for _, argument in arguments:
+                yield from walk(argument)
+
+
+def names_in(node: Node) -> list[str]:
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Name)))
+
+
+def unwrap(node: Node) -> Node:
+    return unwrap(node.inner) if isinstance(node, Paren) else node
+
+
+def split(node: Node, *operators: str) -> list[Node]:
+    """The operands of a chain such as `a + b + c`."""
+    node = unwrap(node)
+    if isinstance(node, Binary) and node.op in operators:
+        return split(node.left, *operators) + split(node.right, *operators)
+    return [node]
+
+
+def read_flag(node: Node | None, default: bool) -> bool:
+    match node:
+        case None:
+            return default
+        case Logical(value):
+            return value
+        case Name("T" | "F" | "True" | "False" as spelling):
+            return spelling[0] == "T"
+    raise FormulaError(f"Expected TRUE or FALSE, not {node}.")

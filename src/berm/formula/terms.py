@@ -1,0 +1,89 @@
+"""R's term algebra: what `+ - * : / ^ %in%` mean on the right of a formula."""
+
+from dataclasses import dataclass
+
+from berm.errors import FormulaError
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, unwrap, walk
+
+Term = tuple[Node, ...]  # the variables that are multiplied together
+MAX_TERMS = 5000
+
+
+@dataclass(frozen=True)
+class Terms:
+    intercept: bool
+    terms: tuple[Term, ...]
+
+
+def is_bar(node: Node) -> bool:
+    return isinstance(node, Binary) and node.op in ("|", "||")
+
+
+def expand(node: Node) -> Terms:
+    """Expand a right-hand side. A group term such as `(x | g)` comes back as one variable."""
+    algebra = _Algebra()
+    sets = sorted(algebra.terms(node, True), key=len)
+    labels = [sorted(term, key=algebra.seen.index) for term in sets]
+    # brms writes the sorted terms out and reads them again, which can reorder the variables of an interaction.
+    order = list(dict.fromkeys(variable for label in labels for variable in label))
+    return Terms(algebra.intercept, tuple(tuple(sorted(label, key=order.index)) for label in labels))
+
+
+class _Algebra:
+    def __init__(self) -> None:
+        self.intercept = True
+        self.seen: list[Node] = []
+
+    def terms(self, node: Node, adding: bool) -> list[frozenset[Node]]:
+        match node:
+            case Number(0 | 1 as value):
+                self.intercept = (value == 1) == adding
+                return []
+            case Paren(inner) | Unary("+", inner):
+                return self.terms(inner, adding)
+            case Unary("-", inner):
+                self.terms(inner, not adding)
+                return []
+            case Name() | Call() | Binary("|" | "||"):
+                if node not in self.seen:
+                    self.seen.append(node)
+                return [frozenset([node])]
+            case Binary("-", left, right):
+                kept, removed = self.terms(left, adding), self.terms(right, not adding)
+                return [term for term in kept if term not in removed]
+            case Binary("^", left, right):
+                return self.power(self.terms(left, adding), unwrap(right))
+            case Binary("+" | ":" | "*" | "/" | "%in%" as op, left, right):
+                first, second = self.terms(left, adding), self.terms(right, adding)
+                if op != "+" and not (first and second):
+                    raise FormulaError(f"'{node}' combines a term with a number. For arithmetic, write I({node}).")
+                return list(dict.fromkeys(_combine(op, first, second)))
+        hint = "" if not any(isinstance(part, Name) for part in walk(node)) else f" To compute it, write I({node})."
+        raise FormulaError(f"'{node}' is not a model term.{hint or ' For arithmetic, wrap the term in I().'}")
+
+    @staticmethod
+    def power(base: list[frozenset[Node]], exponent: Node) -> list[frozenset[Node]]:
+        if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value.is_integer()):
+            raise FormulaError(f"The power of a term must be a positive whole number, not {exponent}; or use I().")
+        if len(base) == 1 and exponent.value > 1:
+            name = ":".join(sorted(map(str, base[0])))
+            raise FormulaError(
+                f"In a formula, {name}^{exponent} is just {name}. For a power, write I({name}^{exponent})."
+            )
+        result = base
+        for _ in range(min(int(exponent.value), len(base)) - 1):
+            result = list(dict.fromkeys(_combine(":", base, result)))
+        return result
+
+
+def _combine(op: str, first: list[frozenset[Node]], second: list[frozenset[Node]]) -> list[frozenset[Node]]:
+    if op == "+":
+        return first + second
+    if op == "/":
+        return first + [term.union(*first) for term in second]
+    if op == "%in%":
+        return [term.union(*second) for term in first]
+    if len(first) * len(second) > MAX_TERMS:
+        raise FormulaError(f"The formula expands to more than {MAX_TERMS} terms.")
+    products = [a | b for a in first for b in second]
+    return products if op == ":" else first + second + products

@@ -1,0 +1,1 @@
+"""Summaries, predictions, hypotheses and evidence: functions of a `Posterior`."""

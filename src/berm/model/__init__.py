@@ -1,0 +1,1 @@
+"""The resolved model and its posterior draws."""

@@ -1,0 +1,56 @@
+"""Refusing, before any sampling, a model that has no proper posterior."""
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.errors import DataError, PriorError, listed
+from berm.model.spec import ModelSpec
+
+
+def check_identified(spec: ModelSpec) -> None:
+    flat = [name for name, distribution in spec.distributions.items() if not distribution.is_proper]
+    if spec.prior_only:
+        if flat:
+            raise PriorError(
+                f"Sampling from the prior needs proper priors, but those of {listed(flat)} are flat. "
+                f"Add, for example, {proper_prior_example(spec, flat[0])}."
+            )
+        return
+    sigma = spec.distributions.get("sigma")
+    residual_is_free = spec.design.se is None and sigma is not None
+    if residual_is_free and sigma is not None and sigma.upper == 0:
+        raise PriorError("sigma cannot be fixed at 0 in a model without se().")
+    x = spec.centred_x
+    unconstrained = [i for i, name in enumerate(spec.coefficients) if name in flat]
+    if dependent := dependent_columns(x[:, unconstrained]):
+        names = listed(spec.design.columns[unconstrained[i]] for i in dependent)
+        raise DataError(
+            f"The data cannot determine the coefficients of {names}: these columns are constant or collinear, or "
+            "a cell of the design is empty, and their priors are flat. Drop a term, or give them a proper prior."
+        )
+    y = spec.family.to_normal(spec.design.y)
+    if residual_is_free and sigma is not None and sigma.lower == 0 and len(y) > x.shape[1]:
+        residuals = y - x @ np.linalg.lstsq(x, y)[0]
+        if np.abs(residuals).max() <= 1e-13 * np.abs(y).max():
+            raise DataError(
+                f"'{spec.design.formula.response}' is constant or an exact function of the predictors, "
+                "so there is no residual variation to model."
+            )
+
+
+def dependent_columns(x: Array) -> list[int]:
+    """The columns that take part in a linear dependency."""
+    if not x.size:
+        return []
+    norms = np.linalg.norm(x, axis=0)
+    triangle = np.linalg.qr(x / np.where(norms > 0, norms, 1), mode="r")
+    _, singular, directions = np.linalg.svd(triangle)
+    null_space = directions[np.count_nonzero(singular > 1e-10) :]
+    return np.flatnonzero(np.linalg.norm(null_space, axis=0) > 1e-6).tolist()
+
+
+def proper_prior_example(spec: ModelSpec, name: str) -> str:
+    """A `prior(...)` line for a parameter, with its width left to the user."""
+    row = spec.prior_rows[name]
+    target = "".join(f', {key}="{getattr(row, key)}"' for key in ("class_", "coef", "group") if getattr(row, key))
+    return f'prior("normal(0, s)"{target}), with s the size of a plausible value'

@@ -1,0 +1,173 @@
+"""Prior distributions, with Stan's names and parameter order."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from berm.arrays import Array
+from berm.errors import FormulaError, PriorError, UnsupportedError, suggest
+from berm.formula.arithmetic import constant
+from berm.formula.parser import parse
+from berm.formula.syntax import Call
+
+
+class Kind(NamedTuple):
+    parameters: tuple[str, ...]  # all but mu, value, lower and upper must be positive
+    scipy: Any = None
+    arguments: Callable[..., tuple[float, ...]] = lambda *parameters: parameters  # in SciPy's order
+
+
+KINDS = {
+    "normal": Kind(("mu", "sigma"), stats.norm),
+    "student_t": Kind(("nu", "mu", "sigma"), stats.t),
+    "cauchy": Kind(("mu", "sigma"), stats.cauchy),
+    "logistic": Kind(("mu", "sigma"), stats.logistic),
+    "double_exponential": Kind(("mu", "sigma"), stats.laplace),
+    "uniform": Kind(("lower", "upper"), stats.uniform, lambda lower, upper: (lower, upper - lower)),
+    "exponential": Kind(("rate",), stats.expon, lambda rate: (0, 1 / rate)),
+    "gamma": Kind(("shape", "rate"), stats.gamma, lambda shape, rate: (shape, 0, 1 / rate)),
+    "inv_gamma": Kind(("shape", "scale"), stats.invgamma, lambda shape, scale: (shape, 0, scale)),
+    "lognormal": Kind(("mu", "sigma"), stats.lognorm, lambda mu, sigma: (sigma, 0, np.exp(mu))),
+    "beta": Kind(("alpha", "beta"), stats.beta),
+    "lkj": Kind(("eta",)),
+    "constant": Kind(("value",)),
+}
+_ALIASES = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}
+_MISSING = "horseshoe R2D2 lasso dirichlet weibull skew_normal chi_square von_mises gumbel pareto frechet multi_normal"
+
+
+@dataclass(frozen=True)
+class Distribution:
+    """A distribution cut to `[lower, upper]` and normalised there. `name` is a key of `KINDS`, or "flat"."""
+
+    name: str
+    parameters: tuple[float, ...] = ()
+    lower: float = -math.inf
+    upper: float = math.inf
+
+    def __str__(self) -> str:
+        if self.name == "flat":
+            return "(flat)"
+        return f"{self.name}({', '.join(f'{value:.15g}' for value in self.parameters)})"
+
+    @property
+    def is_constant(self) -> bool:
+        return self.name == "constant"
+
+    @property
+    def is_proper(self) -> bool:
+        return self.name != "flat"
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.lower) or math.isfinite(self.upper)
+
+    def within(self, lower: float, upper: float) -> "Distribution":
+        """This distribution, cut to an interval."""
+        cut = replace(self, lower=max(self.lower, lower), upper=min(self.upper, upper))
+        if cut.lower > cut.upper or (cut.lower == cut.upper and not self.is_constant):
+            raise PriorError(f"The prior {self} has no mass between the bounds {lower:g} and {upper:g}.")
+        if cut.name == "flat" and math.isfinite(cut.upper - cut.lower):
+            return replace(cut, name="uniform", parameters=(cut.lower, cut.upper))
+        if cut.is_proper and not cut.is_constant and not cut.mass > 0:
+            raise PriorError(f"The prior {self} has no mass between the bounds {lower:g} and {upper:g}.")
+        return cut
+
+    def _call(self, method: str, x: Array | float) -> Array:
+        kind = KINDS.get(self.name)
+        if kind is None or kind.scipy is None:
+            raise PriorError(f"The prior {self} has no density of one variable.")
+        return getattr(kind.scipy, method)(x, *kind.arguments(*self.parameters))
+
+    @cached_property
+    def _tails(self) -> tuple[bool, float, float]:
+        """Whether to count from the upper tail, where the CDF has no digits left, and the areas at the two bounds."""
+        if not self.is_bounded:
+            return False, 0.0, 1.0
+        bounds = np.array([self.lower, self.upper])
+        areas = self._call("cdf", bounds)
+        if from_above := bool(areas[0] > 0.5):
+            areas = self._call("sf", bounds)
+        return from_above, float(areas[0]), float(areas[1])
+
+    @property
+    def mass(self) -> float:
+        """The share of the uncut distribution that lies within the bounds."""
+        return abs(self._tails[2] - self._tails[1])
+
+    def logpdf(self, x: Array | float) -> Array:
+        inside = (x >= self.lower) & (x <= self.upper)
+        if not self.is_proper:
+            return np.where(inside, 0.0, -np.inf)
+        if self.name == "double_exponential":  # SciPy takes the log of this density, which underflows in the tails
+            mu, sigma = self.parameters
+            density = -np.abs(x - mu) / sigma - math.log(2 * sigma)
+        else:
+            density = self._call("logpdf", x)
+        return np.where(inside, density - math.log(self.mass), -np.inf)
+
+    def cdf(self, x: Array | float) -> Array:
+        from_above, start, end = self._tails
+        return np.clip((self._call("sf" if from_above else "cdf", x) - start) / (end - start), 0, 1) + 0.0
+
+    def quantile(self, p: Array | float) -> Array:
+        if self.is_constant:
+            return np.full(np.shape(p), self.parameters[0])
+        from_above, start, end = self._tails
+        return np.clip(self._call("isf" if from_above else "ppf", start + p * (end - start)), self.lower, self.upper)
+
+    @cached_property
+    def quartiles(self) -> Array:
+        return self.quantile(np.array([0.25, 0.5, 0.75]))
+
+    @property
+    def median(self) -> float:
+        return float(self.quartiles[1])
+
+    @property
+    def spread(self) -> float:
+        """The sd of a normal distribution with the same quartiles."""
+        return float(self.quartiles[2] - self.quartiles[0]) / 1.349
+
+    def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
+        return self.quantile(rng.random(size))
+
+
+FLAT = Distribution("flat")
+
+
+def read_distribution(text: str) -> Distribution:
+    if isinstance(text, str) and text.strip() in ("", "(flat)", "flat"):
+        return FLAT
+    call = parse(text)
+    if not isinstance(call, Call):
+        raise PriorError(f"A prior is a distribution such as 'normal(0, 1)', not '{text}'.")
+    if call.function == "std_normal" and not call.arguments:
+        return Distribution("normal", (0.0, 1.0))
+    name = _ALIASES.get(call.function, call.function)
+    if name in _MISSING.split():
+        raise UnsupportedError(f"The prior {name}() is not supported.")
+    if name not in KINDS:
+        raise PriorError(f"Unknown distribution '{name}'. {suggest(name, KINDS)}")
+    kind = KINDS[name]
+    try:
+        bound = call.bind(kind.parameters, len(kind.parameters))
+        values = tuple(constant(bound[key]) for key in kind.parameters)
+    except FormulaError as error:
+        raise PriorError(f"In the prior '{text}': {error}") from None
+    for key, value in zip(kind.parameters, values, strict=True):
+        if not math.isfinite(value) or (value <= 0 and key not in ("mu", "value", "lower", "upper")):
+            raise PriorError(f"In the prior '{text}', {key} must be finite{'' if value > 0 else ' and positive'}.")
+    if name == "constant":
+        return Distribution(name, values, values[0], values[0])
+    if name == "lkj":
+        return Distribution(name, values)
+    lower, upper = kind.scipy.support(*kind.arguments(*values))
+    if not lower < upper:
+        raise PriorError(f"The prior '{text}' covers no interval.")
+    return Distribution(name, values, float(lower), float(upper))

@@ -1,0 +1,114 @@
+"""A prior as a user states it: a distribution and the parameters that it is for."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Real
+
+import pandas as pd
+
+from berm.errors import PriorError
+from berm.priors.distributions import Distribution, read_distribution
+
+
+@dataclass(frozen=True)
+class Prior:
+    text: str
+    class_: str = "b"
+    coef: str = ""
+    group: str = ""
+    resp: str = ""
+    dpar: str = ""
+    nlpar: str = ""
+    lb: float | None = None
+    ub: float | None = None
+
+    def __repr__(self) -> str:
+        keys = ("class_", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
+        stated = [f"{key}={getattr(self, key)!r}" for key in keys if getattr(self, key) not in ("", None)]
+        return f"prior({', '.join([repr(self.text), *stated])})"
+
+    def __add__(self, other: "Priors") -> "PriorList":
+        return PriorList([self]) + other
+
+    def __radd__(self, other: "Priors") -> "PriorList":
+        return PriorList(as_priors(other)) + self
+
+    @property
+    def target(self) -> tuple[str, ...]:
+        return self.class_, self.coef, self.group, self.resp, self.dpar, self.nlpar
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return -math.inf if self.lb is None else self.lb, math.inf if self.ub is None else self.ub
+
+    @property
+    def distribution(self) -> Distribution:
+        """The distribution within the stated bounds, and within those that its class implies."""
+        stated = read_distribution(self.text)
+        if stated.name == "lkj":
+            return stated
+        lower, upper = self.bounds
+        return stated.within(max(lower, 0) if self.class_ in ("sd", "sigma") else lower, upper)
+
+
+class PriorList(tuple[Prior, ...]):
+    """Priors joined by `+`."""
+
+    def __add__(self, other: "Priors") -> "PriorList":  # type: ignore[override]
+        return PriorList((*self, *as_priors(other)))
+
+
+Priors = Prior | Iterable[Prior | Iterable[Prior]] | pd.DataFrame | None
+
+
+def prior(
+    text: str,
+    class_: str = "b",
+    coef: str = "",
+    group: str = "",
+    resp: str = "",
+    dpar: str = "",
+    nlpar: str = "",
+    lb: float | None = None,
+    ub: float | None = None,
+) -> Prior:
+    """State a prior, such as `prior("normal(0, 1)", class_="sd", group="subj")`. Combine priors with a list or `+`."""
+    for key, bound in (("lb", lb), ("ub", ub)):
+        if bound is not None and not (isinstance(bound, Real) and not math.isnan(bound)):
+            raise PriorError(f"{key} must be a number, not {bound!r}.")
+    is_lkj = read_distribution(text).name == "lkj"
+    target = [str(part or "") for part in ("cor" if class_ == "L" else class_, coef, group, resp, dpar, nlpar)]
+    stated = Prior(text.strip(), target[0], target[1], target[2], target[3], target[4], target[5], lb, ub)
+    if is_lkj != (stated.class_ == "cor") or (is_lkj and (lb, ub) != (None, None)):
+        raise PriorError(f'In {stated}: class "cor" takes lkj(eta) without bounds, and no other class takes lkj.')
+    _ = stated.distribution  # bounds that exclude everything should fail here, at the user's line
+    return stated
+
+
+def as_priors(priors: Priors) -> tuple[Prior, ...]:
+    if priors is None:
+        return ()
+    if isinstance(priors, Prior):
+        return (priors,)
+    if isinstance(priors, pd.DataFrame):
+        return _from_table(priors)
+    if isinstance(priors, str | dict) or not isinstance(priors, Iterable):
+        raise PriorError(f'Expected prior("normal(0, 1)", class_=...) or a list of them, not {priors!r}.')
+    return tuple(one for item in priors for one in as_priors(item))
+
+
+def _from_table(table: pd.DataFrame) -> tuple[Prior, ...]:
+    """The rows of an edited `get_prior` table that state something."""
+    if not {"prior", "class"} <= set(table.columns):
+        raise PriorError("A table of priors needs the columns of get_prior().")
+    priors = []
+    for row in table.astype(object).fillna("").to_dict("records"):
+        try:
+            lb, ub = (None if row.get(key, "") == "" else float(row[key]) for key in ("lb", "ub"))
+        except ValueError as error:
+            raise PriorError(f"A bound in the table of priors is not a number: {error}") from None
+        if row["prior"] or (lb, ub) != (None, None):
+            target = [row.get(key, "") for key in ("class", "coef", "group", "resp", "dpar", "nlpar")]
+            priors.append(prior(row["prior"], *target, lb=lb, ub=ub))  # type: ignore[misc]
+    return tuple(priors)

@@ -1,0 +1,73 @@
+"""brms's prior table: a row for each class, group and coefficient, where the most specific stated prior wins."""
+
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from berm.errors import PriorError, suggest
+from berm.priors.prior import Prior
+
+
+@dataclass(frozen=True)
+class PriorTable:
+    """`defaults` has every row, most with empty text; `stated` has the user's priors."""
+
+    defaults: tuple[Prior, ...]
+    stated: tuple[Prior, ...] = ()
+
+    def __post_init__(self) -> None:
+        rows, seen = {row.target for row in self.defaults}, set()
+        for prior in self.stated:
+            if prior.target not in rows:
+                raise PriorError(f"{prior} matches no parameter. {self._mismatch(prior)} See get_prior().")
+            if prior.target in seen:
+                raise PriorError(f"{prior} is the second prior for the same parameters.")
+            seen.add(prior.target)
+
+    def _mismatch(self, prior: Prior) -> str:
+        rows = list(self.defaults)
+        for key in ("class_", "resp", "dpar", "nlpar", "group", "coef"):
+            wanted, valid = getattr(prior, key), dict.fromkeys(getattr(row, key) for row in rows if getattr(row, key))
+            rows = [row for row in rows if getattr(row, key) == wanted]
+            if rows:
+                continue
+            if key == "coef" and prior.class_ == "sd" and not prior.group:
+                return "The sd of one coefficient needs its group too."
+            if key == "coef" and (prior.class_, wanted) == ("b", "Intercept"):
+                return 'Use class_="Intercept", or write "0 + Intercept" in the formula.'
+            return f"The model has no {key.rstrip('_')} '{wanted}'. {suggest(wanted, valid)}"
+        return ""
+
+    def in_use(self, class_: str, coef: str = "", group: str = "") -> tuple[Prior, str]:
+        """The prior of a row, with what it inherits filled in, and its source: "user" or "default"."""
+        resolved, source = Prior("", class_, coef, group), "default"
+        targets = [(class_, c, g, "", "", "") for c, g in dict.fromkeys([("", ""), ("", group), (coef, group)])]
+        for origin, priors in (("default", self.defaults), ("user", self.stated)):
+            for prior in (prior for target in targets for prior in priors if prior.target == target):
+                # As in brms, an empty text at the top of a class means flat, and below it means "as above".
+                if prior.text or prior.target == targets[0]:
+                    resolved = replace(resolved, text=prior.text)
+                resolved = replace(
+                    resolved,
+                    lb=resolved.lb if prior.lb is None else prior.lb,
+                    ub=resolved.ub if prior.ub is None else prior.ub,
+                )
+                source = origin
+        return resolved, source
+
+    def default_frame(self) -> pd.DataFrame:
+        return _frame([(row, "default") for row in self.defaults])
+
+    def frame_in_use(self) -> pd.DataFrame:
+        rows = [self.in_use(row.class_, row.coef, row.group) for row in self.defaults]
+        return _frame([(replace(row, text=row.text or "(flat)"), source) for row, source in rows])
+
+
+def _frame(rows: list[tuple[Prior, str]]) -> pd.DataFrame:
+    def bound(value: float | None) -> str:
+        return "" if value is None else f"{value:.15g}"
+
+    return pd.DataFrame(
+        [(row.text, *row.target, bound(row.lb), bound(row.ub), source) for row, source in rows],
+        columns=["prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub", "source"],
+    )
