@@ -1,0 +1,1 @@
+"""Importance sampling and independence Metropolis-Hastings from an adapted proposal, for any batched density."""

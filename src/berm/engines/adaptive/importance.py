@@ -1,0 +1,108 @@
+"""Weighted draws from a proposal: judging them, and adapting the proposal."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.engines.adaptive.modes import find_modes
+from berm.engines.adaptive.proposal import Proposal
+from berm.engines.adaptive.target import PoorProposalError, Target
+
+
+class LogEstimate(NamedTuple):
+    """A natural logarithm and its Monte Carlo standard error."""
+
+    log: float
+    error: float
+
+    def over(self, other: "LogEstimate") -> "LogEstimate":
+        """The ratio to an independent estimate."""
+        return LogEstimate(self.log - other.log, math.hypot(self.error, other.error))
+
+
+@dataclass(frozen=True)
+class Sample:
+    x: Array
+    noise: Array
+    log_weights: Array
+
+    @classmethod
+    def joined(cls, samples: Sequence["Sample"]) -> "Sample":
+        return cls(*(np.concatenate([getattr(s, key) for s in samples]) for key in ("x", "noise", "log_weights")))
+
+    def __len__(self) -> int:
+        return len(self.log_weights)
+
+    @cached_property
+    def weights(self) -> Array:
+        """Scaled so that the largest is 1."""
+        if not np.isfinite(self.log_weights.max()):
+            raise PoorProposalError("no proposed value has a positive, finite density")
+        return np.exp(self.log_weights - self.log_weights.max())
+
+    @property
+    def ess(self) -> float:
+        return _ess(self.weights)
+
+    @property
+    def efficiency(self) -> float:
+        return self.ess / len(self)
+
+    @property
+    def estimate(self) -> LogEstimate:
+        """Of the target's integral."""
+        mean = self.weights.mean()
+        error = self.weights.std() / mean / math.sqrt(len(self))
+        return LogEstimate(float(self.log_weights.max() + np.log(mean)), float(error))
+
+    @property
+    def is_trustworthy(self) -> bool:
+        """False if a heavy tail of weights (Pareto k over 0.7) suggests a region that the proposal misses."""
+        if self.ess < 100:
+            return False
+        # Among nearly equal weights k describes a tail that carries no mass.
+        if self.weights.sum() > 500 or self.weights.mean() > 0.1:
+            return True
+        from arviz_stats.base import array_stats
+
+        return float(array_stats.pareto_khat(self.weights[None], r_eff=1, tail="right")) < 0.7
+
+
+def _ess(weights: Array) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def propose(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Sample:
+    x, noise = proposal.draw(count, rng), rng.standard_normal((count, target.noise_dims))
+    return Sample(x, noise, target(x, noise) - proposal.logpdf(x))
+
+
+def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
+    """A proposal fitted by rounds of importance sampling from the modes, and its efficiency in the last round."""
+    dims = target.starts.shape[1]
+    if not dims:
+        return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency
+    proposal = Proposal.around(find_modes(target, rng))
+    count = (500 + 100 * dims + 10 * dims**2) * min(3, len(proposal.parts))
+    points, weights, best = [], [], 0.0
+    for _ in range(15):
+        sample = propose(target, proposal, count, rng)
+        tempered, is_tempered = sample.weights, False
+        while _ess(tempered) < min(count / 20, 0.8 * np.count_nonzero(tempered)):
+            tempered, is_tempered = tempered**0.8, True
+        # Rounds count by their effective size; a tempered one is biased, so it only leads to the next.
+        points.append(sample.x)
+        weights.append(tempered / tempered.sum() * _ess(tempered))
+        proposal = proposal.refitted(np.vstack(points), np.concatenate(weights))
+        if is_tempered:
+            weights[-1] = weights[-1] / 4
+        elif sample.efficiency > 0.6 or (sample.efficiency < 1.25 * best):
+            break
+        else:
+            best = sample.efficiency
+    return proposal, max(sample.efficiency, best)

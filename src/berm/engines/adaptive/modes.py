@@ -1,0 +1,93 @@
+"""Finding the modes of a density by Newton's method, with each finite-difference stencil as one batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.engines.adaptive.target import PoorProposalError, Target
+
+_PROBES = np.array([1.0, 2, 3.5, 5, 7, 10, 14])
+_STEP_LENGTHS = 2.0 ** np.arange(3, -12, -1)
+_WIDEST = 2.0  # sd of a coordinate along which the density is flat
+_NEGLIGIBLE = 14.0  # log mass below the main mode's
+
+
+class Mode(NamedTuple):
+    x: Array
+    covariance: Array
+    log_mass: float
+
+
+def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
+    modes: list[Mode] = []
+    for start in _starts(target, rng):
+        if mode := _climb(target, start, modes):
+            modes.append(mode)
+    best = max(modes, key=lambda mode: mode.log_mass)
+    jitter = 1e-6 * np.sqrt(np.diag(best.covariance)) * rng.standard_normal((6, len(best.x)))
+    if np.median(np.abs(np.diff(_smooth(target, best.x + jitter)))) > 0.01:
+        raise PoorProposalError("rounding error swamps the density, because the model's scales differ too much")
+    return [mode for mode in modes if mode.log_mass > best.log_mass - _NEGLIGIBLE]
+
+
+def _smooth(target: Target, x: Array) -> Array:
+    return target(x, np.zeros((len(x), target.noise_dims)))
+
+
+def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
+    """The target's guesses, and for each the points where inflating one scale does better.
+
+    Where a prior or a null conflicts with the data, any of several scales can absorb the conflict, each in a mode.
+    """
+    dims = target.starts.shape[1]
+    offsets = np.eye(dims)[target.scale_axes, None, :] * _PROBES[:, None]
+    starts = []
+    for guess in target.starts:
+        heights = _smooth(target, np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
+        if np.isfinite(heights[0]):
+            starts.append(guess)
+        for probes, along in zip(guess + offsets, heights[1:].reshape(-1, len(_PROBES)), strict=True):
+            if along.max() > heights[0]:
+                starts.append(probes[along.argmax()])
+    if not starts:
+        cloud = target.starts[0] + rng.standard_cauchy((2000, dims))
+        heights = _smooth(target, cloud)
+        if not np.isfinite(heights.max()):
+            raise PoorProposalError("no parameter values with a positive density were found")
+        starts.append(cloud[heights.argmax()])
+    return starts
+
+
+def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
+    """The mode above `x`, or None if it is a known one."""
+    dims = len(x)
+    first, second = np.triu_indices(dims, 1)
+    axes = np.eye(dims)
+    stencil = np.vstack([np.zeros(dims), axes, -axes, axes[first] + axes[second]])
+    step = np.full(dims, 1e-3)
+    for _ in range(100):
+        if any((x - mode.x) @ np.linalg.solve(mode.covariance, x - mode.x) < 1 for mode in known):
+            return None
+        heights = _smooth(target, x + stencil * step)
+        height = heights[0]
+        # Beyond an edge of the support, pretend to a gentle fall; importance sampling mends the shape later.
+        rises = np.where(np.isfinite(heights), heights - height, -0.01)
+        up, down, across = np.split(rises[1:], [dims, 2 * dims])
+        curvature = np.diag(-(up + down))
+        curvature[first, second] = curvature[second, first] = up[first] + up[second] - across
+        widths = step / np.sqrt(np.maximum(np.abs(up + down), (step / _WIDEST) ** 2))
+        values, vectors = np.linalg.eigh(curvature * np.outer(widths / step, widths / step))
+        floor = np.sum((vectors * widths[:, None] / _WIDEST) ** 2, axis=0)
+        root = widths[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))
+        covariance = root @ root.T
+        direction = covariance @ ((up - down) / (2 * step))
+        candidates = x + _STEP_LENGTHS[:, None] * direction / max(1, np.abs(direction).max())
+        reached = _smooth(target, candidates)
+        if reached.max() > height:
+            x = candidates[reached.argmax()]
+        resolved = (step < widths).all()
+        step = np.minimum(0.02 * widths, 30 * step)
+        if resolved and reached.max() < height + 0.05:
+            break
+    return Mode(x, covariance, float(max(height, reached.max()) + np.linalg.slogdet(root)[1]))

@@ -1,0 +1,144 @@
+"""Integrating the group effects out of a Gaussian likelihood, and drawing them back, for a batch of covariances."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.engines.collapsed import linalg
+from berm.engines.collapsed.products import Arrangement, Factor, cross_products
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """A batch of covariance matrices, as upper factors `u' u`, (coefs, coefs, batch)."""
+
+    root: Array
+
+    def __getitem__(self, part: slice) -> "Covariance":
+        return Covariance(self.root[..., part])
+
+    @property
+    def matrix(self) -> Array:
+        return np.einsum("kib,kjb->ijb", self.root, self.root)
+
+    @cached_property
+    def precision(self) -> Array:
+        inverse = linalg.small_solve(self.root[:, :, None], np.eye(len(self.root))[..., None])
+        return np.einsum("ikb,jkb->ijb", inverse, inverse)
+
+    @property
+    def log_det(self) -> Array:
+        return 2 * linalg.log_diagonal(self.root)
+
+
+@dataclass(frozen=True, eq=False)
+class Factorisation:
+    """The blocked Cholesky factor, in units of the residual sd."""
+
+    covariances: Sequence[Covariance]
+    log_det: Array  # of the rows' marginal covariance over the residual variance, (batch,)
+    outer: Array  # (coefs, coefs, batch, levels)
+    border: Array  # (batch, outer's width, dense size)
+    dense: Array  # (batch, dense size, dense size); its last rows are the coefficients' and the response's
+
+
+class Elimination:
+    def __init__(self, factors: Sequence[Factor], columns: Array) -> None:
+        self.factors = factors
+        self.columns = columns.shape[1]
+        self.arrangement = Arrangement.of(factors, self.columns)
+        self.products = products = cross_products(factors, columns, self.arrangement)
+        patterns, coefs = products.roots.shape[:2]
+        self.counts = np.bincount(products.patterns, minlength=patterns).astype(float)
+        self.sandwich = np.einsum("gai,gbj->abgij", products.roots, products.roots).reshape(
+            coefs**2 * patterns, coefs**2
+        )
+        self.cells = max(self.arrangement.ends[2], len(self.sandwich))  # the largest array, for each of a batch
+        terms = products.terms.size if isinstance(products.terms, np.ndarray) else 15 * products.terms.nnz
+        self.cost = evaluation_cost(self.arrangement, patterns * coefs**3, terms)
+
+    def factorise(self, covariances: Sequence[Covariance], prior: Array) -> Factorisation:
+        """`prior`, (batch, columns, columns), is added to the cross-products of the coefficients and the response."""
+        arrangement, batch = self.arrangement, len(prior)
+        flat, log_det = self._without_widest(covariances, batch)
+        blocks, border, dense = np.split(flat, arrangement.ends[:2], axis=1)
+        dense = dense.reshape(batch, arrangement.size, arrangement.size)
+        if arrangement.outer is not None:
+            covariance, coefs = covariances[arrangement.outer], arrangement.outer_coefs
+            blocks = blocks.reshape(batch, coefs, coefs, -1).transpose(1, 2, 0, 3)
+            blocks = linalg.small_cholesky(blocks + covariance.precision[..., None])
+            border = border.reshape(batch, coefs, -1, arrangement.size).swapaxes(0, 1)
+            border = linalg.small_solve_transposed(blocks[..., None], border).swapaxes(0, 1)
+            border = border.reshape(batch, -1, arrangement.size)
+            dense -= border.mT @ border
+            log_det += 2 * linalg.log_diagonal(blocks).sum(axis=1) + arrangement.outer_levels * covariance.log_det
+        start = 0
+        for factor, covariance in ((self.factors[i], covariances[i]) for i in arrangement.dense):
+            index = start + np.arange(factor.width).reshape(factor.coefs, -1)
+            dense[:, index[:, None], index] += covariance.precision.transpose(2, 0, 1)[..., None]
+            log_det += factor.levels * covariance.log_det
+            start += factor.width
+        dense[:, start:, start:] += prior
+        dense = linalg.cholesky(dense)
+        log_det += 2 * np.log(np.diagonal(dense, 0, 1, 2)[:, :start]).sum(axis=1)
+        return Factorisation(covariances, log_det, blocks, border, dense)
+
+    def _without_widest(self, covariances: Sequence[Covariance], batch: int) -> tuple[Array, Array]:
+        products = self.products
+        if self.arrangement.widest is None:
+            return np.tile(products.within, (batch, 1)), np.zeros(batch)
+        patterns, coefs = products.roots.shape[:2]
+        m = (self.sandwich @ covariances[self.arrangement.widest].matrix.reshape(-1, batch)).reshape(coefs, coefs, -1)
+        for i in range(coefs):
+            m[i, i] += 1
+        log_det = self.counts @ np.log(linalg.small_invert(m)).reshape(patterns, batch)
+        added = m.reshape(-1, batch).T @ products.terms
+        if isinstance(products.positions, slice) and added.size:
+            return np.add(added, products.within, out=added), log_det
+        flat = np.tile(products.within, (batch, 1))
+        for row, more in zip(flat, added + products.within[products.positions], strict=True):
+            row[products.positions] = more
+        return flat, log_det
+
+    def draw_effects(self, factorised: Factorisation, values: Array, rng: np.random.Generator) -> dict[int, Array]:
+        """Each factor's effects over the residual sd, (coefs, levels, batch), by back-substitution.
+
+        `values`, (columns, batch), holds the coefficients and -1 for the response, also over the residual sd.
+        """
+        arrangement, batch = self.arrangement, values.shape[1]
+        width = arrangement.size - self.columns
+        if width:
+            shift = np.einsum("bik,kb->ib", factorised.dense[:, :width, width:], values)
+            drawn = linalg.solve(factorised.dense[:, :width, :width], rng.standard_normal((width, batch)) - shift)
+            values = np.vstack([drawn, values])
+        if arrangement.outer is not None:
+            shift = np.einsum("bik,kb->ib", factorised.border, values).reshape(arrangement.outer_coefs, -1, batch)
+            drawn = linalg.small_solve(factorised.outer.swapaxes(2, 3), rng.standard_normal(shift.shape) - shift)
+            values = np.vstack([drawn.reshape(-1, batch), values])
+        effects, start = {}, 0
+        for i in (i for i in (arrangement.outer, *arrangement.dense) if i is not None):
+            factor = self.factors[i]
+            effects[i] = values[start : start + factor.width].reshape(factor.coefs, -1, batch)
+            start += factor.width
+        if arrangement.widest is not None:
+            effects[arrangement.widest] = self._draw_widest(factorised.covariances[arrangement.widest], values, rng)
+        return effects
+
+    def _draw_widest(self, covariance: Covariance, values: Array, rng: np.random.Generator) -> Array:
+        roots, patterns = self.products.roots, self.products.patterns
+        residuals = -(self.products.between @ values).reshape(roots.shape[1], len(patterns), -1)
+        pull = np.einsum("jka,kjb->ajb", roots[patterns], residuals)
+        u = linalg.small_cholesky(np.einsum("gka,gkb->abg", roots, roots)[..., None] + covariance.precision[:, :, None])
+        if len(roots) > 1:
+            u = u[:, :, patterns]
+        return linalg.small_solve(u, linalg.small_solve_transposed(u, pull) + rng.standard_normal(pull.shape))
+
+
+def evaluation_cost(arrangement: Arrangement, block_operations: float, term_operations: float) -> float:
+    """Rough seconds for one factorisation."""
+    border = arrangement.ends[1] * (1.5 + 0.03 * arrangement.size)
+    dense = 3 * arrangement.size**2 + 0.008 * arrangement.size**3
+    return 1e-9 * (500 + 2 * block_operations + 0.05 * term_operations + 3 * border + dense)

@@ -1,0 +1,176 @@
+"""Reducing the rows to cross-products, after which no cost depends on their number.
+
+The widest factor is integrated out level by level. With `Z_j = Q_j R_j` its columns in level j and `D` all the other
+columns, what it leaves of `D'D` is
+
+    D'(I - QQ')D + sum_j (Q_j'D)' M_j (Q_j'D),    M_j = (I + R_j S R_j')^-1,
+
+where S is the covariance of its effects over the residual variance. Levels with the same R share M, and the sum is
+linear in the entries of the Ms, so a batch of them is one matrix product. No term is subtracted, so none cancels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from berm.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    codes: Array  # (rows,)
+    z: Array  # (rows, coefs)
+    levels: int
+
+    @property
+    def coefs(self) -> int:
+        return self.z.shape[1]
+
+    @property
+    def width(self) -> int:
+        return self.levels * self.coefs
+
+    def matrix(self) -> Any:
+        """Sparse (rows, width), with all levels of the first coefficient first."""
+        columns = np.arange(self.coefs) * self.levels + self.codes[:, None]
+        starts = np.arange(len(self.z) + 1) * self.coefs
+        return sparse.csr_array((self.z.ravel(), columns.ravel(), starts), shape=(len(self.z), self.width))
+
+    def is_nested_in(self, outer: "Factor") -> bool:
+        parent = np.zeros(self.levels, int)
+        parent[self.codes] = outer.codes
+        return bool((parent[self.codes] == outer.codes).all())
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """The order of elimination, as positions among the factors, and where each cross-product is stored.
+
+    The columns after the widest factor's are those of `outer`, of each of `dense`, and the coefficients with the response.
+    A flat vector holds the upper triangle of their cross-products: outer's blocks, outer by the rest, and the rest.
+    """
+
+    widest: int | None
+    outer: int | None  # a factor that the widest is nested in, and so stays block-diagonal
+    dense: tuple[int, ...]
+    outer_coefs: int
+    outer_levels: int
+    size: int  # of the dense block
+
+    @classmethod
+    def of(cls, factors: Sequence[Factor], columns: int) -> "Arrangement":
+        order = sorted(range(len(factors)), key=lambda i: -factors[i].width)
+        outer = next(
+            (i for i in order[1:] if factors[i].width > 8 and factors[order[0]].is_nested_in(factors[i])), None
+        )
+        dense = tuple(i for i in order[1:] if i != outer)
+        shape = (0, 0) if outer is None else (factors[outer].coefs, factors[outer].levels)
+        return cls(order[0] if order else None, outer, dense, *shape, sum(factors[i].width for i in dense) + columns)
+
+    @property
+    def ends(self) -> tuple[int, int, int]:
+        """Where each of the flat vector's three parts ends."""
+        blocks = self.outer_coefs**2 * self.outer_levels
+        border = blocks + self.outer_coefs * self.outer_levels * self.size
+        return blocks, border, border + self.size**2
+
+    def position(self, row: Array, column: Array) -> Array:
+        levels, width = max(1, self.outer_levels), self.outer_coefs * self.outer_levels
+        row, column = row.astype(np.int64), column.astype(np.int64)
+        in_blocks = (row // levels * self.outer_coefs + column // levels) * levels + row % levels
+        return np.where(column < width, in_blocks, self.ends[0] + row * self.size + column - width)
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    within: Array  # the flat cross-products that the widest factor cannot explain
+    roots: Array  # each pattern's R, (patterns, coefs, coefs)
+    patterns: Array  # each level's pattern
+    between: Any  # Q'D, (coefs * levels, columns)
+    terms: Any  # (entries of the Ms, positions): what each entry adds to the flat cross-products
+    positions: Array | slice
+
+
+def cross_products(factors: Sequence[Factor], columns: Array, arrangement: Arrangement) -> Products:
+    """`columns` holds the coefficients' columns and the response."""
+    rows = len(columns)
+    widest = Factor(np.zeros(rows, int), np.zeros((rows, 0)), 0)
+    if arrangement.widest is not None:
+        widest = factors[arrangement.widest]
+    orthonormal, roots = _orthonormalise(widest)
+    q = Factor(widest.codes, orthonormal, widest.levels).matrix()
+    between = q.T @ columns
+    residuals = columns - q @ between
+    within = np.zeros(arrangement.ends[2])
+    square = within[arrangement.ends[1] :].reshape(arrangement.size, -1)
+    square[-columns.shape[1] :, -columns.shape[1] :] = np.triu(residuals.T @ residuals)
+    between = sparse.csr_array(between)
+    if others := [factors[i].matrix() for i in (arrangement.outer, *arrangement.dense) if i is not None]:
+        z = sparse.hstack(others, format="csr")
+        projected = (q.T @ z).tocsr()
+        top = sparse.triu(sparse.hstack([z.T @ z - projected.T @ projected, sparse.csr_array(z.T @ residuals)]))
+        within[arrangement.position(top.row, top.col)] = top.data
+        between = sparse.hstack([projected, between], format="csr")
+    roots, patterns = _distinct(roots)
+    terms, positions = _terms(between.tocoo(), patterns, roots.shape, arrangement)
+    if between.nnz > 0.2 * np.prod(between.shape):
+        between = between.toarray()
+    return Products(within, roots, patterns, between, terms, positions)
+
+
+def _orthonormalise(factor: Factor) -> tuple[Array, Array]:
+    """Gram-Schmidt within every level at once. A column that adds nothing in a level gets zeros there."""
+
+    def dot(a: Array, b: Array) -> Array:
+        return np.bincount(factor.codes, a * b, factor.levels)
+
+    q, r = np.array(factor.z.T), np.zeros((factor.levels, factor.coefs, factor.coefs))
+    for i, column in enumerate(q):
+        noise = 1e-12 * np.sqrt(dot(column, column))
+        for k in 2 * [*range(i)]:  # twice, since one pass leaves rounding error
+            overlap = dot(q[k], column)
+            r[:, k, i] += overlap
+            column -= overlap[factor.codes] * q[k]
+        r[:, i, i] = np.sqrt(dot(column, column))
+        r[:, :, i] *= np.abs(r[:, :, i]) > noise[:, None]
+        column /= np.where(r[:, i, i] > 0, r[:, i, i], np.inf)[factor.codes]
+    return q.T, r
+
+
+def _distinct(roots: Array) -> tuple[Array, Array]:
+    if not roots.size:
+        return roots, np.zeros(0, int)
+    mantissas, exponents = np.frexp(roots.reshape(len(roots), -1))
+    rounded = np.ldexp(np.round(mantissas, 12), exponents) + 0.0
+    _, first, patterns = np.unique(rounded, return_index=True, return_inverse=True, axis=0)
+    return roots[first], patterns.ravel()
+
+
+def _terms(
+    between: Any, patterns: Array, shape: tuple[int, ...], arrangement: Arrangement
+) -> tuple[Any, Array | slice]:
+    count, coefs, levels, width = shape[0], shape[1], len(patterns), between.shape[1]
+    entries = coefs * coefs * count
+    if not between.nnz:
+        return np.zeros((entries, 0)), slice(0)
+    # Summing over the levels of each pattern is a product of two sparse matrices with a row for each level.
+    coef, level = np.divmod(between.row.astype(np.int64), levels)
+    slots = coef * width + between.col
+    keys, left_slots = np.unique(patterns[level] * (coefs * width) + slots, return_inverse=True)
+    left = sparse.csr_array((between.data, (left_slots, level)), shape=(len(keys), levels))
+    sums = (left @ sparse.csr_array((between.data, (level, slots)), shape=(levels, coefs * width))).tocoo()
+    pattern, slot = np.divmod(keys, coefs * width)
+    upper = (slot % width)[sums.row] <= sums.col % width
+    key, (b, column) = sums.row[upper], np.divmod(sums.col[upper], width)
+    a, row = np.divmod(slot[key], width)
+    entry = (np.minimum(a, b) * coefs + np.maximum(a, b)) * count + pattern[key]
+    flat = arrangement.position(row, column)
+    if entries * arrangement.ends[2] < 300_000:
+        dense = np.bincount(entry * arrangement.ends[2] + flat, sums.data[upper], entries * arrangement.ends[2])
+        return dense.reshape(entries, -1), slice(None)
+    used = np.bincount(flat, minlength=arrangement.ends[2]) > 0
+    terms = sparse.csr_array((sums.data[upper], (entry, np.cumsum(used)[flat] - 1)), shape=(entries, used.sum()))
+    return (terms.toarray() if terms.nnz > 0.08 * np.prod(terms.shape) else terms.tocsc()), np.flatnonzero(used)
