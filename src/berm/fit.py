@@ -3,24 +3,55 @@
 import os
 import secrets
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
+from berm.display.summary import Summary, summarise
 from berm.engines.choice import BACKENDS, run
 from berm.errors import UnsupportedError, check_count, choose
 from berm.families.base import Family
 from berm.formula.model import Formula
+from berm.inference.diagnostics import warn_if_unconverged
+from berm.inference.draws import Variables
 from berm.model.checks import check_identified
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.priors.prior import Priors
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from xarray import DataTree
+
 
 class Fit(Posterior):
     """A fitted model. R's base generics are its methods; everything else is a function that takes it."""
+
+    def summary(self, priors: bool = False, prob: float = 0.95, robust: bool = False) -> Summary:
+        """Estimates, central `prob` intervals and diagnostics. `robust` gives medians and MADs for means and sds."""
+        return summarise(self, priors, prob, robust)
+
+    def plot(self, variable: Variables = None, regex: bool = False) -> "Figure":
+        """Each variable's density, with its mean and 95% interval, beside its trace."""
+        from berm.display.mcmc import density_and_trace
+
+        return density_and_trace(self, variable, regex)
+
+    @cached_property
+    def idata(self) -> "DataTree":
+        """The draws, the sampler's statistics and the response, for ArviZ."""
+        from berm.inference.idata import to_datatree
+
+        return to_datatree(self)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
 
 def brm(
@@ -72,7 +103,9 @@ def brm(
         return Fit(spec, sampling, backend, sample_prior, None)
     check_identified(spec)
     backend, draws = run(spec, sampling, backend)
-    return Fit(spec, sampling, backend, sample_prior, draws)
+    fit = Fit(spec, sampling, backend, sample_prior, draws)
+    warn_if_unconverged(fit)
+    return fit
 
 
 def get_prior(
@@ -83,7 +116,7 @@ def get_prior(
     contrasts: Mapping[str, Contrast] | None = None,
     data2: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The parameters that can take a prior, with their defaults. An empty `prior` inherits from its class, or is flat."""
+    """The parameters that can take a prior, with their defaults. An empty `prior` inherits, or is flat."""
     _refuse_unsupported(data2=data2)
     return make_spec(formula, data, family, contrasts=contrasts).priors.default_frame()
 

@@ -1,24 +1,31 @@
-"""Draws as tables and in ArviZ's layout."""
+"""Choosing variables, and their draws as a table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
 from berm.errors import BermError, suggest
+from berm.inference.prior_draws import prior_variables
 from berm.model.posterior import Posterior
 
 Variables = str | Sequence[str] | None
+DRAW_NUMBERS = (".chain", ".iteration", ".draw")
+T = TypeVar("T")
 
 
-def select(variables: Mapping[str, Array], variable: Variables, regex: bool = False) -> dict[str, Array]:
+def select(variables: Mapping[str, T], variable: Variables, regex: bool = False) -> dict[str, T]:
     """The variables asked for by name or pattern. `r_subj` stands for all of `r_subj[...]`."""
     if variable is None:
         return dict(variables)
+    names = list(variable) if isinstance(variable, Iterable) and not isinstance(variable, str) else [variable]
+    if not (names and all(isinstance(name, str) for name in names)):
+        raise BermError(f"Expected a name or a list of names, not {variable!r}.")
     chosen = {}
-    for wanted in [variable] if isinstance(variable, str) else variable:
+    for wanted in names:
         try:
             pattern = re.compile(wanted if regex else rf"^{re.escape(wanted)}(\[.*)?$")
         except re.error as error:
@@ -31,10 +38,15 @@ def select(variables: Mapping[str, Array], variable: Variables, regex: bool = Fa
 
 def draw_numbers(fit: Posterior) -> dict[str, Array]:
     chain, iteration = np.divmod(np.arange(fit.ndraws), fit.sampling.draws)
-    return {".chain": chain + 1, ".iteration": iteration + 1, ".draw": np.arange(1, fit.ndraws + 1)}
+    return dict(zip(DRAW_NUMBERS, (chain + 1, iteration + 1, np.arange(1, fit.ndraws + 1)), strict=True))
+
+
+def all_variables(fit: Posterior) -> dict[str, Array]:
+    """The fit's variables, then the `prior_` ones of `sample_prior="yes"`."""
+    return fit.variables | prior_variables(fit)
 
 
 def as_draws_df(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
     """One row a draw and one column a variable, followed by `.chain`, `.iteration` and `.draw`."""
-    chosen = select(fit.variables, variable, regex)
+    chosen = select(all_variables(fit), variable, regex)
     return pd.DataFrame({name: draws.ravel() for name, draws in chosen.items()} | draw_numbers(fit))

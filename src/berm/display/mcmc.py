@@ -1,0 +1,133 @@
+"""Plots of the draws of single variables."""
+
+import math
+from itertools import cycle
+from numbers import Real
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from berm.arrays import Array
+from berm.display import style
+from berm.display.density import EVERYWHERE, Interval, bulk, density, window
+from berm.display.marks import filled_curve, label_x
+from berm.errors import BermError, choose
+from berm.inference.diagnostics import varies
+from berm.inference.draws import Variables, all_variables, select
+from berm.inference.prior_draws import prior_names
+from berm.model.posterior import Posterior
+
+_MOST_VARIABLES = 100
+
+
+def density_and_trace(fit: Posterior, variable: Variables, regex: bool) -> Figure:
+    chosen = _chosen(fit, variable, regex)
+    figure = style.new_figure(7.2, 1.3 * len(chosen) + 0.45)
+    grid = figure.add_gridspec(len(chosen), 2, width_ratios=[2, 3])
+    for row, (name, draws) in enumerate(chosen.items()):
+        left, right = (style.styled(figure.add_subplot(grid[row, column])) for column in range(2))
+        _density(left, name, draws, _support(fit, name), 2.7)
+        _trace(right, draws)
+    right.set_xlabel("Draw", **style.text())
+    _chain_legend(figure, right)
+    return figure
+
+
+def mcmc_plot(fit: Posterior, type: str, variable: Variables, regex: bool, threshold: float | None) -> Figure:
+    choose("type", type, ("dens", "ecdf", "trace"))
+    if threshold is not None:
+        if type != "ecdf":
+            raise BermError('A threshold is marked on type="ecdf" only.')
+        if not (isinstance(threshold, Real) and math.isfinite(threshold)):
+            raise BermError(f"threshold must be a finite number, not {threshold!r}.")
+    chosen = _chosen(fit, variable, regex)
+    columns, width, height = (3, 2.5, 1.9) if type == "dens" else (2, 3.6, 2.2)
+    if len(chosen) <= 2:
+        width, height = (4.8, 2.9) if len(chosen) == 1 else (3.6, 2.3)
+    figure, panels = style.panels(len(chosen), columns, width, height)
+    for axes, (name, draws) in zip(panels, chosen.items(), strict=True):
+        if type == "dens":
+            _density(axes, name, draws, _support(fit, name), width)
+        elif type == "ecdf":
+            _ecdf(axes, name, draws.ravel(), threshold, width - 0.6)
+        else:
+            _trace(axes, draws)
+            axes.set_title(style.wrapped(name, width - 0.7), **style.text())
+            axes.set_xlabel("Draw", **style.text())
+    if type == "trace":
+        _chain_legend(figure, panels[0])
+    return figure
+
+
+def _chosen(fit: Posterior, variable: Variables, regex: bool) -> dict[str, Array]:
+    if variable is None:
+        chosen = {name: draws for name, draws in fit.scalars.items() if varies(draws)} or fit.scalars
+    else:
+        chosen = select(all_variables(fit), variable, regex)
+    if len(chosen) > _MOST_VARIABLES:
+        raise BermError(
+            f"{len(chosen)} variables are too many for one figure. Pick up to {_MOST_VARIABLES} by variable=."
+        )
+    return chosen
+
+
+def _support(fit: Posterior, name: str) -> Interval:
+    name = prior_names(fit).get(name, name)
+    if prior := fit.spec.distributions.get(name):
+        return prior.lower, prior.upper
+    return (-1, 1) if name in fit.spec.cors else EVERYWHERE
+
+
+def _density(axes: Axes, name: str, draws: Array, support: Interval, inches: float) -> None:
+    """The curve, with the mean and the central 95% interval on its base."""
+    values = draws.ravel()
+    limits = window(bulk(values))
+    x, y = density(values, limits, support)
+    filled_curve(axes, x, y)
+    axes.plot(np.quantile(values, [0.025, 0.975]), [0, 0], color=style.INK, linewidth=2, solid_capstyle="butt")
+    axes.plot(values.mean(), 0, "o", color=style.INK, markersize=4.5)
+    top = y.max(initial=0) or 1
+    axes.set_ylim(-0.08 * top, 1.05 * top)
+    style.hide_y(axes)
+    label_x(axes, name, inches, values, limits)
+
+
+def _trace(axes: Axes, draws: Array) -> None:
+    steps = np.arange(1, draws.shape[1] + 1)
+    for chain, colour in zip(draws, cycle(style.CHAINS)):
+        axes.plot(steps, chain, color=colour, linewidth=0.4, alpha=0.7)
+    axes.set_xlim(0, len(steps))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+
+
+def _chain_legend(figure: Figure, traces: Axes) -> None:
+    if 1 < len(traces.lines) <= len(style.CHAINS):
+        style.legend(figure, {f"Chain {i + 1}": style.key(style.CHAINS[i]) for i in range(len(traces.lines))})
+
+
+def _ecdf(axes: Axes, name: str, values: Array, threshold: float | None, inches: float) -> None:
+    limits = window(bulk(values), *([] if threshold is None else [(threshold, threshold)]))
+    x = np.r_[min(limits[0], values.min()), np.sort(values), max(limits[1], values.max())]
+    axes.step(x, np.r_[np.linspace(0, 1, values.size + 1), 1], where="post", color=style.MODEL, linewidth=1.5)
+    axes.set_ylim(-0.03, 1.03)
+    axes.set_ylabel("Cumulative probability", **style.text())
+    label_x(axes, name, inches, values, limits)
+    if threshold is not None:
+        below = int(np.sum(values < threshold))
+        share = below / values.size
+        axes.axvline(threshold, color=style.ACCENT, linewidth=1, linestyle="--")
+        axes.plot([limits[0], threshold], [share, share], color=style.ACCENT, linewidth=0.8, linestyle=":")
+        axes.plot(threshold, share, "o", color=style.ACCENT, markersize=5)
+        axes.set_title(
+            style.wrapped(_probability(f"{name} < {threshold:g}", below, values.size), inches), **style.text()
+        )
+
+
+def _probability(event: str, count: int, total: int) -> str:
+    """Draws cannot show that a probability is 0 or 1, so at those ends the count stands in its place."""
+    if count in (0, total):
+        return f"{event} in {count:,} of {total:,} draws"
+    decimals = max(3, math.ceil(-math.log10(min(count, total - count) / total)))
+    return f"P({event}) = {count / total:.{decimals}f}"

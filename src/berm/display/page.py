@@ -1,0 +1,57 @@
+"""Results that print in a terminal and in Jupyter."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a table of text under it, or both."""
+
+    heading: str
+    table: pd.DataFrame | None = None
+
+
+def as_text(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:
+    """Labelled facts, where an empty label continues the one before, then the sections."""
+    indent = max(len(label) for label, _ in facts) + 1
+    parts = ["\n".join(f"{label + ':' * bool(label):>{indent}} {fact}" for label, fact in facts)]
+    for section in sections:
+        parts.append("\n".join([section.heading, *([] if section.table is None else _lines(section.table))]))
+    return "\n\n".join(parts)
+
+
+def as_html(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:
+    left = 'style="text-align: left"'
+    rows = [f"<tr><th {left}>{escape(label)}</th><td {left}>{escape(fact)}</td></tr>" for label, fact in facts]
+    parts = [f"<table>{''.join(rows)}</table>"]
+    for section in sections:
+        heading = "<br>".join(map(escape, section.heading.splitlines()))
+        if section.table is None:
+            parts.append(f"<p>{heading}</p>")
+            continue
+        rows = ["<th></th>" + "".join(f"<th>{escape(name)}</th>" for name in section.table.columns)]
+        for label, *cells in section.table.itertuples():
+            rows.append(f"<th {left}>{escape(label)}</th>" + "".join(f"<td>{escape(cell)}</td>" for cell in cells))
+        parts.append(f"<p><b>{heading}</b></p><table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>")
+    # The classes keep MathJax from reading a pair of dollar signs as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _lines(table: pd.DataFrame) -> list[str]:
+    rows = [("", *table.columns), *table.itertuples()]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        lines.append(" ".join([row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]))
+    return lines
+
+
+def _width(text: str) -> int:
+    """Columns in a terminal, where a Chinese character takes two."""
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)

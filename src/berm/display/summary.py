@@ -1,0 +1,130 @@
+"""The summary of a fit, in brms's layout."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from berm.design.contrasts import Coding
+from berm.display.numbers import format_rows
+from berm.display.page import Section, as_html, as_text
+from berm.errors import listed
+from berm.inference.diagnostics import convergence_problems, diagnostics
+from berm.inference.estimates import central_interval, describe
+from berm.model.posterior import Posterior
+from berm.model.spec import cor_name, cor_pairs, sd_name
+
+_LINE = 92  # characters of prose
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """What `print(fit)` shows. `fixed`, `random` (by grouping factor) and `spec_pars` hold the unrounded tables."""
+
+    fixed: pd.DataFrame
+    random: dict[str, pd.DataFrame]
+    spec_pars: pd.DataFrame
+    facts: list[tuple[str, str]]
+    sections: list[Section]
+
+    def __repr__(self) -> str:
+        return as_text(self.facts, self.sections)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.facts, self.sections)
+
+
+def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: bool = False) -> Summary:
+    spec, probs = fit.spec, central_interval(prob)
+    sections = [Section("\n".join(["Priors:", *_prior_lines(fit)]))] if priors else []
+    if fit.sampled is None:
+        sections.append(Section("The model was built with empty=True, so it has no draws."))
+        return Summary(pd.DataFrame(), {}, pd.DataFrame(), _model_facts(fit), sections)
+
+    draws = np.column_stack([values.ravel() for values in fit.scalars.values()])
+    table = describe(draws, list(fit.scalars), robust, probs)
+    table.columns = pd.Index(["Estimate", "Est.Error", f"l-{100 * prob:.10g}% CI", f"u-{100 * prob:.10g}% CI"])
+    table = table.join(diagnostics(fit))
+    text = _as_text(table)
+
+    def section(heading: str, labels: dict[str, str]) -> pd.DataFrame:
+        if labels:
+            sections.append(Section(heading, text.loc[list(labels)].rename(index=labels)))
+        return table.loc[list(labels)].rename(index=labels)
+
+    random: dict[str, pd.DataFrame] = {}
+    for group in spec.design.groupings:
+        labels = {sd_name(group, i): f"sd({name})" for i, name in enumerate(group.coefs)}
+        labels |= {cor_name(group, i, j): f"cor({group.coefs[i]},{group.coefs[j]})" for i, j in cor_pairs(group)}
+        heading = "" if random else "Multilevel Hyperparameters:\n"
+        random[group.name] = section(f"{heading}~{group.name} (Number of levels: {len(group.levels)})", labels)
+    fixed = section("Regression Coefficients:", {f"b_{name}": name for name in spec.design.columns})
+    spec_pars = section("Further Distributional Parameters:", {"sigma": "sigma"} if spec.has_sigma else {})
+    sections.append(Section(_footer(fit, robust)))
+    sections += [Section(textwrap.fill(f"Warning: {problem}", _LINE)) for problem in convergence_problems(fit)]
+    return Summary(fixed, random, spec_pars, _model_facts(fit) + _sampling_facts(fit), sections)
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    numbers = table.to_numpy()
+    # A heavy tail inflates the sd far beyond the scale of the interval.
+    errors = np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2])
+    rows = [
+        [*estimates, *("NA" if np.isnan(value) else f"{value:.{d}f}" for value, d in zip(row, (2, 0, 0), strict=True))]
+        for estimates, row in zip(format_rows(numbers[:, :4], errors), numbers[:, 4:], strict=True)
+    ]
+    return pd.DataFrame(rows, index=table.index, columns=table.columns)
+
+
+def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
+    spec, design = fit.spec, fit.spec.design
+    dropped = len(design.source) - len(design.kept)
+    facts = [
+        ("Family", spec.family.name),
+        ("Links", f"mu = {spec.family.link}"),
+        ("Formula", str(design.formula)),
+        ("Data", f"Number of observations: {len(design.y)}" + f" ({dropped} incomplete left out)" * bool(dropped)),
+    ]
+    for i, (variable, coding) in enumerate(design.codings.items()):
+        facts.append(("" if i else "Coding", f"{variable}: {_coding_text(fit, variable, coding)}"))
+    return facts
+
+
+def _coding_text(fit: Posterior, variable: object, coding: Coding) -> str:
+    design = fit.spec.design
+    layouts = [design.layout, *(layout for grouping in design.groupings for layout in grouping.layouts)]
+    if all(full for layout in layouts for term in layout.terms for part, full in term if part == variable):
+        return f"one column a level ({listed(coding.levels, 8)})"
+    if coding.name == "contr.treatment":
+        return f"{coding.name} ({listed([f'{coding.levels[0]} [reference]', *coding.levels[1:]], 8)})"
+    return f"{coding.name} ({listed(coding.levels, 8)})"
+
+
+def _sampling_facts(fit: Posterior) -> list[tuple[str, str]]:
+    sampling = fit.sampling
+    chains = f"{sampling.chains} chain{'s, each' if sampling.chains > 1 else ''}"
+    return [
+        ("Draws", f"{chains} with iter = {sampling.iter}; warmup = {sampling.warmup}; thin = {sampling.thin};"),
+        ("", f"total post-warmup draws = {fit.ndraws}; seed = {sampling.seed}"),
+        *[("", "from the PRIOR alone: the response was ignored")] * fit.spec.prior_only,
+    ]
+
+
+def _prior_lines(fit: Posterior) -> list[str]:
+    spec, lines = fit.spec, []
+    for name, row in spec.prior_rows.items():
+        lower, upper = row.bounds
+        bounds = f" on [{lower:g}, {upper:g}]" if np.isfinite([lower, upper]).any() else ""
+        lines.append(f"{name} ~ {row.text or '(flat)'}{bounds}")
+    return lines + [f"cor_{g.name} ~ lkj({spec.lkj(g):g})" for g in spec.design.groupings if cor_pairs(g)]
+
+
+def _footer(fit: Posterior, robust: bool) -> str:
+    method = f" ({fit.draws.sampler})" if fit.draws.sampler else ""
+    return textwrap.fill(
+        f"Back end: {fit.backend}{method}. Estimate and Est.Error are the "
+        f"{'median and MAD' if robust else 'mean and sd'} of the draws. Bulk_ESS and Tail_ESS are effective sample "
+        "sizes, and Rhat is 1 when the chains agree.",
+        _LINE,
+    )

@@ -1,0 +1,101 @@
+"""R-hat and effective sample sizes, and the warnings that rest on them. The one place that calls ArviZ."""
+
+import numpy as np
+import pandas as pd
+
+from berm.arrays import Array
+from berm.errors import ConvergenceWarning, listed, warn
+from berm.inference.draws import Variables, select
+from berm.model.posterior import Posterior
+
+COLUMNS = ("Rhat", "Bulk_ESS", "Tail_ESS")
+# The limits of brms and rstan. Well-mixed chains with an ESS near its limit pass an R-hat of 1.01 by chance.
+RHAT_LIMIT = 1.05
+ESS_PER_CHAIN = 100
+_FEWEST_DRAWS = 8  # in a chain; with fewer, its halves have no autocorrelation to speak of
+
+
+def diagnose(draws: Array) -> Array:
+    """`COLUMNS` for each variable of `draws`, (variable, chain, draw); NaN for constants and very short chains."""
+    result = np.full((len(draws), len(COLUMNS)), np.nan)
+    usable = varies(draws) & np.isfinite(draws).all(axis=(1, 2))
+    if draws.shape[2] < _FEWEST_DRAWS or not usable.any():
+        return result
+    from arviz_stats.base import array_stats
+
+    draws = draws[usable]
+    half = draws.shape[2] // 2
+    # ArviZ gives no R-hat for one chain, so its halves stand in for two.
+    chains = draws if draws.shape[1] > 1 else draws[:, 0, : 2 * half].reshape(len(draws), 2, half)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a stuck chain has no variance
+        result[usable, 0] = array_stats.rhat(chains)
+        result[usable, 1] = array_stats.ess(draws, method="bulk")
+        result[usable, 2] = array_stats.ess(draws, method="tail", prob=(0.05, 0.95))
+    return result
+
+
+def varies(draws: Array) -> Array:
+    """Whether the draws, (..., chain, draw), take more than one value."""
+    return draws.max(axis=(-2, -1)) > draws.min(axis=(-2, -1))
+
+
+def diagnostics(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
+    """R-hat, bulk ESS and tail ESS of the summary's variables, or of others such as `variable="r_subj"`."""
+    chosen = fit.scalars if variable is None else select(fit.variables, variable, regex)
+    known = fit.cache.setdefault("diagnostics", {})
+    if new := [name for name in chosen if name not in known]:
+        known.update(zip(new, diagnose(np.stack([chosen[name] for name in new])), strict=True))
+    return pd.DataFrame([known[name] for name in chosen], index=list(chosen), columns=list(COLUMNS))
+
+
+def convergence_problems(fit: Posterior) -> list[str]:
+    """Reasons to doubt the draws, each with its remedy."""
+    return _mixing_problems(fit) + _sampler_problems(fit)
+
+
+def warn_if_unconverged(fit: Posterior) -> None:
+    for problem in convergence_problems(fit):
+        warn(problem, ConvergenceWarning)
+
+
+def _mixing_problems(fit: Posterior) -> list[str]:
+    sampling = fit.sampling
+    longer = f"Run longer chains, such as iter={max(2000, 2 * sampling.iter)}"
+    if sampling.draws < _FEWEST_DRAWS:
+        return [f"With {sampling.draws} draws in a chain, convergence cannot be checked. {longer}."]
+    table, problems = diagnostics(fit), []
+    rhat, ess = table["Rhat"], table[["Bulk_ESS", "Tail_ESS"]].min(axis=1)
+    free = [name for name, prior in fit.spec.distributions.items() if not prior.is_constant] + list(fit.spec.cors)
+    if stuck := [name for name in free if not varies(fit.draws.parameters[name])]:
+        problems.append(
+            f"The sampler never moved for {listed(stuck, 6)}. Do not use these results. "
+            "Check the scale of the data and the priors, or try another backend."
+        )
+    if (unmixed := rhat > RHAT_LIMIT).any():
+        problems.append(
+            f"The chains disagree: R-hat is above {RHAT_LIMIT} for {listed(table.index[unmixed], 6)} "
+            f"(at worst {rhat.max():.2f}). Do not use these results. {longer}, or set stronger priors."
+        )
+    if (scarce := ess < (needed := ESS_PER_CHAIN * sampling.chains)).any():
+        problems.append(
+            f"The effective sample size is below {needed} for {listed(table.index[scarce], 6)} "
+            f"(at worst {ess.min():.0f}), so estimates and intervals are imprecise. {longer}."
+        )
+    return problems
+
+
+def _sampler_problems(fit: Posterior) -> list[str]:
+    stats, control, problems = fit.draws.stats, fit.sampling.control, []
+    if divergent := int(np.sum(stats.get("diverging", 0))):
+        target = 1 - (1 - max(0.8, control.get("adapt_delta", 0.8))) / 10
+        problems.append(
+            f"{divergent} of {fit.ndraws} transitions diverged, so the results may be biased. "
+            f'Refit with control={{"adapt_delta": {target:.10g}}}, or set stronger priors.'
+        )
+    depth = int(control.get("max_treedepth", 10))
+    if cut_short := int(np.sum(stats.get("reached_max_treedepth", stats.get("tree_depth", 0) >= depth))):
+        problems.append(
+            f"{cut_short} of {fit.ndraws} transitions reached the largest tree depth, so sampling was inefficient. "
+            f'Refit with control={{"max_treedepth": {depth + 2}}}, or centre and scale the predictors.'
+        )
+    return problems

@@ -1,0 +1,166 @@
+"""Estimates and intervals as tables, with brms's names."""
+
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from berm.arrays import Array
+from berm.design.groups import Grouping
+from berm.errors import BermError
+from berm.inference.draws import DRAW_NUMBERS, Variables, all_variables, select
+from berm.model.posterior import Posterior, flat
+from berm.model.spec import cor_name, cor_pairs, sd_name
+
+Probs = float | Sequence[float]
+PROBS = (0.025, 0.975)
+_MAD_TO_SD = 1.4826
+
+
+def describe(
+    draws: Array, names: Sequence[object] | pd.Index, robust: bool = False, probs: Probs = PROBS
+) -> pd.DataFrame:
+    """A row for each column of `draws`: the mean and sd, or the median and MAD, then the quantiles."""
+    probs = np.atleast_1d(np.asarray(probs)).tolist()
+    if not all(isinstance(p, Real) and 0 <= float(p) <= 1 for p in probs):
+        raise BermError(f"probs must be probabilities between 0 and 1, not {probs!r}.")
+    if robust:
+        centre = np.median(draws, axis=0)
+        error = _MAD_TO_SD * np.median(np.abs(draws - centre), axis=0)
+    else:
+        shifted = draws - draws[0]  # so that a constant has an error of exactly zero
+        centre = draws[0] + shifted.mean(axis=0)
+        error = shifted.std(axis=0, ddof=1) if len(draws) > 1 else np.full_like(centre, np.nan)
+    quantiles = np.quantile(draws, probs, axis=0).T if draws.size else np.empty((0, len(probs)))
+    columns = ["Estimate", "Est.Error", *(f"Q{100 * p:.10g}" for p in probs)]
+    return pd.DataFrame(np.column_stack([centre, error, quantiles]), index=names, columns=columns)
+
+
+def central_interval(prob: float) -> tuple[float, float]:
+    """The quantiles that enclose the central `prob`."""
+    if not (isinstance(prob, Real) and 0 < prob < 1):
+        raise BermError(f"prob must lie between 0 and 1, not {prob!r}.")
+    return (1 - prob) / 2, (1 + prob) / 2
+
+
+def posterior_summary(
+    x: Posterior | pd.DataFrame | Array,
+    variable: Variables = None,
+    probs: Probs = PROBS,
+    robust: bool = False,
+    regex: bool = False,
+) -> pd.DataFrame:
+    """Summarise a fit's variables, or any draws with one row a draw."""
+    if isinstance(x, Posterior):
+        variables = all_variables(x)
+    else:
+        try:
+            frame = pd.DataFrame(x).drop(columns=list(DRAW_NUMBERS), errors="ignore").astype(float)
+        except (TypeError, ValueError):
+            frame = pd.DataFrame()
+        if frame.empty:
+            raise BermError("posterior_summary() takes a fit, or a table of numbers with one row a draw.")
+        if variable is None:
+            return describe(frame.to_numpy(), frame.columns, robust, probs)
+        variables = {str(name): column.to_numpy() for name, column in frame.items()}
+    chosen = select(variables, variable, regex)
+    return describe(np.column_stack([draws.ravel() for draws in chosen.values()]), list(chosen), robust, probs)
+
+
+def fixef(
+    fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS, pars: Variables = None
+) -> pd.DataFrame:
+    """The population-level coefficients, one a row; with `summary=False` their draws, one a column."""
+    draws = pd.DataFrame(flat(fit.beta), columns=list(fit.spec.design.columns), copy=True)
+    if pars is not None:
+        draws = pd.DataFrame(select({str(name): column.to_numpy() for name, column in draws.items()}, pars))
+    return describe(draws.to_numpy(), draws.columns, robust, probs) if summary else draws
+
+
+def ranef(
+    fit: Posterior,
+    summary: bool = True,
+    robust: bool = False,
+    probs: Probs = PROBS,
+    pars: Variables = None,
+    groups: Variables = None,
+) -> dict[str, pd.DataFrame]:
+    """Each level's deviations from the population, by grouping factor.
+
+    A table has a row for each level and the columns (coefficient, statistic), so `ranef(fit)["subj"]["Intercept"]` is
+    one coefficient's. With `summary=False` it has a row for each draw and the columns (coefficient, level).
+    """
+    effects = _effects(fit)
+    wanted_groups = select({grouping.name: None for grouping in effects}, groups)
+    wanted_coefs = select({name: None for coefs in effects.values() for name in coefs}, pars)
+    return {
+        grouping.name: _by_level(grouping, kept, summary, robust, probs)
+        for grouping, coefs in effects.items()
+        if grouping.name in wanted_groups and (kept := {name: coefs[name] for name in coefs if name in wanted_coefs})
+    }
+
+
+def coef(fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS) -> dict[str, pd.DataFrame]:
+    """Each level's own coefficients, population-level plus deviation, laid out as in `ranef`."""
+    population = dict(zip(fit.spec.design.columns, flat(fit.beta).T[..., None], strict=True))
+    tables = {}
+    for grouping, deviations in _effects(fit).items():
+        zero = np.zeros((fit.ndraws, len(grouping.levels)))
+        sums = {name: population.get(name, 0) + deviations.get(name, zero) for name in population | deviations}
+        tables[grouping.name] = _by_level(grouping, sums, summary, robust, probs)
+    return tables
+
+
+def VarCorr(
+    fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS
+) -> dict[str, dict[str, pd.DataFrame]]:
+    """For each grouping factor the tables "sd" and, where it has correlations, "cor" and "cov"; sigma is "residual__".
+
+    "cor" and "cov" have a row for each pair of coefficients. With `summary=False` the rows are draws.
+    """
+
+    def table(draws: Array, names: pd.Index) -> pd.DataFrame:
+        draws = draws.reshape(fit.ndraws, -1)
+        return describe(draws, names, robust, probs) if summary else pd.DataFrame(draws, columns=names, copy=True)
+
+    result = {}
+    for grouping in fit.spec.design.groupings:
+        size = len(grouping.coefs)
+        sd = np.column_stack([fit.scalars[sd_name(grouping, i)].ravel() for i in range(size)])
+        result[grouping.name] = {"sd": table(sd, pd.Index(grouping.coefs))}
+        if pairs := cor_pairs(grouping):
+            cor = np.tile(np.eye(size), (fit.ndraws, 1, 1))
+            for i, j in pairs:
+                cor[:, i, j] = cor[:, j, i] = fit.scalars[cor_name(grouping, i, j)].ravel()
+            names = pd.MultiIndex.from_product([grouping.coefs] * 2)
+            result[grouping.name] |= {"cor": table(cor, names), "cov": table(cor * sd[:, None] * sd[..., None], names)}
+    if fit.spec.has_sigma:
+        result["residual__"] = {"sd": table(fit.scalars["sigma"], pd.Index(["sigma"]))}
+    if not result:
+        raise BermError("The model has no group terms and no sigma, so it has no variance components.")
+    return result
+
+
+def prior_summary(fit: Posterior) -> pd.DataFrame:
+    """The rows of `get_prior` with the priors in use, each marked "user" or "default"."""
+    return fit.spec.priors.frame_in_use()
+
+
+def _effects(fit: Posterior) -> dict[Grouping, dict[str, Array]]:
+    """The group effects by grouping and coefficient, each (draw, level)."""
+    if not fit.spec.design.groupings:
+        raise BermError("The model has no group terms, such as (1 | subj).")
+    return {
+        grouping: {name: flat(effects)[..., k] for k, name in enumerate(grouping.coefs)}
+        for grouping, effects in zip(fit.spec.design.groupings, fit.draws.effects, strict=True)
+    }
+
+
+def _by_level(grouping: Grouping, coefs: dict[str, Array], summary: bool, robust: bool, probs: Probs) -> pd.DataFrame:
+    levels = pd.Index(grouping.levels, name=grouping.name)
+    tables = {
+        name: describe(draws, levels, robust, probs) if summary else pd.DataFrame(draws, columns=levels, copy=True)
+        for name, draws in coefs.items()
+    }
+    return pd.concat(tables, axis=1)

@@ -1,0 +1,54 @@
+"""Draws in ArviZ's layout."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from berm.arrays import Array
+from berm.design.names import clean
+from berm.inference.prior_draws import prior_parameters
+from berm.model.posterior import Posterior
+
+_SAMPLE_DIMS = ("chain", "draw")
+
+
+def to_datatree(fit: Posterior) -> xr.DataTree:
+    """The groups posterior, sample_stats and observed_data, and prior where the priors were sampled."""
+    design = fit.spec.design
+    posterior = _dataset(fit, fit.scalars | fit.draws.parameters)
+    for grouping, effects in zip(design.groupings, fit.draws.effects, strict=True):
+        name = _node_name(grouping.name)
+        labels = {f"{name}__level": list(grouping.levels), f"{name}__coef": list(grouping.coefs)}
+        posterior[f"r_{name}"] = xr.DataArray(_read_only(effects), labels, (*_SAMPLE_DIMS, *labels))
+    groups: dict[str, Any] = {"posterior": posterior}
+    if fit.draws.stats:
+        groups["sample_stats"] = _dataset(fit, fit.draws.stats)
+    if fit.sample_prior == "only":
+        groups["prior"] = posterior
+    elif prior := prior_parameters(fit):
+        groups["prior"] = _dataset(fit, prior)
+    observed = {clean(str(design.formula.response)): ("__obs__", _read_only(design.y))}
+    groups["observed_data"] = xr.Dataset(observed, {"__obs__": design.kept})
+    return xr.DataTree.from_dict(groups)
+
+
+def _dataset(fit: Posterior, variables: Mapping[str, Array]) -> xr.Dataset:
+    return xr.Dataset(
+        {_node_name(name): (_SAMPLE_DIMS, _read_only(draws)) for name, draws in variables.items()},
+        {"chain": np.arange(fit.sampling.chains), "draw": np.arange(fit.sampling.draws)},
+        {"inference_library": "berm", "sample_dims": list(_SAMPLE_DIMS)},
+    )
+
+
+def _node_name(name: str) -> str:
+    """A DataTree reads a slash as a path."""
+    return name.replace("/", clean("/"))
+
+
+def _read_only(array: Array) -> Array:
+    """The tree shares the fit's memory, and an edit of it must not change the fit."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
