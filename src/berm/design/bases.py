@@ -25,14 +25,6 @@ def polynomials(x: Array, shifts: list[float], scales: list[float]) -> Array:
     return np.column_stack(columns[2:])
 
 
-def learn_knots(x: Array, count: int, inner: Array | None, boundary: Array | None, degree: int) -> list[float]:
-    """A B-spline's knots, with `count` inner ones at quantiles unless they are given."""
-    low, high = (x.min(), x.max()) if boundary is None else np.sort(boundary)
-    if inner is None:
-        inner = np.quantile(x[(x >= low) & (x <= high)], np.linspace(0, 1, count + 2)[1:-1])
-    return np.sort(np.concatenate([np.repeat([low, high], degree + 1), inner])).tolist()
-
-
 def splines(x: Array, knots: list[float], degree: int) -> Array:
     from scipy.interpolate import BSpline
 

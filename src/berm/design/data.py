@@ -1,7 +1,9 @@
 """A user's table, and its columns as numbers or factors."""
 
+import csv
 import os
 import re
+import unicodedata
 from numbers import Real
 from typing import Any
 
@@ -9,15 +11,17 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.factors import as_factor, logical
-from berm.errors import DataError, listed, rows_named, suggest
+from berm.design.factors import LOGICAL_LEVELS, as_factor, logical
+from berm.errors import DataError, listed, rows_named, suggest, warn
 
 Data = pd.DataFrame | dict[str, Any] | str | os.PathLike[str]
 Value = Array | pd.Categorical  # numbers, one column or several, or a factor
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf"
-_NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")
-_IDENTIFIER = r"0\d+|\d{16,}"  # as a number it would lose its leading zero or its last digits
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf")
+_NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")
+_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its leading zero or its last digits
+_MISSING_CELLS = ("", "NA", "NaN", "nan")
+_MERGED = "berm.merged"  # the key in a frame's attrs
 
 
 def load(data: Data) -> pd.DataFrame:
@@ -33,46 +37,81 @@ def load(data: Data) -> pd.DataFrame:
         raise DataError(f"Data must be a pandas DataFrame, a dict of columns or a CSV path, not {type(data).__name__}.")
     if len(frame) == 0:
         raise DataError("The data have no rows.")
-    return frame.set_axis([str(name) for name in frame.columns], axis=1).reset_index(drop=True)
+    frame.index = pd.RangeIndex(len(frame))
+    if not all(isinstance(name, str) for name in frame.columns.tolist()):
+        frame.columns = [str(name) for name in frame.columns]
+    return frame
 
 
 def _read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
+    name = os.fspath(path)
     try:
+        # Not pandas's reader, which pads a short row, so that its cells land in the wrong columns.
         with open(path, encoding="utf-8-sig", newline="") as file:
-            cells = pd.read_csv(file, dtype=str, header=None, keep_default_na=False)
-    except (OSError, ValueError) as error:
-        raise DataError(f"Cannot read {os.fspath(path)} as a comma-separated UTF-8 file: {error}") from None
-    cells = cells.apply(lambda column: column.str.strip())
-    body = cells.iloc[1:].mask(lambda table: table.isin(["", "NA", "NaN", "nan"]))
-    return pd.concat([_typed(body[key]) for key in body], axis=1).set_axis(cells.iloc[0], axis=1)
+            reader = csv.reader(file, strict=True, skipinitialspace=True)
+            lines = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
+    except (OSError, ValueError, csv.Error) as error:
+        raise DataError(f"Cannot read {name} as a comma-separated UTF-8 file: {error}") from None
+    if not lines:
+        raise DataError(f"{name} is empty.")
+    header = [cell.strip() for cell in lines[0][1]]
+    if len(header) == 1 and re.search("[;\t|]", header[0]):
+        raise DataError(
+            f"{name} is not comma-separated. Read it with pandas.read_csv(..., sep=...) and pass the frame."
+        )
+    for number, row in lines:
+        if len(row) != len(header):
+            raise DataError(f"Line {number} of {name} has {len(row)} cells, but its header has {len(header)}.")
+        if number > lines[0][0] and row == lines[0][1]:
+            raise DataError(f"Line {number} of {name} repeats the header.")
+    cells = np.array([row for _, row in lines], object)[1:]
+    frame = pd.DataFrame({i: _typed(cells[:, i]) for i in range(len(header))}).set_axis(header, axis=1)
+    numeric = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind == "f"]
+    frame.attrs[_MERGED] = {header[i]: pair for i in numeric if (pair := _merged(cells[:, i]))}
+    return frame
 
 
-def _typed(cells: pd.Series) -> pd.Series:
-    distinct = pd.Series(cells.dropna().unique(), dtype=str)
-    if distinct.str.fullmatch(_NUMBER).all() and not distinct.str.fullmatch(_IDENTIFIER).any():
-        return cells.astype(float)
-    if distinct.isin(["TRUE", "FALSE", "True", "False"]).all():
-        return cells.str.upper().map({"TRUE": True, "FALSE": False}).astype("boolean")
-    return cells
+def _merged(cells: Array) -> list[str]:
+    """Two cells that are one number but could be two ids, such as 1.1 and 1.10; or none."""
+    spellings: dict[float, str] = {}
+    for text in map(str.strip, pd.unique(cells)):
+        if text not in _MISSING_CELLS and (first := spellings.setdefault(float(text), text)) != text:
+            return [first, text]
+    return []
+
+
+def check_no_merged_labels(frame: pd.DataFrame, name: str) -> None:
+    """Refuse to make categories of a file's numbers if reading them as numbers may have merged two."""
+    if pair := frame.attrs.get(_MERGED, {}).get(name):
+        raise DataError(
+            f"'{name}' has the cells {pair[0]} and {pair[1]}, which may be one category or two. Spell them alike, "
+            "or read the file with pandas.read_csv(..., dtype=str) for that column and pass the frame."
+        )
+
+
+def _typed(cells: Array) -> pd.Series:
+    """A column of a file as numbers, logicals or text."""
+    codes, distinct = pd.factorize(cells)
+    texts = [None if (text := cell.strip()) in _MISSING_CELLS else text for cell in distinct]
+    present = {text for text in texts if text is not None}
+    if all(map(_NUMBER.fullmatch, present)) and not any(map(_IDENTIFIER.fullmatch, present)):
+        values = pd.Series([np.nan if text is None else float(text) for text in texts], dtype=float)
+    elif all(text.upper() in LOGICAL_LEVELS for text in present):
+        values = pd.Series([None if text is None else text.upper() == "TRUE" for text in texts], dtype="boolean")
+    else:
+        values = pd.Series(texts, dtype=object)
+    return values.take(codes).reset_index(drop=True)
 
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:
     if name not in frame.columns:
         raise DataError(f"The data have no column '{name}'. {suggest(name, list(frame.columns))}")
-    if isinstance(frame[name], pd.DataFrame):
+    if isinstance(series := frame[name], pd.DataFrame):
         raise DataError(f"The data have more than one column named '{name}'.")
-    return frame[name]
+    return series
 
 
-def missing(frame: pd.DataFrame, names: list[str]) -> Array:
-    """Which rows lack a value in one of the named columns. Blank text counts as missing."""
-    absent = np.zeros(len(frame), bool)
-    for series in (column(frame, name) for name in names):
-        absent |= series.isna().to_numpy() if _kind(series) != "text" else as_factor(series).isna()
-    return absent
-
-
-def _kind(series: pd.Series) -> str:
+def kind_of(series: pd.Series) -> str:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return "text"
     inferred = pd.api.types.infer_dtype(series)
@@ -85,7 +124,7 @@ def _kind(series: pd.Series) -> str:
 
 def read_value(series: pd.Series) -> Value:
     """A column as R's model frame would hold it."""
-    kind = _kind(series)
+    kind = kind_of(series)
     if kind in ("number", "boolean"):
         numbers = series.to_numpy(float, na_value=np.nan)
         return numbers if kind == "number" else logical(numbers)
@@ -95,7 +134,7 @@ def read_value(series: pd.Series) -> Value:
 
 
 def is_number(label: object) -> bool:
-    return isinstance(label, Real) or re.fullmatch(_NUMBER, str(label).strip()) is not None
+    return isinstance(label, Real) or _NUMBER.fullmatch(str(label).strip()) is not None
 
 
 def not_numbers(name: str, factor: pd.Categorical, advice: str = "") -> DataError:
@@ -108,13 +147,33 @@ def not_numbers(name: str, factor: pd.Categorical, advice: str = "") -> DataErro
     return DataError(f"'{name}' should hold numbers, but has {cells} in {rows_named(rows)}. Mend those cells{advice}.")
 
 
-def check_not_damaged_numbers(series: pd.Series, factor: pd.Categorical) -> None:
+def check_text_predictor(series: pd.Series, factor: pd.Categorical) -> None:
+    """Catch what slips into a column of text unnoticed. Declared categories are taken as they are."""
+    if not isinstance(series.dtype, pd.CategoricalDtype):
+        _check_not_damaged_numbers(series, factor)
+        _warn_of_misspellings(series, factor)
+
+
+def _warn_of_misspellings(series: pd.Series, factor: pd.Categorical) -> None:
+    seen: dict[str, str] = {}
+    for level in factor.categories.tolist():
+        plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", level))).casefold().strip().rstrip(".")
+        if (first := seen.setdefault(plain, level)) != level:
+            warn(
+                f"'{series.name}' has the levels {first!r} and {level!r}, which are kept apart. "
+                f"If they are one, mend the cells; if not, write factor({series.name})."
+            )
+            return
+
+
+def _check_not_damaged_numbers(series: pd.Series, factor: pd.Categorical) -> None:
     """Refuse a text predictor that looks like a numeric one with a stray cell or a decimal comma."""
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return
     numeric = [label for label in factor.categories if _NUMBER_OF_ANY_LOCALE.fullmatch(label)]
-    if len(numeric) == len(factor.categories) <= 20 and all(label.isdigit() for label in numeric):
+    are_codes = all(label.isdigit() and not _IDENTIFIER.fullmatch(label) for label in numeric)
+    if not numeric or (are_codes and len(numeric) == len(factor.categories) <= 20):
         return
     share = factor.isin(numeric).sum() / max(1, (~factor.isna()).sum())
-    if (len(numeric) >= 2 and share >= 0.75) or len(numeric) > max(10, len(factor.categories) / 2):
+    if (len(numeric) >= 2 and share >= (0.75 if are_codes else 0.6)) or len(numeric) > max(
+        10, len(factor.categories) / 2
+    ):
         raise not_numbers(str(series.name), factor, f", or write factor({series.name}) if these are categories")

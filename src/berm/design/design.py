@@ -11,9 +11,9 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.contrasts import Coding, Contrast, make_coding
-from berm.design.data import Data, Value, check_not_damaged_numbers, column, load, missing
+from berm.design.data import Data, Value, check_text_predictor, column, load
 from berm.design.expressions import Evaluator, columns_in
-from berm.design.factors import collation_key
+from berm.design.factors import collation_key, is_logical, occurring
 from berm.design.groups import Grouping, combine, make_grouping
 from berm.design.matrix import Layout, fill, make_layout
 from berm.errors import DataError, FormulaError, UnsupportedError, listed, rows_named, suggest, warn
@@ -55,6 +55,7 @@ class Design:
         if not self.formula.centred:
             return np.zeros(len(self.columns))
         means = self.x.mean(axis=0)
+        means += (self.x - means).mean(axis=0)  # recovers what the first sum lost over many rows
         # A balanced contrast has a mean of zero; rounding error must not tie its prior to the intercept's.
         means[np.abs(means) <= 1e-13 * np.abs(self.x).mean(axis=0)] = 0
         means[0] = 0
@@ -68,21 +69,22 @@ def make_design(formula: Formula, data: Data, family: Family, contrasts: Mapping
     group_columns = list(dict.fromkeys(name for term in formula.group_terms for name in term.factors))
     outcomes = [formula.response, *([formula.se] if formula.se else [])]
     used = [name for node in outcomes + formula.variables for name in columns_in(node, frame)] + group_columns
-    incomplete = missing(frame, list(dict.fromkeys(used)))
     evaluator = Evaluator(frame, {})
-    if formula.se:
-        _check_se(formula, evaluator)
+    incomplete = evaluator.missing(list(dict.fromkeys(used)))
     kept = np.flatnonzero(~incomplete)
     if not len(kept):
         raise DataError(f"No row is complete in the columns {listed(dict.fromkeys(used))}.")
+
+    # As in brms, a predictor's transform learns from all rows, and the response's from the complete ones.
+    everywhere = {variable: evaluator.value(variable) for variable in formula.variables}
+    evaluator.learning_rows = kept
+    if formula.se:
+        _check_se(formula, evaluator)
     if incomplete.any():
         warn(f"Rows with missing values are left out: {rows_named(np.flatnonzero(incomplete))}.")
-
-    # As in R, transforms see all rows, and incomplete ones are dropped afterwards.
     y = finite(formula.response, evaluator.numbers(formula.response), kept)
     check_support(formula, family, y, kept)
     se = finite(formula.se, evaluator.numbers(formula.se), kept) if formula.se else None
-    everywhere = {variable: evaluator.value(variable) for variable in formula.variables}
     values = {variable: finite(variable, value, kept) for variable, value in everywhere.items()}
     contrasts = _checked_contrasts(contrasts, values)
     codings = {
@@ -172,10 +174,10 @@ def coded_by(name: str, variables: Iterable[Node]) -> list[Node]:
 def _coding(
     variable: Node, everywhere: Any, value: pd.Categorical, frame: pd.DataFrame, contrast: Contrast | None
 ) -> Coding:
-    if isinstance(variable, Name) and contrast is None:
-        check_not_damaged_numbers(column(frame, variable.name), everywhere)
-    levels = tuple(value.remove_unused_categories().categories)
+    if isinstance(variable, Name) and contrast is None and not is_logical(value):
+        check_text_predictor(column(frame, variable.name), everywhere)
+    levels = occurring(value)
     coding = make_coding(_key(variable), levels, bool(value.ordered), contrast)
-    if lost := [level for level in everywhere.remove_unused_categories().categories if level not in levels]:
+    if lost := sorted(set(occurring(everywhere)) - set(levels), key=collation_key):
         warn(f"'{variable}' has no complete row for {listed(lost)}, so {coding.name} is built on {listed(levels)}.")
     return coding

@@ -1,6 +1,5 @@
 """The values of a formula's expressions on a table."""
 
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +8,11 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design import bases
-from berm.design.data import Value, column, is_number, not_numbers, read_value
-from berm.design.factors import as_factor, is_logical, label, logical
-from berm.errors import DataError, FormulaError, suggest
-from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate, constant
-from berm.formula.syntax import Binary, Call, Logical, Name, Node, Paren, Text, Unary, read_flag, unwrap
+from berm.design.data import Value, check_no_merged_labels, column, is_number, kind_of, not_numbers, read_value
+from berm.design.factors import as_factor, is_logical, label, logical, with_levels
+from berm.errors import DataError, FormulaError, UnsupportedError, suggest
+from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate
+from berm.formula.syntax import FLAGS, Binary, Call, Logical, Name, Node, Number, Text, names_in, read_flag, unwrap
 
 _STATISTICS: dict[str, Callable[[Array], Any]] = {
     "mean": np.mean,
@@ -23,23 +22,14 @@ _STATISTICS: dict[str, Callable[[Array], Any]] = {
     "min": np.min,
     "max": np.max,
 }
-_TRANSFORMS = ["I", "scale", "poly", "bs", "factor", "as.factor", "as.numeric", *_STATISTICS]
-_SETTINGS = ("center", "scale", "raw", "intercept", "na.rm")
+_FACTORS = ("factor", "as.factor", "ordered")
+_TRANSFORMS = ["I", "scale", "poly", "bs", "splines::bs", *_FACTORS, "relevel", "as.numeric", *_STATISTICS]
+_CONSTANTS = {"pi": np.pi, **FLAGS}  # unless a column has the name
 
 
 def columns_in(node: Node, frame: pd.DataFrame) -> list[str]:
     """The columns that an expression reads."""
-    match node:
-        case Name(name):
-            return [] if name == "pi" and name not in frame.columns else [name]
-        case Paren(inner) | Unary(_, inner):
-            return columns_in(inner, frame)
-        case Binary(_, left, right):
-            return columns_in(left, frame) + columns_in(right, frame)
-        case Call(_, arguments):
-            parts = [part for key, part in arguments if not (key in _SETTINGS and isinstance(part, Name))]
-            return [name for part in parts for name in columns_in(part, frame)]
-    return []
+    return [name for name in names_in(node) if name not in (*_CONSTANTS, "NULL") or name in frame.columns]
 
 
 class Evaluator:
@@ -48,22 +38,38 @@ class Evaluator:
     def __init__(self, frame: pd.DataFrame, state: dict[str, Any]) -> None:
         self.frame = frame
         self.state = state
+        self.learning_rows: Array | slice = slice(None)  # the rows that transforms learn from
+        self._read: dict[str, Value] = {}
+
+    def read(self, name: str) -> Value:
+        if name not in self._read:
+            self._read[name] = read_value(column(self.frame, name))
+        return self._read[name]
+
+    def missing(self, names: list[str]) -> Array:
+        """Which rows lack a value in one of the named columns. Blank text counts as missing."""
+        absent = np.zeros(len(self.frame), bool)
+        for name in names:
+            series = column(self.frame, name)
+            absent |= np.asarray(pd.isna(self.read(name) if kind_of(series) == "text" else series.array))
+        return absent
 
     def value(self, node: Node) -> Value:
-        match node:
+        match node := unwrap(node):
             case Name(name):
-                return read_value(column(self.frame, name)) if columns_in(node, self.frame) else self.full(np.pi)
-            case Paren(inner):
-                return self.value(inner)
+                if name in _CONSTANTS and name not in self.frame.columns:
+                    return self.full(float(_CONSTANTS[name]))
+                return self.read(name)
             case Call(function) if function in _TRANSFORMS:
                 return self.transform(node)
             case Call(function) if function not in FUNCTIONS:
                 raise FormulaError(f"Unknown function {function}(). {suggest(function, [*_TRANSFORMS, *FUNCTIONS])}")
-            case Binary("==" | "!=" as op, left, Text(text)) | Binary("==" | "!=" as op, Text(text), left):
-                return self.matches(left, [unicodedata.normalize("NFC", text)], op == "==")
-            case Binary("%in%", left, Call("c", options)):
-                labels = [part.value if isinstance(part, Text) else label(constant(part)) for _, part in options]
-                return self.matches(left, labels, True)
+            case Binary("==" | "!=" as op, left, Text() as text) | Binary("==" | "!=" as op, Text() as text, left):
+                return self.matches(left, text, op == "==")
+            case Binary("==" | "!=" as op, left, Number() as number) if self.is_labelled(left):
+                return self.matches(left, number, op == "==")
+            case Binary("%in%", left, options):
+                return self.matches(left, options, True)
         result = self.full(calculate(node, self.numbers))
         is_test = isinstance(node, Logical) or getattr(node, "op", "") in ("!", *LOGICAL_OPERATORS)
         return logical(result) if is_test else result
@@ -82,21 +88,55 @@ class Evaluator:
             raise FormulaError(f"'{node}' has several columns, so it can only be a term of its own.")
         return value
 
+    def is_labelled(self, node: Node) -> bool:
+        """Whether this is a column of categories that are named by numbers."""
+        value = self.value(node) if isinstance(node, Name) else None
+        return isinstance(value, pd.Categorical) and all(map(is_number, value.categories))
+
+    def scalar(self, node: Node) -> float:
+        """A setting of a transform: a number, or a statistic such as `2 * sd(x)`."""
+        values = self.numbers(node)
+        if not (np.isfinite(values[0]) and (values == values[0]).all()):
+            raise FormulaError(f"Expected one finite number, not '{node}'.")
+        return float(values[0])
+
+    def vector(self, node: Node) -> list[float | str]:
+        """The items of `c(...)` or `from:to`, or a single one."""
+        match node := unwrap(node):
+            case Call("c", parts):
+                return [item for _, part in parts for item in self.vector(part)]
+            case Binary(":", left, right):
+                start, length = self.scalar(left), self.scalar(right) - self.scalar(left)
+                if abs(length) > 1e6:
+                    raise FormulaError(f"The range {node} is too long.")
+                return (start + np.sign(length) * np.arange(int(abs(length)) + 1)).tolist()
+            case Text(item) | Logical(item):
+                return [item]
+        return [self.scalar(node)]
+
+    def labels(self, node: Node) -> list[str]:
+        return [label(item) for item in self.vector(node)]
+
     def factor(self, node: Node) -> pd.Categorical:
         node = unwrap(node)
-        value = column(self.frame, node.name) if isinstance(node, Name) else self.value(node)
+        if isinstance(node, Name):
+            check_no_merged_labels(self.frame, node.name)
+            series = column(self.frame, node.name)
+            return self.read(node.name) if kind_of(series) == "text" else as_factor(series)
+        value = self.value(node)
         if value.ndim > 1:
             raise FormulaError(f"'{node}' has several columns, so it cannot be a factor.")
         return as_factor(value)
 
-    def matches(self, node: Node, labels: list[str], wanted: bool) -> pd.Categorical:
+    def matches(self, node: Node, options: Node, wanted: bool) -> pd.Categorical:
         factor = self.factor(node)
-        return logical(np.where(factor.isna(), np.nan, factor.isin(labels) == wanted))
+        return logical(np.where(factor.isna(), np.nan, factor.isin(self.labels(options)) == wanted))
 
     def learn(self, call: Call, x: Array, learner: Callable[[Array], Any]) -> Any:
         if str(call) not in self.state:
-            if np.isinf(x).any() or np.isnan(x).all():
-                raise DataError(f"{call} cannot be computed: its argument has infinite values, or none.")
+            x = x[self.learning_rows]
+            if np.isinf(x).any() or np.count_nonzero(~np.isnan(x)) < 2:
+                raise DataError(f"{call} cannot be computed: its argument has infinite values, or fewer than two.")
             self.state[str(call)] = learner(x[~np.isnan(x)])
         return self.state[str(call)]
 
@@ -104,18 +144,39 @@ class Evaluator:
         match call.function:
             case "I":
                 return self.value(call.bind(["x"])["x"])
-            case "factor" | "as.factor":
-                return self.factor(call.bind(["x"])["x"])
+            case "factor" | "as.factor" | "ordered":
+                return self.declared_factor(call)
+            case "relevel":
+                return self.relevel(call)
             case "as.numeric":
                 return self.as_numeric(call.bind(["x"])["x"])
             case "scale":
                 return self.scale(call)
             case "poly":
                 return self.poly(call)
-            case "bs":
+            case "bs" | "splines::bs":
                 return self.spline(call)
         x = self.numbers(call.bind(["x", "na.rm"])["x"])
         return self.full(self.learn(call, x, lambda seen: float(_STATISTICS[call.function](seen))))
+
+    def declared_factor(self, call: Call) -> pd.Categorical:
+        arguments = call.bind(["x", "levels", "labels", "ordered"])
+        factor = self.factor(arguments["x"])
+        levels, names = (self.labels(arguments[key]) if key in arguments else None for key in ("levels", "labels"))
+        if names is not None and len(names) != len(levels or ()):
+            raise FormulaError(f"{call} needs levels, with one label for each.")
+        ordered = read_flag(arguments.get("ordered"), call.function == "ordered" or bool(factor.ordered))
+        return with_levels(factor, factor.categories.tolist() if levels is None else levels, ordered, names)
+
+    def relevel(self, call: Call) -> pd.Categorical:
+        arguments = call.bind(["x", "ref"], 2)
+        factor, first = self.factor(arguments["x"]), arguments["ref"]
+        if factor.ordered or not isinstance(first, Text):  # to R, a number here is a position and not a name
+            raise FormulaError(f"{call} needs an unordered factor and the name of a level in quotes.")
+        if str(call) not in self.state and label(first.value) not in factor.categories:
+            raise DataError(f"{call} names no level. {suggest(first.value, factor.categories.tolist())}")
+        self.state[str(call)] = label(first.value)
+        return with_levels(factor, list(dict.fromkeys([label(first.value), *factor.categories])), False)
 
     def as_numeric(self, node: Node) -> Array:
         value = self.value(node)
@@ -133,7 +194,7 @@ class Evaluator:
             node = arguments.get(key)
             if node is None or isinstance(node, Logical | Name):
                 return computed if read_flag(node, True) else neutral
-            return constant(node)
+            return self.scalar(node)
 
         def learner(seen: Array) -> list[float]:
             centre = setting("center", float(seen.mean()), 0)
@@ -146,8 +207,13 @@ class Evaluator:
         return (x - centre) / spread
 
     def poly(self, call: Call) -> Array:
-        arguments = call.bind(["x", "degree", "raw"])
-        x, degree = self.numbers(arguments["x"]), _whole(call, arguments, "degree", 1)
+        positional = [part for key, part in call.arguments if key is None]
+        if len(positional) > 1 and isinstance(positional[1], Name):
+            raise UnsupportedError(
+                f"{call}: poly() of several variables is not supported; use poly(x, 2) * poly(z, 2)."
+            )
+        arguments = call.bind(["x", "degree", "raw", "simple"])
+        x, degree = self.numbers(arguments["x"]), self.whole(call, arguments, "degree", 1)
         if read_flag(arguments.get("raw"), False):
             return x[:, None] ** np.arange(1, degree + 1)
 
@@ -159,28 +225,37 @@ class Evaluator:
         return bases.polynomials(x, *self.learn(call, x, learner))
 
     def spline(self, call: Call) -> Array:
-        arguments = call.bind(["x", "df", "knots", "degree", "intercept", "Boundary.knots"])
-        x, degree = self.numbers(arguments["x"]), _whole(call, arguments, "degree", 3)
+        bound = call.bind(["x", "df", "knots", "degree", "intercept", "Boundary.knots"])
+        arguments = {key: node for key, node in bound.items() if key == "x" or node != Name("NULL")}
+        x, degree = self.numbers(arguments["x"]), self.whole(call, arguments, "degree", 3)
         intercept = read_flag(arguments.get("intercept"), False)
-        count = _whole(call, arguments, "df", degree + intercept) - degree - intercept
-        inner, boundary = (_vector(arguments.get(key)) for key in ("knots", "Boundary.knots"))
+        count = self.whole(call, arguments, "df", degree + intercept) - degree - intercept
+        inner, boundary = (self.positions(arguments.get(key)) for key in ("knots", "Boundary.knots"))
         if count < 0 or (boundary is not None and len(boundary) != 2):
             raise FormulaError(f"{call} needs df of at least {degree + intercept}, and two Boundary.knots if any.")
-        knots = self.learn(call, x, lambda seen: bases.learn_knots(seen, count, inner, boundary, degree))
-        if knots[degree] == knots[degree + 1] or knots[-degree - 1] == knots[-degree - 2]:
-            raise DataError(f"{call} has a knot on or beyond its boundary; lower df or give the knots.")
-        return bases.splines(x, knots, degree)[:, int(not intercept) :]
 
+        def learner(seen: Array) -> list[float]:
+            low, high = (seen.min(), seen.max()) if boundary is None else np.sort(boundary)
+            inside = seen[(seen >= low) & (seen <= high)]
+            if low == high or not len(inside):
+                raise DataError(f"{call} needs values between two different boundary knots.")
+            between = np.quantile(inside, np.linspace(0, 1, count + 2)[1:-1]) if inner is None else inner
+            if ((between <= low) | (between >= high)).any():
+                raise DataError(f"{call} has a knot on or beyond its boundary; lower df or give the knots.")
+            return np.sort(np.concatenate([np.repeat([low, high], degree + 1), between])).tolist()
 
-def _whole(call: Call, arguments: dict[str, Node], key: str, default: int) -> int:
-    value = constant(arguments[key]) if key in arguments else float(default)
-    if not (value.is_integer() and 1 <= value <= 1000):
-        raise FormulaError(f"In {call}, {key} must be a whole number from 1 to 1000.")
-    return int(value)
+        return bases.splines(x, self.learn(call, x, learner), degree)[:, int(not intercept) :]
 
+    def whole(self, call: Call, arguments: dict[str, Node], key: str, default: int) -> int:
+        value = self.scalar(arguments[key]) if key in arguments else float(default)
+        if not (value.is_integer() and 1 <= value <= 1000):
+            raise FormulaError(f"In {call}, {key} must be a whole number from 1 to 1000.")
+        return int(value)
 
-def _vector(node: Node | None) -> Array | None:
-    if node is None:
-        return None
-    parts = [part for _, part in node.arguments] if isinstance(node, Call) and node.function == "c" else [node]
-    return np.array([constant(part) for part in parts])
+    def positions(self, node: Node | None) -> Array | None:
+        if node is None:
+            return None
+        items = self.vector(node)
+        if any(isinstance(item, str) for item in items):
+            raise FormulaError(f"Expected numbers, not {node}.")
+        return np.array(items, float)

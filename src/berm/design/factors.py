@@ -1,6 +1,7 @@
 """Factors: labels as text, in R's order."""
 
 import unicodedata
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 import numpy as np
@@ -8,26 +9,37 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.errors import DataError
+from berm.formula.syntax import Number
 
 LOGICAL_LEVELS = ["FALSE", "TRUE"]
-_SIGNS = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in the Unicode Collation Algorithm's order
-_FIRST = {ord(sign): rank + 1 for rank, sign in enumerate(_SIGNS)} | {ord("ø"): ord("o"), ord("ł"): ord("l")}
+# In the Unicode Collation Algorithm's order. Signs come before digits, and digits before letters.
+_SIGNS = "\t\n\r _-–—,;:!?.'‘’\"“”()[]{}§@*/\\&#%‰`^°+±÷×<=>|~−≤≥¢$£¥€"
+_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"
+_LETTER_RANKS = {ord(sign): f"\0{chr(rank)}" for rank, sign in enumerate(_SIGNS)}
+_ACCENT_RANKS = {ord(accent): 0x3000 + rank for rank, accent in enumerate(_ACCENTS)}
+_UNDECOMPOSED = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o\u0338", "ł": "l\u0338", "đ": "d\u0338"})
 
 
 def collation_key(text: str) -> tuple[str, str, str]:
     """Sorts as R does in an English locale: by letter, then by accent, then lower case first."""
-    decomposed = unicodedata.normalize("NFD", text).casefold()
-    letters = decomposed if text.isascii() else "".join(c for c in decomposed if not unicodedata.combining(c))
-    return letters.translate(_FIRST), decomposed, text.swapcase()
+    letters = accented = text.casefold()
+    if not text.isascii():
+        decomposed = unicodedata.normalize("NFKD", accented).translate(_UNDECOMPOSED)
+        letters = "".join(character for character in decomposed if not unicodedata.combining(character))
+        accented = decomposed.translate(_ACCENT_RANKS)
+    return letters.translate(_LETTER_RANKS), accented, text.swapcase()
 
 
 def label(value: object) -> str:
     """A cell as a level's name. 7 and 7.0 are one level, since pandas turns one into the other unasked."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
     if isinstance(value, bool | np.bool_):
         return LOGICAL_LEVELS[int(value)]
-    if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
-        return str(int(float(value))) if not isinstance(value, Integral) else str(value)
-    return unicodedata.normalize("NFC", str(value))
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        number = float(value)
+        return str(int(number) if number.is_integer() else Number(number))
+    return str(value)
 
 
 def logical(values: Array) -> pd.Categorical:
@@ -52,11 +64,31 @@ def as_factor(values: pd.Series | pd.Categorical | Array) -> pd.Categorical:
     if not declared:
         numeric = all(isinstance(cell, Real) for cell in cells)
         order.sort(key=(cells if numeric else [collation_key(text) for text in labels]).__getitem__)
-    levels = pd.Index(list(dict.fromkeys(labels[i] for i in order if labels[i].strip())), dtype=object)
-    recoded = np.append(levels.get_indexer(pd.Index(labels, dtype=object)), -1)[codes]
-    return pd.Categorical.from_codes(recoded, levels, ordered=declared and series.cat.ordered)
+    levels = [labels[i] for i in order if labels[i].strip()]
+    return _relabelled(codes, labels, levels, declared and series.cat.ordered)
+
+
+def _relabelled(codes: Array, labels: list[str], levels: Sequence[str], ordered: bool) -> pd.Categorical:
+    """A factor with these levels, from codes into `labels`. A label that is no level becomes missing."""
+    positions = {level: i for i, level in enumerate(dict.fromkeys(levels))}
+    recoded = np.array([*(positions.get(text, -1) for text in labels), -1])[codes]
+    return pd.Categorical.from_codes(recoded, pd.Index(list(positions), dtype=object), ordered, validate=False)
+
+
+def with_levels(
+    factor: pd.Categorical, levels: Sequence[str], ordered: bool, names: Sequence[str] | None = None
+) -> pd.Categorical:
+    """The factor with its levels in the given order, and called `names`."""
+    return _relabelled(codes_in(factor, tuple(levels)), list(names or levels), names or levels, ordered)
+
+
+def occurring(factor: pd.Categorical) -> tuple[str, ...]:
+    """The levels that have a row."""
+    counts = np.bincount(factor.codes.astype(int) + 1, minlength=len(factor.categories) + 1)
+    return tuple(factor.categories.to_numpy()[counts[1:] > 0])
 
 
 def codes_in(factor: pd.Categorical, levels: tuple[str, ...]) -> Array:
     """Each row's position in `levels`, or -1."""
-    return np.append(pd.Index(levels, dtype=object).get_indexer(factor.categories), -1)[factor.codes]
+    positions = {level: i for i, level in enumerate(levels)}
+    return np.array([*(positions.get(level, -1) for level in factor.categories.tolist()), -1])[factor.codes]

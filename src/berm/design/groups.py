@@ -10,6 +10,7 @@ import pandas as pd
 from berm.arrays import Array
 from berm.design.contrasts import Coding
 from berm.design.data import Value
+from berm.design.factors import collation_key
 from berm.design.matrix import Layout, make_layout
 from berm.design.names import distinct
 from berm.errors import FormulaError
@@ -53,8 +54,14 @@ def combine(factors: Sequence[pd.Categorical]) -> tuple[Array, tuple[Key, ...]]:
     """Each row's combination of levels, numbered among those that occur, and these combinations."""
     codes = np.zeros(len(factors[0]), np.int64)
     for factor in factors:
-        _, first, codes = np.unique(codes * len(factor.categories) + factor.codes, True, True)
-    return codes, tuple(zip(*(factor[first].tolist() for factor in factors), strict=True))
+        codes, _ = pd.factorize(codes * len(factor.categories) + factor.codes, sort=True)
+    example_rows = np.empty(codes.max() + 1, int)
+    example_rows[codes] = np.arange(len(codes))
+    keys = list(zip(*(factor.categories.to_numpy()[factor.codes[example_rows]] for factor in factors), strict=True))
+    if len(factors) == 1:
+        return codes, tuple(keys)
+    order = sorted(range(len(keys)), key=lambda i: collation_key("_".join(keys[i])))  # brms sorts the joined names
+    return np.argsort(order)[codes], tuple(keys[i] for i in order)
 
 
 def make_grouping(

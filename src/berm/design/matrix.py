@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 
 import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.contrasts import Coding
+from berm.design.contrasts import MAX_COLUMNS, Coding
 from berm.design.data import Value
 from berm.design.factors import codes_in
 from berm.design.names import column_name, distinct
@@ -24,6 +25,7 @@ class Layout:
     intercept: bool
     terms: tuple[tuple[tuple[Node, bool], ...], ...]
     names: tuple[str, ...]
+    intercept_position: int = 0  # how many terms come before it
 
 
 def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node, Coding]) -> Layout:
@@ -35,7 +37,7 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
             # A factor is coded by contrasts only if the rest of its term is already in the model.
             rest = set(term) - {variable}
             all_levels = bool(rest) and not any(rest <= set(earlier) for earlier in side.terms[:position])
-            if variable in codings and needs_constant and not all_levels:
+            if variable in codings and needs_constant:  # without an intercept, the first factor stands in for it
                 all_levels, needs_constant = True, False
             parts.append((variable, all_levels))
         terms.append(tuple(parts))
@@ -50,22 +52,30 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
     keys = list(dict.fromkeys((v, suffix) for coded in terms for v, full in coded for suffix in suffixes(v, full)))
     spellings = [("Intercept", "Intercept"), *(column_name(str(variable), suffix) for variable, suffix in keys)]
     part_names = dict(zip(keys, distinct([s[0] for s in spellings], [s[1] for s in spellings])[1:], strict=True))
-    names = ["Intercept"] * side.intercept
+    blocks = []
     for coded in terms:
         options = [[part_names[variable, suffix] for suffix in suffixes(variable, full)] for variable, full in coded]
-        names += [":".join(combination[::-1]) for combination in product(*options[::-1])]
-    return Layout(side.intercept, tuple(terms), distinct(names, names))
+        if prod(map(len, options)) > MAX_COLUMNS:
+            raise DataError(
+                f"The term {':'.join(str(variable) for variable, _ in coded)} has more than {MAX_COLUMNS} columns. "
+                "A factor with that many levels belongs in a group term, such as (1 | g)."
+            )
+        blocks.append([":".join(combination[::-1]) for combination in product(*options[::-1])])
+    blocks.insert(side.intercept_position, ["Intercept"] * side.intercept)
+    names = [name for block in blocks for name in block]
+    return Layout(side.intercept, tuple(terms), distinct(names, names), side.intercept_position)
 
 
 def fill(layout: Layout, values: Mapping[Node, Value], codings: Mapping[Node, Coding], count: int) -> Array:
     """The (count, columns) matrix of a layout."""
-    blocks = [np.ones((count, int(layout.intercept)))]
+    blocks = []
     for term in layout.terms:
         block = np.ones((count, 1))
         for variable, all_levels in term:
             columns = _columns(variable, values[variable], codings.get(variable), all_levels)
             block = (columns[:, :, None] * block[:, None, :]).reshape(count, -1)  # the first variable varies fastest
         blocks.append(block)
+    blocks.insert(layout.intercept_position, np.ones((count, int(layout.intercept))))
     return np.hstack(blocks)
 
 

@@ -33,6 +33,7 @@ _OF_ONE_ARGUMENT: dict[str, Callable[..., Array]] = {
     **{name: getattr(np, name) for name in _NUMPY_NAMES.split()},
     **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "ceiling": np.ceil,
+    "as.integer": np.trunc,
     "gamma": special.gamma,
     "lgamma": special.gammaln,
     "plogis": special.expit,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from berm.errors import FormulaError, UnsupportedError
 from berm.formula.parser import parse
-from berm.formula.syntax import Binary, Call, Name, Node, names_in, read_flag, split, unwrap, walk
+from berm.formula.syntax import Binary, Call, Name, Node, Number, names_in, read_flag, split, walk
 from berm.formula.terms import Term, Terms, expand, is_bar
 
 # brms syntax that berm lacks, refused by name so that it is never read as something else.
@@ -73,8 +73,7 @@ def from_tree(tree: Node) -> Formula:
     if is_bar(tree.right):
         raise FormulaError(f"A group term needs parentheses around it, as in 'y ~ x + (1 | g)'; got '{tree}'.")
     side, group_terms = split_groups(tree.right)
-    explicit = (Name("Intercept"),) in side.terms and not side.intercept
-    population = Terms(side.intercept or explicit, _without_explicit_intercept(side))
+    population = _with_explicit_intercept(side)
     if (response,) in population.terms:
         raise FormulaError(f"'{response}' is both the response and a predictor.")
     return Formula(tree, response, se, has_sigma, population, side.intercept, group_terms)
@@ -95,11 +94,14 @@ def split_groups(right: Node) -> tuple[Terms, tuple[GroupTerm, ...]]:
     return Terms(side.intercept, tuple(population)), tuple(group_terms)
 
 
-def _without_explicit_intercept(side: Terms) -> tuple[Term, ...]:
-    terms = tuple(term for term in side.terms if side.intercept or term != (Name("Intercept"),))
-    if any(Name("Intercept") in term for term in terms):
+def _with_explicit_intercept(side: Terms) -> Terms:
+    """The same side, with the term of `0 + Intercept` turned into its intercept."""
+    explicit = (Name("Intercept"),)
+    if not side.intercept and explicit in side.terms:
+        side = Terms(True, tuple(term for term in side.terms if term != explicit), side.terms.index(explicit))
+    if any(Name("Intercept") in term for term in side.terms):
         raise FormulaError("'Intercept' is reserved: write it once, as '0 + Intercept'.")
-    return terms
+    return side
 
 
 def _left_side(left: Node) -> tuple[Node, Node | None, bool]:
@@ -125,22 +127,14 @@ def _group_terms(bar: Binary) -> list[GroupTerm]:
     side = expand(bar.left)
     if any(is_bar(variable) for term in side.terms for variable in term):
         raise FormulaError(f"A group term cannot hold another: ({bar}).")
-    intercept = side.intercept or (Name("Intercept"),) in side.terms
-    effects = Terms(intercept, _without_explicit_intercept(side))
+    effects = _with_explicit_intercept(side)
     if not (effects.intercept or effects.terms):
         raise FormulaError(f"The group term ({bar}) has no effects.")
     return [GroupTerm(effects, factors, bar.op == "|") for factors in _groupings(bar.right)]
 
 
 def _groupings(node: Node) -> list[tuple[str, ...]]:
-    match unwrap(node):
-        case Name(name):
-            return [(name,)]
-        case Binary("+", left, right):
-            return _groupings(left) + _groupings(right)
-        case Binary(":", left, right):
-            return [tuple(dict.fromkeys(a + b)) for a in _groupings(left) for b in _groupings(right)]
-        case Binary("/", left, right):
-            outer = _groupings(left)
-            return outer + [tuple(dict.fromkeys(sum(outer, ()) + inner)) for inner in _groupings(right)]
-    raise FormulaError(f"'{node}' cannot define groups: use column names, joined by ':', '/' or '+'.")
+    is_plain = not any(isinstance(part, Call | Number) or is_bar(part) for part in walk(node))
+    if not (is_plain and (terms := expand(node).terms)):
+        raise FormulaError(f"'{node}' cannot define groups: use column names, joined by ':', '/' or '+'.")
+    return [tuple(name for variable in term for name in names_in(variable)) for term in terms]

@@ -1,6 +1,7 @@
 """A precedence-climbing parser for the part of R's expression grammar that formulas, priors and hypotheses use."""
 
 import re
+import sys
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ _LEVELS = ["~", "| ||", "& &&", "!", "< > <= >= == != =", "+ -", "* /", "%% %/% 
 _POWER = {op: power for power, level in enumerate(_LEVELS, 1) for op in level.split()}
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)L?
-    |(?P<word>{PLAIN_NAME})
+    |(?P<word>splines::bs(?=\()|{PLAIN_NAME})
     |`(?P<name>[^`]+)`
     |(?P<quote>["'])(?P<text>.*?)(?P=quote)
     |(?P<symbol>\|\||&&|[<>=!]=|\*\*|%%|%/%|%in%|[-+*/^:~|&<>=!(),])""",
@@ -117,6 +118,8 @@ class _Parser:
             raise self.unexpected("a name or a number")
         self.tokens.pop()
         if token.kind == "number":
+            if float(token.text) > sys.float_info.max / 2:
+                raise self.error("This number is too large.", token.position)
             return Number(float(token.text)), 0
         if token.kind == "text":
             return Text(token.text), 0

@@ -6,9 +6,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from berm.errors import FormulaError
 
 PLAIN_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e]*"  # letters carry their marks
+FLAGS = {"T": True, "F": False, "True": True, "False": False}  # names that stand for TRUE and FALSE
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,8 @@ class Name:
     name: str
 
     def __str__(self) -> str:
-        return self.name if re.fullmatch(PLAIN_NAME, self.name) else f"`{self.name}`"
+        is_plain = re.fullmatch(PLAIN_NAME, self.name) and self.name not in ("TRUE", "FALSE")
+        return self.name if is_plain else f"`{self.name}`"
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Number:
     value: float
 
     def __str__(self) -> str:
-        fixed = f"{self.value:.15g}"
+        fixed = np.format_float_positional(self.value, precision=15, fractional=False, trim="-")
         mantissa, _, exponent = f"{self.value:.14e}".partition("e")
         scientific = f"{mantissa.rstrip('0').rstrip('.')}e{exponent}"
         return scientific if exponent and len(scientific) < len(fixed) else fixed
@@ -43,7 +47,7 @@ class Text:
     value: str
 
     def __str__(self) -> str:
-        return f'"{self.value}"'
+        return f"'{self.value}'" if '"' in self.value else f'"{self.value}"'
 
 
 @dataclass(frozen=True)
@@ -84,14 +88,16 @@ class Call:
         return f"{self.function}({', '.join(parts)})"
 
     def bind(self, names: Sequence[str], required: int = 1) -> dict[str, Node]:
-        """Match arguments to `names`, by keyword first and then by position."""
+        """Match arguments to `names`, by keyword (or its start, as in R) first and then by position."""
         bound: dict[str, Node] = {}
         usage = f"{self.function}() takes {', '.join(names)}"
         for key, value in sorted(self.arguments, key=lambda argument: argument[0] is None):
             free = [name for name in names if name not in bound]
-            if not free or (key and key not in free):
+            if key:
+                free = [name for name in free if (name == key if key in names else name.startswith(key))]
+            if not free or (key and len(free) > 1):
                 raise FormulaError(f"Unexpected argument '{key or value}' in {self}: {usage}.")
-            bound[key or free[0]] = value
+            bound[free[0]] = value
         if missing := [name for name in names[:required] if name not in bound]:
             raise FormulaError(f"{self} lacks its argument '{missing[0]}': {usage}.")
         return bound
@@ -135,6 +141,6 @@ def read_flag(node: Node | None, default: bool) -> bool:
             return default
         case Logical(value):
             return value
-        case Name("T" | "F" | "True" | "False" as spelling):
-            return spelling[0] == "T"
+        case Name(name) if name in FLAGS:
+            return FLAGS[name]
     raise FormulaError(f"Expected TRUE or FALSE, not {node}.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from berm.errors import FormulaError
+from berm.errors import FormulaError, warn
 from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, unwrap, walk
 
 Term = tuple[Node, ...]  # the variables that are multiplied together
@@ -13,6 +13,7 @@ MAX_TERMS = 5000
 class Terms:
     intercept: bool
     terms: tuple[Term, ...]
+    intercept_position: int = 0  # how many terms come before it, as one does in `0 + x + Intercept`
 
 
 def is_bar(node: Node) -> bool:
@@ -56,7 +57,9 @@ class _Algebra:
             case Binary("+" | ":" | "*" | "/" | "%in%" as op, left, right):
                 first, second = self.terms(left, adding), self.terms(right, adding)
                 if op != "+" and not (first and second):
-                    raise FormulaError(f"'{node}' combines a term with a number. For arithmetic, write I({node}).")
+                    raise FormulaError(
+                        f"'{node}' combines a term with a number or with nothing. For arithmetic, write I({node})."
+                    )
                 return list(dict.fromkeys(_combine(op, first, second)))
         hint = "" if not any(isinstance(part, Name) for part in walk(node)) else f" To compute it, write I({node})."
         raise FormulaError(f"'{node}' is not a model term.{hint or ' For arithmetic, wrap the term in I().'}")
@@ -67,9 +70,7 @@ class _Algebra:
             raise FormulaError(f"The power of a term must be a positive whole number, not {exponent}; or use I().")
         if len(base) == 1 and exponent.value > 1:
             name = ":".join(sorted(map(str, base[0])))
-            raise FormulaError(
-                f"In a formula, {name}^{exponent} is just {name}. For a power, write I({name}^{exponent})."
-            )
+            warn(f"In a formula, {name}^{exponent} is just {name}. For a power, write I({name}^{exponent}).")
         result = base
         for _ in range(min(int(exponent.value), len(base)) - 1):
             result = list(dict.fromkeys(_combine(":", base, result)))

@@ -22,7 +22,7 @@ def check_identified(spec: ModelSpec) -> None:
         raise PriorError("sigma cannot be fixed at 0 in a model without se().")
     x = spec.centred_x
     unconstrained = [i for i, name in enumerate(spec.coefficients) if name in flat]
-    if dependent := dependent_columns(x[:, unconstrained]):
+    if dependent := dependent_columns(x[:, unconstrained], spec.design.centres[unconstrained]):
         names = listed(spec.design.columns[unconstrained[i]] for i in dependent)
         raise DataError(
             f"The data cannot determine the coefficients of {names}: these columns are constant or collinear, or "
@@ -38,11 +38,12 @@ def check_identified(spec: ModelSpec) -> None:
             )
 
 
-def dependent_columns(x: Array) -> list[int]:
-    """The columns that take part in a linear dependency."""
+def dependent_columns(x: Array, centres: Array | float = 0.0) -> list[int]:
+    """The columns that take part in a linear dependency. `centres` is what has been subtracted from them."""
     if not x.size:
         return []
-    norms = np.linalg.norm(x, axis=0)
+    # Centring leaves rounding error in proportion to the mean, which scaling must not blow up into variation.
+    norms = np.maximum(np.linalg.norm(x, axis=0), 1e-4 * np.abs(centres) * np.sqrt(len(x)))
     triangle = np.linalg.qr(x / np.where(norms > 0, norms, 1), mode="r")
     _, singular, directions = np.linalg.svd(triangle)
     null_space = directions[np.count_nonzero(singular > 1e-10) :]

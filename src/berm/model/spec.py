@@ -10,11 +10,13 @@ from berm.arrays import Array
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
 from berm.design.design import Design, make_design
+from berm.design.factors import collation_key
 from berm.design.groups import Grouping
 from berm.families import brmsfamily
 from berm.families.base import Family
 from berm.formula.arithmetic import r_round
 from berm.formula.model import Formula, bf
+from berm.formula.syntax import Number
 from berm.priors.distributions import Distribution
 from berm.priors.lkj import pairs
 from berm.priors.prior import Prior, Priors, as_priors
@@ -109,14 +111,14 @@ def _default_priors(design: Design, family: Family) -> tuple[Prior, ...]:
     median = float(np.median(y))
     location = float(r_round(median, 1))
     scale = max(2.5, float(r_round(1.4826 * float(np.median(np.abs(y - median))), 1)))
-    half_t = f"student_t(3, 0, {scale:.15g})"
+    half_t = f"student_t(3, 0, {Number(scale)})"
 
     centred = design.formula.centred
     rows = [Prior("", "b", coef) for coef in ("", *design.columns[centred:])] if design.columns[centred:] else []
     if correlated := [grouping.name for grouping in design.groupings if cor_pairs(grouping)]:
         rows += [Prior("lkj(1)", "cor"), *(Prior("", "cor", group=name) for name in correlated)]
     if centred:
-        rows.append(Prior(f"student_t(3, {location:.15g}, {scale:.15g})", "Intercept"))
+        rows.append(Prior(f"student_t(3, {Number(location)}, {Number(scale)})", "Intercept"))
     if design.groupings:
         rows.append(Prior(half_t, "sd", lb=0))
         rows += [
@@ -124,4 +126,4 @@ def _default_priors(design: Design, family: Family) -> tuple[Prior, ...]:
         ]
     if design.formula.has_sigma:
         rows.append(Prior(half_t, "sigma", lb=0))
-    return tuple(rows)
+    return tuple(sorted(rows, key=lambda row: [collation_key(part) for part in (row.class_, row.group, row.coef)]))

@@ -163,6 +163,10 @@ def read_distribution(text: str) -> Distribution:
     for key, value in zip(kind.parameters, values, strict=True):
         if not math.isfinite(value) or (value <= 0 and key not in ("mu", "value", "lower", "upper")):
             raise PriorError(f"In the prior '{text}', {key} must be finite{'' if value > 0 else ' and positive'}.")
+        if value and not 1e-100 <= abs(value) <= 1e100:
+            raise PriorError(f"In the prior '{text}', {key} is too extreme to compute with.")
+    if name == "lognormal" and abs(values[0]) > 230:
+        raise PriorError(f"In the prior '{text}', mu is too extreme: it is the log of the median.")
     if name == "constant":
         return Distribution(name, values, values[0], values[0])
     if name == "lkj":

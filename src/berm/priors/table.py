@@ -1,6 +1,7 @@
 """brms's prior table: a row for each class, group and coefficient, where the most specific stated prior wins."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -38,20 +39,25 @@ class PriorTable:
             return f"The model has no {key.rstrip('_')} '{wanted}'. {suggest(wanted, valid)}"
         return ""
 
+    @cached_property
+    def _by_target(self) -> dict[str, dict[tuple[str, ...], Prior]]:
+        origins = {"default": self.defaults, "user": self.stated}
+        return {origin: {prior.target: prior for prior in priors} for origin, priors in origins.items()}
+
     def in_use(self, class_: str, coef: str = "", group: str = "") -> tuple[Prior, str]:
         """The prior of a row, with what it inherits filled in, and its source: "user" or "default"."""
-        resolved, source = Prior("", class_, coef, group), "default"
+        resolved, source, default_lb = Prior("", class_, coef, group), "default", None
         targets = [(class_, c, g, "", "", "") for c, g in dict.fromkeys([("", ""), ("", group), (coef, group)])]
-        for origin, priors in (("default", self.defaults), ("user", self.stated)):
-            for prior in (prior for target in targets for prior in priors if prior.target == target):
+        for origin, priors in self._by_target.items():
+            for prior in (priors[target] for target in targets if target in priors):
                 # As in brms, an empty text at the top of a class means flat, and below it means "as above".
                 if prior.text or prior.target == targets[0]:
                     resolved = replace(resolved, text=prior.text)
-                resolved = replace(
-                    resolved,
-                    lb=resolved.lb if prior.lb is None else prior.lb,
-                    ub=resolved.ub if prior.ub is None else prior.ub,
-                )
+                if origin == "default" and prior.lb is not None:
+                    default_lb = prior.lb
+                # Bounds are inherited as a pair: a prior that states one takes the default for the other.
+                if (prior.lb, prior.ub) != (None, None):
+                    resolved = replace(resolved, lb=default_lb if prior.lb is None else prior.lb, ub=prior.ub)
                 source = origin
         return resolved, source
 
