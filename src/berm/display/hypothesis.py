@@ -1,0 +1,104 @@
+"""`hypothesis`, and its result."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from berm.display.numbers import format_rows
+from berm.display.page import Section, as_html, as_text
+from berm.display.ratios import format_error, format_probability, format_ratio
+from berm.errors import BermError
+from berm.inference.evidence import TARGET_ERROR
+from berm.inference.hypotheses.table import Outcome, Statements, assess, read_claims, tabulate
+from berm.inference.hypotheses.verdict import Verdict
+from berm.model.posterior import Posterior
+
+_LEGEND = (
+    "Evid.Ratio: BF01 for '=', and posterior odds for '<' and '>'. Post.Prob of '=' starts from even odds.\n"
+    "BF10: against the null for '=', and for the hypothesis against its complement for '<' and '>'.\n"
+    "*: the interval excludes the value tested with '=', or Post.Prob of '<' or '>' exceeds {level:g}."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hypotheses:
+    fit: Posterior
+    outcomes: list[Outcome]
+    alpha: float
+    robust: bool
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        return tabulate(self.fit.spec, self.outcomes, self.alpha, self.robust)
+
+    @property
+    def labels(self) -> list[str]:
+        return [o.name if o.level is None else f"{o.level}: {o.name}" for o in self.outcomes]
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """The draws of what each hypothesis estimates, one column each."""
+        return pd.DataFrame(np.column_stack([outcome.samples for outcome in self.outcomes]), columns=self.labels)
+
+    def _page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        table, verdicts = self.table, [outcome.verdict for outcome in self.outcomes]
+        numeric = ["Estimate", "Est.Error", "CI.Lower", "CI.Upper"]
+        tests = pd.DataFrame(format_rows(table[numeric].to_numpy(), table["Est.Error"]), self.labels, numeric)
+        tests["CI.Level"] = ["NA" if math.isnan(level) else f"{100 * level:g}%" for level in table["CI.Level"]]
+        tests["Evid.Ratio"] = [format_ratio(v.log_odds, np.nan_to_num(v.error, nan=0.01)) for v in verdicts]
+        tests["Post.Prob"] = [format_probability(p) for p in table["Post.Prob"]]
+        tests["Star"] = list(table["Star"])
+        factors = pd.DataFrame(
+            {
+                "BF10": [bayes_factor_text(verdict) for verdict in verdicts],
+                "log_BF10": ["NA" if math.isnan(v.log_bf) else f"{v.log_bf:z.2f}" for v in verdicts],
+                "Error": [format_error(verdict.error) for verdict in verdicts],
+                "Evidence": list(table["Evidence"]),
+            },
+            self.labels,
+        )
+        priors = dict.fromkeys(prior for priors in table["Prior"] for prior in priors.split("; "))
+        facts = [("Formula", str(self.fit.spec.design.formula))]
+        facts += [("" if i else "Priors", prior) for i, prior in enumerate(priors)]
+        sections = [Section("Hypothesis Tests:", tests), Section("Bayes Factors:", factors)]
+        for note in dict.fromkeys(verdict.note for verdict in verdicts if verdict.note):
+            names = dict.fromkeys(outcome.name for outcome in self.outcomes if outcome.verdict.note == note)
+            sections.append(Section(f"{', '.join(names)}: {note}"))
+        return facts, [*sections, Section(_LEGEND.format(level=1 - self.alpha))]
+
+    def __repr__(self) -> str:
+        return as_text(*self._page())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._page())
+
+
+def bayes_factor_text(verdict: Verdict) -> str:
+    if math.isnan(verdict.bound):
+        return format_ratio(verdict.log_bf, verdict.error)
+    return f"{'>' if verdict.bound > 0 else '<'} {format_ratio(verdict.bound, 1)}"
+
+
+def hypothesis(
+    fit: Posterior,
+    hypothesis: Statements,
+    class_: str | None = "b",
+    group: str = "",
+    scope: str = "standard",
+    alpha: float = 0.05,
+    robust: bool = False,
+    error: float = TARGET_ERROR,
+) -> Hypotheses:
+    """Estimate and test one hypothesis, a list of them, or a dict of named ones.
+
+    A hypothesis is `"a = 0"`, `"a > b"`, `"a = 0 & b = 0"`, `"-0.1 < a < 0.1"` or `"a < b < c"`, on any expressions of
+    the parameters of `class_` (and `group`); with `class_=None` names are written in full. `scope="coef"` or `"ranef"`
+    tests each level of `group`. Bayes factors are computed to the relative standard error `error`.
+    """
+    if not (isinstance(alpha, float) and 0 < alpha < 0.5):
+        raise BermError(f"alpha must lie between 0 and 0.5, not {alpha!r}.")
+    claims = read_claims(fit.spec, hypothesis, class_, group or "", scope)
+    return Hypotheses(fit, [assess(fit, *claim, error) for claim in claims], alpha, robust)

@@ -1,0 +1,27 @@
+"""Bayes factors as text: from their logs, so that none overflows, and to the digits that their error supports."""
+
+import math
+
+
+def format_ratio(log_ratio: float, error: float = 0.0) -> str:
+    if not math.isfinite(log_ratio):
+        return "NA" if math.isnan(log_ratio) else "Inf" if log_ratio > 0 else "0"
+    digits = 4 if error < 1e-4 else 3 if error < 0.011 else 2
+    exponent = math.floor(log_ratio / math.log(10))
+    mantissa, _, carry = f"{math.exp(log_ratio - exponent * math.log(10)):.{digits - 1}e}".partition("e")
+    exponent += int(carry)
+    if -3 <= exponent < digits:
+        return f"{float(mantissa) * 10**exponent:.{digits - 1 - exponent}f}"
+    return f"{mantissa}e{exponent}"
+
+
+def format_error(error: float) -> str:
+    """A log's standard error, as the ratio's relative error."""
+    return "NA" if math.isnan(error) else "exact" if error < 1e-9 else f"{max(error, 0.001):.1%}"
+
+
+def format_probability(probability: float) -> str:
+    """Never a bare 0 or 1 for what is only very near them."""
+    if math.isnan(probability):
+        return "NA"
+    return "<0.001" if probability < 0.0005 else ">0.999" if probability > 0.9995 else f"{probability:.3f}"

@@ -1,0 +1,90 @@
+"""Marginal likelihoods."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.engines.adaptive.importance import LogEstimate
+from berm.engines.adaptive.target import PoorProposalError
+from berm.engines.collapsed.integrator import Integrator
+from berm.errors import BermError, PriorError, listed
+from berm.inference.diagnostics import RHAT_LIMIT, diagnose, diagnostics
+from berm.model.checks import check_identified, proper_prior_example
+from berm.model.posterior import Posterior
+
+TARGET_ERROR = 0.01
+USELESS_ERROR = 0.2  # past this, the error of an estimate is itself too uncertain to report
+_BRIDGE_ERROR = 0.03
+_FEWEST_EFFECTIVE_DRAWS = 200
+
+
+@dataclass(frozen=True)
+class MarginalLikelihood:
+    log: float
+    error: float  # the standard error of `log`
+    method: str
+
+    def __repr__(self) -> str:
+        return f"Log marginal likelihood: {self.log:.3f} ± {self.error:.3f} ({self.method})"
+
+
+def integrator(fit: Posterior) -> Integrator:
+    if "integrator" not in fit.cache:
+        if fit.sampled is None:
+            check_identified(fit.spec)
+        fit.cache["integrator"] = Integrator(fit.spec, fit.sampling.seed, fit.sampling.progress)
+    return fit.cache["integrator"]
+
+
+def check_error(error: object) -> None:
+    if not (isinstance(error, Real) and 0 < float(error) < USELESS_ERROR):
+        raise BermError(f"error is a standard error of a log, between 0 and {USELESS_ERROR}, not {error!r}.")
+
+
+def effective_size(draws: Array) -> float:
+    """Of one variable, (chain, draw). A constant one counts in full."""
+    return float(np.nan_to_num(diagnose(draws[None].astype(float))[0, 1], nan=draws.size))
+
+
+def marginal_likelihood(fit: Posterior, error: float | None = None) -> MarginalLikelihood:
+    """The probability density of the data under the model and its priors, as a log with its standard error.
+
+    `error` is the standard error to reach: by default 0.01, or 0.03 by bridge sampling for a fit made with NUTS.
+    """
+    spec = fit.spec
+    if spec.prior_only:
+        raise BermError('A fit with sample_prior="only" ignores the data, so it has no marginal likelihood.')
+    if flat := [name for name, prior in spec.distributions.items() if not prior.is_proper]:
+        raise PriorError(
+            f"A marginal likelihood needs proper priors, but those of {listed(flat)} are flat. "
+            f"Add, for example, {proper_prior_example(spec, flat[0])}."
+        )
+    if error is not None:
+        check_error(error)
+    if fit.sampled is not None and fit.backend != "collapsed":
+        bridged = _bridged(fit)
+        if bridged.error <= (error or _BRIDGE_ERROR):
+            return MarginalLikelihood(*bridged, "bridge sampling")
+    # Unlike the draws of a finished fit, importance sampling can go on until the error is small enough.
+    try:
+        estimate = integrator(fit).evidence((error or TARGET_ERROR) / math.sqrt(2))
+    except PoorProposalError as cause:
+        if fit.sampled is not None and fit.backend != "collapsed" and bridged.error < USELESS_ERROR:
+            return MarginalLikelihood(*bridged, "bridge sampling")
+        raise BermError(f"The marginal likelihood did not converge: {cause}.") from None
+    return MarginalLikelihood(*estimate, "importance sampling" if estimate.error else "closed form")
+
+
+def _bridged(fit: Posterior) -> LogEstimate:
+    if "bridge" not in fit.cache:
+        table = diagnostics(fit)
+        if not table["Bulk_ESS"].min() >= _FEWEST_EFFECTIVE_DRAWS or table["Rhat"].max() > RHAT_LIMIT:
+            raise BermError(
+                f"Bridge sampling did not converge: it needs well-mixed chains with at least {_FEWEST_EFFECTIVE_DRAWS} "
+                f"effective draws of each parameter. Refit with iter={max(4000, 4 * fit.sampling.iter)}."
+            )
+        fit.cache["bridge"] = integrator(fit).bridged_evidence(fit.draws.parameters, effective_size)
+    return fit.cache["bridge"]

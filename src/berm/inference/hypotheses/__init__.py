@@ -1,0 +1,1 @@
+"""From the text of a hypothesis to its estimate and Bayes factor."""

@@ -1,0 +1,97 @@
+"""A hypothesis as comparisons between expressions of parameters."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.errors import FormulaError, suggest
+from berm.formula.arithmetic import compute
+from berm.formula.parser import parse
+from berm.formula.syntax import Binary, Name, Node, Number, Paren, names_in, split, walk
+from berm.inference.hypotheses.vocabulary import Vocabulary
+from berm.model.constraints import Parameter
+
+_SIGNS = {"=": "=", "==": "=", "<": "<", "<=": "<", ">": ">", ">=": ">"}
+
+
+class Comparison(NamedTuple):
+    left: Node
+    sign: str
+    right: Node
+
+    @property
+    def difference(self) -> Node:
+        return self.left if self.right == Number(0) else Binary("-", Paren(self.left), Paren(self.right))
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """All comparisons hold at once. Either all are equalities or none is."""
+
+    text: str
+    comparisons: tuple[Comparison, ...]
+    vocabulary: Vocabulary
+
+    @property
+    def is_point(self) -> bool:
+        return self.comparisons[0].sign == "="
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        names = [name for comparison in self.comparisons for name in names_in(comparison.difference)]
+        return list(dict.fromkeys(key for name in names for key in self.vocabulary[name]))
+
+    @property
+    def quantity(self) -> Node | None:
+        """What to estimate: left less right, or the middle of an interval. Other compound claims have none."""
+        if len(self.comparisons) == 1:
+            return self.comparisons[0].difference
+        sides = {side for left, _, right in self.comparisons for side in (left, right) if names_in(side)}
+        return sides.pop() if len(sides) == 1 else None
+
+    @property
+    def label(self) -> str:
+        """As brms writes it."""
+        if len(self.comparisons) > 1:
+            return self.text
+        left, sign, right = self.comparisons[0]
+        shown = f"({left})" if right == Number(0) else f"({left})-({right})"
+        return f"{re.sub('[ `]', '', shown)} {sign} 0"
+
+    def value(self, node: Node, draws: Mapping[Parameter, Array]) -> Array:
+        return compute(node, lambda name: np.sum([w * draws[key] for key, w in self.vocabulary[name].items()], axis=0))
+
+    def holds(self, draws: Mapping[Parameter, Array]) -> Array:
+        """Which draws meet the inequalities."""
+        tests = [self.value(Binary(sign, Paren(left), Paren(right)), draws) for left, sign, right in self.comparisons]
+        if np.isnan(tests).any():
+            raise FormulaError(f"'{self.text}' is undefined for some values that the parameters can take.")
+        return np.all(tests, axis=0)
+
+
+def read_claim(text: str, vocabulary: Vocabulary) -> Claim:
+    tree = parse(text, [name for name in vocabulary if name in str(text)])
+    for node in walk(tree):
+        name = node.name if isinstance(node, Name) else str(node) if getattr(node, "op", "") == ":" else None
+        if name is not None and name not in vocabulary:
+            raise FormulaError(f"'{name}' in '{text}' is not a parameter of this class. {suggest(name, vocabulary)}")
+    comparisons = [comparison for part in split(tree, "&", "&&") for comparison in _chain(part, text)]
+    if len({sign == "=" for _, sign, _ in comparisons}) > 1:
+        raise FormulaError(f"'{text}' mixes '=' with '<' or '>'. Test the two parts separately.")
+    return Claim(" ".join(text.split()), tuple(comparisons), vocabulary)
+
+
+def _chain(node: Node, text: str) -> list[Comparison]:
+    """`a < b < c` as `a < b` and `b < c`."""
+    if not (isinstance(node, Binary) and node.op in _SIGNS):
+        raise FormulaError(f"A hypothesis is comparisons with =, < or >, joined by &, such as 'x = 0'; got '{text}'.")
+    earlier = _chain(node.left, text) if getattr(node.left, "op", "") in _SIGNS else []
+    comparison = Comparison(earlier[-1].right if earlier else node.left, _SIGNS[node.op], node.right)
+    if not names_in(comparison.difference):
+        raise FormulaError(f"'{text}' compares numbers, not parameters.")
+    return [*earlier, comparison]

@@ -1,0 +1,151 @@
+"""Rewriting a claim as linear constraints, under which a model can be integrated however far out they lie."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from berm.formula.arithmetic import constant
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, names_in, unwrap
+from berm.inference.hypotheses.claims import Claim, Comparison
+from berm.inference.hypotheses.vocabulary import Vocabulary
+from berm.model.constraints import Constraint, Contradiction, Parameter, Weights, add, simplify
+from berm.model.spec import ModelSpec
+
+_INVERSES: dict[str, Callable[[float], Any]] = {  # of increasing functions
+    "exp": np.log,
+    "log": np.exp,
+    "sqrt": lambda value: value**2 if value >= 0 else math.nan,
+    "tanh": np.arctanh,
+    "plogis": special.logit,
+    "inv_logit": special.logit,
+    "pnorm": special.ndtri,
+}
+
+
+class Linear(NamedTuple):
+    weights: Weights
+    offset: float
+
+    def plus(self, other: "Linear", factor: float) -> "Linear":
+        return Linear(add(self.weights, other.weights, factor), self.offset + factor * other.offset)
+
+
+_ZERO = Linear({}, 0.0)
+
+
+def linear(node: Node, vocabulary: Vocabulary) -> Linear | None:
+    if not names_in(node):
+        return Linear({}, constant(node))
+    match node:
+        case Name(name):
+            return Linear(vocabulary[name], 0.0)
+        case Paren(inner) | Unary("+", inner):
+            return linear(inner, vocabulary)
+        case Unary("-", inner):
+            return linear(Binary("-", Number(0), inner), vocabulary)
+        case Binary(op, left, right) if (a := linear(left, vocabulary)) and (b := linear(right, vocabulary)):
+            if op in ("+", "-"):
+                return a.plus(b, 1 if op == "+" else -1)
+            if op == "*" and not (a.weights and b.weights):
+                return _ZERO.plus(a, b.offset) if a.weights else _ZERO.plus(b, a.offset)
+            if op == "/" and not b.weights and b.offset:
+                return _ZERO.plus(a, 1 / b.offset)
+    return None
+
+
+def support(spec: ModelSpec, parameter: Parameter) -> tuple[float, float]:
+    if isinstance(parameter, str) and (prior := spec.distributions.get(parameter)):
+        return prior.lower, prior.upper
+    return (-1.0, 1.0) if parameter in spec.cors else (-math.inf, math.inf)
+
+
+def extent(spec: ModelSpec, weights: Weights) -> tuple[float, float]:
+    """The least and greatest value that the priors allow a weighted sum."""
+    ends = [sorted(weight * bound for bound in support(spec, key)) for key, weight in weights.items()]
+    return sum(low for low, _ in ends), sum(high for _, high in ends)
+
+
+def as_points(claim: Claim) -> list[Constraint] | None:
+    forms = [linear(comparison.difference, claim.vocabulary) for comparison in claim.comparisons]
+    return [Constraint(form.weights, -form.offset, -form.offset) for form in forms if form] if all(forms) else None
+
+
+def as_region(spec: ModelSpec, claim: Claim) -> tuple[list[Constraint], bool] | None:
+    """Constraints that hold exactly where the claim does (True) or where it does not (False)."""
+    parts = [_solve(spec, claim.vocabulary, comparison) for comparison in claim.comparisons]
+    if all(parts):
+        return [row for part in parts for row in part or ()], True
+    left, sign, right = claim.comparisons[0]
+    if len(parts) == 1 and (opposite := _solve(spec, claim.vocabulary, Comparison(right, sign, left))):
+        return opposite, False
+    return None
+
+
+def _solve(spec: ModelSpec, vocabulary: Vocabulary, comparison: Comparison) -> list[Constraint] | None:
+    def above(node: Node, sign: float, bound: float) -> list[Constraint] | None:
+        """Constraints for `sign * (node - bound) > 0`."""
+        if not math.isfinite(bound):
+            return None
+        if form := linear(node, vocabulary):
+            return [Constraint(_ZERO.plus(form, sign).weights, sign * (bound - form.offset), math.inf)]
+        match unwrap(node):
+            case Call(name, ((None, inner),)) if name in _INVERSES:
+                with np.errstate(all="ignore"):
+                    return above(inner, sign, float(_INVERSES[name](bound)))
+            case Call("abs", ((None, inner),)) if sign < 0:
+                upper, lower = above(inner, -1, bound), above(inner, 1, -bound)
+                return upper + lower if upper and lower else None
+            case Binary("+" | "-" as op, inner, number) if not names_in(number):
+                return above(inner, sign, bound + constant(number) * (1 if op == "-" else -1))
+            case Binary("/", top, bottom) if (form := linear(bottom, vocabulary)) and linear(top, vocabulary):
+                if extent(spec, form.weights)[0] + form.offset >= 0:  # as for an effect over sigma
+                    return above(Binary("-", top, Binary("*", Number(bound), Paren(bottom))), sign, 0)
+        return None
+
+    left, sign, right = comparison
+    direction = 1 if sign == ">" else -1
+    if not names_in(left):
+        return above(right, -direction, constant(left))
+    return above(comparison.difference, direction, 0)
+
+
+def possible(spec: ModelSpec, rows: Sequence[Constraint]) -> tuple[Constraint, ...] | None:
+    """The simplified intervals, less any that always hold, or None if the priors' bounds leave them no volume."""
+    try:
+        simplified = simplify(spec, rows)
+    except Contradiction:
+        return None
+    extents = [extent(spec, row.weights) for row in simplified]
+    if any(high <= row.lower or row.upper <= low for row, (low, high) in zip(simplified, extents, strict=True)):
+        return None
+    binding = tuple(
+        row for row, (low, high) in zip(simplified, extents, strict=True) if low < row.lower or row.upper < high
+    )
+    return binding if len(binding) < 2 or _has_interior(spec, binding) else None
+
+
+def _has_interior(spec: ModelSpec, rows: Sequence[Constraint]) -> bool:
+    keys = list(dict.fromkeys(key for row in rows for key in row.weights))
+    rows = [*rows, *(Constraint({key: 1.0}, *support(spec, key)) for key in keys)]
+    matrix = np.array([[row.weights.get(key, 0.0) for key in keys] for row in rows])
+    limits = np.array([[row.upper, -row.lower] for row in rows]).T.ravel()
+    finite = np.isfinite(limits)
+    unit = np.abs(limits[finite & (limits != 0)]).min(initial=1.0)
+    # Maximise a margin that every inequality must clear.
+    sides = np.column_stack([np.vstack([matrix, -matrix])[finite], np.ones(finite.sum())])
+    bounds = [*[(None, None)] * len(keys), (None, 1)]
+    return bool(optimize.linprog([*[0] * len(keys), -1], sides, limits[finite] / unit, bounds=bounds).x[-1] > 1e-9)
+
+
+def complement(spec: ModelSpec, rows: Sequence[Constraint]) -> list[tuple[Constraint, ...]]:
+    """Disjoint regions that cover all else: in each, a different bound is the first to be broken."""
+    pieces = [
+        possible(spec, [*rows[:i], Constraint(row.weights, lower, upper)])
+        for i, row in enumerate(rows)
+        for lower, upper in ((-math.inf, row.lower), (row.upper, math.inf))
+        if lower < upper
+    ]
+    return [piece for piece in pieces if piece is not None]

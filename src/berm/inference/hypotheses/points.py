@@ -1,0 +1,55 @@
+"""Bayes factors against point nulls: prior over posterior density at the null, each by its own integral."""
+
+import math
+
+from berm.engines.collapsed.integrator import Integrator
+from berm.errors import BermError
+from berm.inference.hypotheses.claims import Claim
+from berm.inference.hypotheses.linear import as_points, extent
+from berm.inference.hypotheses.verdict import Verdict, flat_prior_note
+from berm.model.constraints import Constraint, Contradiction, Effect, simplify
+from berm.model.spec import ModelSpec, sd_name
+
+
+def on_boundary(spec: ModelSpec, row: Constraint) -> bool:
+    return any(math.isclose(row.lower, end, rel_tol=1e-12) for end in extent(spec, row.weights))
+
+
+def judge_point(integrator: Integrator, claim: Claim, error: float) -> Verdict:
+    spec = integrator.spec
+    if (stated := as_points(claim)) is None:
+        return Verdict(
+            note="A point null that is not linear has no unique Bayes factor (a / b = 1 and a = b give different "
+            "ones). Write it as a linear equation."
+        )
+    try:
+        rows = simplify(spec, stated)
+    except Contradiction:
+        raise BermError(f"'{claim.text}' can never hold: it contradicts itself or a constant() prior.") from None
+    for row in rows:
+        low, high = extent(spec, row.weights)
+        if not (low <= row.lower <= high or on_boundary(spec, row)) or not math.isfinite(row.lower):
+            raise BermError(f"'{claim.text}' lies outside the values that the priors allow, {low:g} to {high:g}.")
+    if note := _obstacle(spec, rows):
+        return Verdict(note=note)
+    prior = integrator.prior_mass(rows, 0.3 * error)
+    ratio = prior.over(integrator.posterior_mass(rows, math.sqrt(max(error**2 - prior.error**2, error**2 / 2))))
+    if not math.isfinite(ratio.log):
+        return Verdict(note="The prior's density at the null is zero or infinite, so the Bayes factor is undefined.")
+    return Verdict(ratio.log, ratio.error, -ratio.log)
+
+
+def _obstacle(spec: ModelSpec, rows: tuple[Constraint, ...]) -> str:
+    if not rows:
+        return "The model itself fixes this, so there is nothing to test."
+    for row in rows:
+        if len(row.weights) > 1 and on_boundary(spec, row):
+            return "The null is a corner of the priors' support. State each parameter's value, joined by &."
+        if row.weights == {"sigma": 1} and row.lower == 0 and spec.design.se is None:
+            return "Without se(), a model with sigma = 0 cannot have produced the data."
+        effects = [key for key in row.weights if isinstance(key, Effect)]
+        if len(effects) == len(row.weights) and row.lower == 0:
+            sds = [spec.distributions[sd_name(spec.design.groupings[key.grouping], key.coef)] for key in effects]
+            if all(sd.lower == 0 and (sd.is_constant or sd.logpdf(0.0) > -math.inf) for sd in sds):
+                return 'A group effect has infinite prior density at 0. Test its sd instead, with class_="sd".'
+    return flat_prior_note(spec, [key for row in rows for key in row.weights])

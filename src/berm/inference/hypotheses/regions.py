@@ -1,0 +1,140 @@
+"""Bayes factors for inequalities: posterior odds over prior odds."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from berm.arrays import Array
+from berm.engines.adaptive.importance import LogEstimate
+from berm.engines.collapsed.integrator import Integrator
+from berm.engines.prior import draw_some
+from berm.errors import UnsupportedError
+from berm.inference.evidence import USELESS_ERROR, effective_size
+from berm.inference.hypotheses.claims import Claim
+from berm.inference.hypotheses.linear import as_region, complement, possible
+from berm.inference.hypotheses.verdict import Verdict, flat_prior_note
+from berm.model.constraints import Constraint, Parameter
+from berm.model.spec import ModelSpec, cor_name
+from berm.priors.lkj import pairs, partial_shape
+
+Mass = Callable[[Sequence[Constraint], float], LogEstimate]
+Batch = tuple[dict[Parameter, Array], Array]
+
+
+class Odds(NamedTuple):
+    """Log odds. With an infinite error, one side had too few draws and the true value lies beyond this one."""
+
+    log: float
+    error: float
+
+
+def judge_region(integrator: Integrator, claim: Claim, holds: Array, error: float) -> Verdict:
+    """`holds`, (chain, draw), says which of some posterior draws meet the claim."""
+    spec = integrator.spec
+    region = as_region(spec, claim)
+    rows = possible(spec, region[0]) if region else None
+    if region and not (rows and complement(spec, rows)):
+        always = (rows is not None) == region[1]
+        note = f"The priors make this {'certain' if always else 'impossible'}, so the data cannot bear on it."
+        return Verdict(
+            log_odds=math.inf if always else -math.inf, note=f"{note} A bound can be tested with '='.", foregone=True
+        )
+
+    def odds(mass: Mass, share: float, batches: Iterable[Batch], target: float) -> Odds:
+        if region and rows:
+            try:
+                integrated = _integrated(spec, mass, rows, share if region[1] else 1 - share, target)
+                return Odds(integrated.log if region[1] else -integrated.log, integrated.error)
+            except UnsupportedError:
+                pass
+        return _counted(claim, batches, target)
+
+    try:
+        batches = integrator.weighted_draws(claim.parameters)
+        posterior = odds(integrator.posterior_mass, float(holds.mean()), batches, 0.9 * error)
+    except UnsupportedError:
+        share, size = float(holds.mean()), effective_size(holds)
+        posterior = _odds(np.array([1 - share, share]), np.array([1 - share, share]) / size)
+    log_odds = posterior.log if posterior.error < math.inf else float(special.logit(holds.mean()))
+    if note := flat_prior_note(spec, claim.parameters):
+        return Verdict(log_odds=log_odds, note=note)
+
+    def prior_mass(rows: Sequence[Constraint], target: float) -> LogEstimate:
+        return _closed_form(spec, rows) or integrator.prior_mass(rows, target)
+
+    share = float(claim.holds(next(_prior_batches(integrator, claim, 200))[0]).mean())
+    prior = odds(prior_mass, share, _prior_batches(integrator, claim, 100_000), 0.4 * error)
+    if prior.error == math.inf:
+        return Verdict(log_odds=log_odds, note="One side has too little prior probability to measure its odds.")
+    log_bf = posterior.log - prior.log
+    if posterior.error < math.inf:
+        return Verdict(log_bf, math.hypot(posterior.error, prior.error), log_odds)
+    bound = log_bf - math.copysign(3 * prior.error, posterior.log)
+    note = "Too few draws fall on one side, so only a bound can be given. A linear inequality has no such limit."
+    return Verdict(log_odds=log_odds, bound=bound if bound * posterior.log > 0 else math.nan, note=note)
+
+
+def _integrated(spec: ModelSpec, mass: Mass, rows: Sequence[Constraint], share: float, error: float) -> Odds:
+    """Integrates the less probable side, since the other's probability is near 1 and hides it."""
+    inside = share <= 0.5
+    rest = max(share, 1 - share)
+    masses = np.array([mass(piece, 0.9 * error * rest) for piece in ([rows] if inside else complement(spec, rows))])
+    log_mass = float(special.logsumexp(masses[:, 0]))
+    if not -math.inf < log_mass < math.log(0.95):
+        raise UnsupportedError("The integral and the draws disagree.")
+    rest = -math.expm1(log_mass)
+    # The pieces may share their points, so their errors add in full.
+    return Odds(
+        (log_mass - math.log(rest)) * (1 if inside else -1), special.softmax(masses[:, 0]) @ masses[:, 1] / rest
+    )
+
+
+def _closed_form(spec: ModelSpec, rows: Sequence[Constraint]) -> LogEstimate | None:
+    """The prior probability of an interval of one parameter."""
+    (row, *others) = rows
+    if others or len(row.weights) > 1 or not isinstance(row.pivot, str):
+        return None
+    if prior := spec.distributions.get(row.pivot):
+        mass = replace(prior, lower=max(prior.lower, row.lower), upper=min(prior.upper, row.upper)).mass / prior.mass
+        return LogEstimate(math.log(mass), 0.0) if mass > 1e-300 else None
+    shape = next(
+        partial_shape(spec.lkj(grouping), len(block), 0)
+        for grouping in spec.design.groupings
+        for block in grouping.blocks
+        if any(cor_name(grouping, block[i], block[j]) == row.pivot for i, j in pairs(len(block)))
+    )
+    ends = np.array([row.lower, row.upper]) * (-1 if row.lower > 0 else 1)  # the lower tail keeps its digits
+    return LogEstimate(math.log(np.ptp(stats.beta.cdf((ends + 1) / 2, shape, shape))), 0.0)
+
+
+def _prior_batches(integrator: Integrator, claim: Claim, size: int) -> Iterator[Batch]:
+    rng = np.random.default_rng([integrator.seed, *b"prior odds"])
+    for _ in range(30):
+        yield draw_some(integrator.spec, claim.parameters, size, rng), np.zeros(size)
+
+
+def _counted(claim: Claim, batches: Iterable[Batch], error: float) -> Odds:
+    """Odds from weighted draws, taken until the error is small enough or they run out."""
+    sums, squares, unit = np.zeros(2), np.zeros(2), None
+    for draws, log_weights in batches:
+        unit = log_weights.max() if unit is None else unit
+        weights, side = np.exp(log_weights - unit), claim.holds(draws).astype(int)
+        sums += np.bincount(side, weights, 2)
+        squares += np.bincount(side, weights**2, 2)
+        if _odds(sums, squares).error <= error:
+            break
+    return _odds(sums, squares)
+
+
+def _odds(sums: Array, squares: Array) -> Odds:
+    """From the sums of the weights, and of their squares, outside and inside the region."""
+    if sums.all() and (error := math.sqrt(np.sum(squares / sums**2))) < USELESS_ERROR:
+        return Odds(math.log(sums[1] / sums[0]), error)
+    size = sums.sum() ** 2 / squares.sum()
+    rare = size * sums.min() / sums.sum()
+    most = min(0.5, float(stats.gamma.ppf(0.999, rare + 1)) / size)  # the upper limit of a Poisson count
+    return Odds(math.copysign(special.logit(most), sums[1] - sums[0]), math.inf)

@@ -1,0 +1,136 @@
+"""One row of results for a claim: its estimate, interval and Bayes factor."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from berm.arrays import Array
+from berm.engines.collapsed.integrator import Integrator
+from berm.errors import BermError, FormulaError, UnsupportedError, choose
+from berm.inference.estimates import describe
+from berm.inference.evidence import USELESS_ERROR, check_error, integrator
+from berm.inference.hypotheses.claims import Claim, read_claim
+from berm.inference.hypotheses.linear import as_points
+from berm.inference.hypotheses.points import judge_point, on_boundary
+from berm.inference.hypotheses.regions import judge_region
+from berm.inference.hypotheses.verdict import Verdict, evidence_label, prior_bearers
+from berm.inference.hypotheses.vocabulary import by_class, by_level, draws_of
+from berm.model.constraints import Parameter
+from berm.model.posterior import Posterior
+from berm.model.spec import ModelSpec, cor_name, cor_pairs
+
+Statements = str | Sequence[str] | Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    name: str
+    level: str | None  # of the grouping, under scope "coef" or "ranef"
+    claim: Claim
+    samples: Array  # of the claim's quantity; NaN if it has none
+    verdict: Verdict
+
+
+def read_claims(
+    spec: ModelSpec, statements: Statements, class_: str | None, group: str, scope: str
+) -> list[tuple[str, str | None, Claim]]:
+    """Each claim with its name and its level."""
+    choose("scope", scope, ("standard", "coef", "ranef"))
+    if isinstance(statements, Mapping):
+        named = [(str(name), text) for name, text in statements.items()]
+    else:
+        named = [("", text) for text in (statements if isinstance(statements, list | tuple) else [statements])]
+    if not named:
+        raise BermError("Give at least one hypothesis, such as 'x = 0'.")
+    levels = {None: by_class(spec, class_, group)} if scope == "standard" else by_level(spec, scope, group)
+    claims = [(name, level, read_claim(text, names)) for name, text in named for level, names in levels.items()]
+    return [(name or claim.label, level, claim) for name, level, claim in claims]
+
+
+def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array], error: float) -> Verdict:
+    """`draws` of the claim's parameters, each (chain, draw), guide the integration or stand in for it."""
+    if integrals.spec.prior_only:
+        log_odds = math.nan if claim.is_point else float(special.logit(claim.holds(draws).mean()))
+        return Verdict(
+            log_odds=log_odds, note='A fit with sample_prior="only" has seen no data, so it has no Bayes factor.'
+        )
+    try:
+        if claim.is_point:
+            verdict = judge_point(integrals, claim, error)
+        else:
+            verdict = judge_region(integrals, claim, claim.holds(draws), error)
+    except UnsupportedError as cause:
+        return Verdict(note=f"The Bayes factor could not be computed: {str(cause).rstrip('.')}.")
+    if verdict.error > USELESS_ERROR:
+        return Verdict(note="The Bayes factor did not converge.")
+    if verdict.error > 1.1 * error:
+        return replace(
+            verdict, note=f"The error of the Bayes factor is {verdict.error:.1%}, over the target {error:.1%}."
+        )
+    return verdict
+
+
+def assess(fit: Posterior, name: str, level: str | None, claim: Claim, error: float) -> Outcome:
+    check_error(error)
+    draws = draws_of(fit, claim.parameters)
+    samples = np.full(fit.ndraws, np.nan)
+    if claim.quantity is not None and not np.isfinite(samples := claim.value(claim.quantity, draws).ravel()).all():
+        raise FormulaError(f"'{claim.text}' is undefined or infinite for some of the draws.")
+    return Outcome(name, level, claim, samples, judge(integrator(fit), claim, draws, error))
+
+
+def tabulate(spec: ModelSpec, outcomes: Sequence[Outcome], alpha: float, robust: bool) -> pd.DataFrame:
+    return pd.DataFrame([_row(spec, outcome, alpha, robust) for outcome in outcomes])
+
+
+def _row(spec: ModelSpec, outcome: Outcome, alpha: float, robust: bool) -> dict[str, object]:
+    claim, verdict = outcome.claim, outcome.verdict
+    tail = alpha if len(claim.comparisons) == 1 and not claim.is_point else alpha / 2
+    estimate, error, lower, upper = describe(outcome.samples[:, None], [0], robust, (tail, 1 - tail)).iloc[0]
+    probability = float(special.expit(verdict.log_odds))
+    if claim.is_point:
+        # An interval never reaches the bound of its parameter, so excluding that means nothing.
+        star = (lower > 0 or upper < 0) and not any(on_boundary(spec, row) for row in as_points(claim) or ())
+    else:
+        star = probability > 1 - alpha and not verdict.foregone
+    with np.errstate(over="ignore"):
+        ratio = float(np.exp(verdict.log_odds))
+    return ({} if outcome.level is None else {"Group": outcome.level}) | {
+        "Hypothesis": outcome.name,
+        "Estimate": estimate,
+        "Est.Error": error,
+        "CI.Lower": lower,
+        "CI.Upper": upper,
+        "Evid.Ratio": ratio,
+        "Post.Prob": probability,
+        "Star": "*" if star else "",
+        "log_BF10": verdict.log_bf,
+        "log_BF_error": verdict.error,
+        "Evidence": evidence_in_words(claim, verdict),
+        "CI.Level": math.nan if claim.quantity is None else 1 - 2 * tail,
+        "Prior": priors_in_words(spec, claim),
+        "Note": verdict.note,
+    }
+
+
+def evidence_in_words(claim: Claim, verdict: Verdict) -> str:
+    if not math.isnan(verdict.log_bf):
+        return evidence_label(-verdict.log_bf if claim.is_point else verdict.log_bf, claim.text)
+    return "no Bayes factor" if math.isnan(verdict.bound) else f"at least {evidence_label(verdict.bound, claim.text)}"
+
+
+def priors_in_words(spec: ModelSpec, claim: Claim) -> str:
+    """The priors of the tested parameters, which the Bayes factor rests on."""
+    stated = {
+        cor_name(grouping, i, j): f"lkj({spec.lkj(grouping):g})"
+        for grouping in spec.design.groupings
+        for i, j in cor_pairs(grouping)
+    }
+    for name, row in spec.prior_rows.items():
+        bounds = "".join(f", {key} = {value:g}" for key, value in (("lb", row.lb), ("ub", row.ub)) if value is not None)
+        stated[name] = f"{spec.distributions[name]}{bounds}"
+    return "; ".join(f"{name} ~ {stated[name]}" for name in prior_bearers(spec, claim.parameters))

@@ -1,0 +1,46 @@
+"""What is known about a claim's Bayes factor, and its label on the scale of Lee and Wagenmakers (2013)."""
+
+import math
+from dataclasses import dataclass
+
+from berm.errors import listed
+from berm.model.checks import proper_prior_example
+from berm.model.constraints import Parameter
+from berm.model.spec import ModelSpec, sd_name
+
+_SCALE = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "anecdotal"))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    log_bf: float = math.nan  # against a point null, or for an inequality
+    error: float = math.nan
+    log_odds: float = math.nan  # posterior odds of the claim; a point null starts from even odds
+    bound: float = math.nan  # where `log_bf` is unknown, a value that it lies beyond
+    note: str = ""  # why there is no number, or what limits it
+    foregone: bool = False  # whether the priors alone settle the claim
+
+
+def strength(log_bf: float) -> str:
+    return next((word for cut, word in _SCALE if abs(log_bf) > math.log(cut)), "no")
+
+
+def evidence_label(log_bf: float, subject: str) -> str:
+    """For a Bayes factor in favour of `subject`."""
+    return f"{strength(log_bf)} evidence {'for' if log_bf >= 0 else 'against'} {subject}"
+
+
+def prior_bearers(spec: ModelSpec, parameters: list[Parameter]) -> list[str]:
+    """The parameters whose priors decide that of these: for a group effect, its sd."""
+    groupings = spec.design.groupings
+    return list(dict.fromkeys(k if isinstance(k, str) else sd_name(groupings[k.grouping], k.coef) for k in parameters))
+
+
+def flat_prior_note(spec: ModelSpec, parameters: list[Parameter]) -> str:
+    """Why these parameters allow no Bayes factor, or nothing if they do."""
+    names = prior_bearers(spec, parameters)
+    if not (flat := [name for name, prior in spec.distributions.items() if name in names and not prior.is_proper]):
+        return ""
+    return (
+        f"The prior on {listed(flat)} is flat, so there is no Bayes factor. Add {proper_prior_example(spec, flat[0])}."
+    )
