@@ -43,28 +43,32 @@ def load(data: Data) -> pd.DataFrame:
     return frame
 
 
+def _read_cells(name: str) -> tuple[list[str], Array]:
+    """A file's header and body. pandas's reader would pad a short row, leaving its cells in the wrong columns."""
+    cells: list[str] = []
+    with open(name, encoding="utf-8-sig", newline="") as file:
+        reader = csv.reader(file, strict=True, skipinitialspace=True)
+        rows = (row for row in reader if "".join(row).strip())
+        if not (header := next(rows, [])):
+            raise DataError(f"{name} is empty.")
+        if len(header) == 1 and re.search("[;\t|]", header[0]):
+            raise DataError(f"{name} is not comma-separated. Read it with pandas.read_csv(..., sep=...) instead.")
+        for row in rows:
+            if len(row) != len(header):
+                raise DataError(
+                    f"Line {reader.line_num} of {name} has {len(row)} cells, but its header has {len(header)}."
+                )
+            if row == header:
+                raise DataError(f"Line {reader.line_num} of {name} repeats the header.")
+            cells += row
+    return [cell.strip() for cell in header], np.array(cells, object).reshape(-1, len(header))
+
+
 def _read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
-    name = os.fspath(path)
     try:
-        # Not pandas's reader, which pads a short row, so that its cells land in the wrong columns.
-        with open(path, encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, strict=True, skipinitialspace=True)
-            lines = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
-    except (OSError, ValueError, csv.Error) as error:
-        raise DataError(f"Cannot read {name} as a comma-separated UTF-8 file: {error}") from None
-    if not lines:
-        raise DataError(f"{name} is empty.")
-    header = [cell.strip() for cell in lines[0][1]]
-    if len(header) == 1 and re.search("[;\t|]", header[0]):
-        raise DataError(
-            f"{name} is not comma-separated. Read it with pandas.read_csv(..., sep=...) and pass the frame."
-        )
-    for number, row in lines:
-        if len(row) != len(header):
-            raise DataError(f"Line {number} of {name} has {len(row)} cells, but its header has {len(header)}.")
-        if number > lines[0][0] and row == lines[0][1]:
-            raise DataError(f"Line {number} of {name} repeats the header.")
-    cells = np.array([row for _, row in lines], object)[1:]
+        header, cells = _read_cells(os.fspath(path))
+    except (OSError, UnicodeError, csv.Error) as error:
+        raise DataError(f"Cannot read {os.fspath(path)} as a comma-separated UTF-8 file: {error}") from None
     frame = pd.DataFrame({i: _typed(cells[:, i]) for i in range(len(header))}).set_axis(header, axis=1)
     numeric = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind == "f"]
     frame.attrs[_MERGED] = {header[i]: pair for i in numeric if (pair := _merged(cells[:, i]))}
