@@ -1,6 +1,7 @@
 """brms-style Bayesian mixed models, meta-analysis and Bayes factors."""
 
 from berm import datasets
+from berm.display.hypothesis import hypothesis
 from berm.display.plots import forest, mcmc_plot, pp_check
 from berm.engines.export import to_bambi, to_pymc
 from berm.errors import (
@@ -18,6 +19,7 @@ from berm.formula.model import bf
 from berm.inference.diagnostics import diagnostics
 from berm.inference.draws import as_draws_df
 from berm.inference.estimates import VarCorr, coef, fixef, posterior_summary, prior_summary, ranef
+from berm.inference.evidence import marginal_likelihood
 from berm.inference.predict import posterior_predict
 from berm.priors.prior import prior
 
@@ -42,7 +44,9 @@ __all__ = [
     "forest",
     "gaussian",
     "get_prior",
+    "hypothesis",
     "lognormal",
+    "marginal_likelihood",
     "mcmc_plot",
     "model_matrix",
     "posterior_predict",

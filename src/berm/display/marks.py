@@ -19,4 +19,7 @@ def label_x(axes: Axes, label: str, inches: float, values: Array, limits: Interv
     axes.set_xlim(limits)
     share = share_outside(values, limits)
     note = f"\n({share:.0%} beyond the axis)" if share > 0.005 else ""
-    axes.set_xlabel(style.wrapped(label, inches - 0.3) + note, **style.text())
+    formatter = axes.xaxis.get_major_formatter()
+    formatter.format_ticks(list(axes.get_xticks()))
+    pad = 14 if formatter.get_offset() else 4  # below a factor such as 1e-6, where the axis has one
+    axes.set_xlabel(style.wrapped(label, inches - 0.3) + note, labelpad=pad, **style.text())

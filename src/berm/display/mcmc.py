@@ -24,7 +24,7 @@ _MOST_VARIABLES = 100
 
 def density_and_trace(fit: Posterior, variable: Variables, regex: bool) -> Figure:
     chosen = _chosen(fit, variable, regex)
-    figure = style.new_figure(7.2, 1.3 * len(chosen) + 0.45)
+    figure = style.new_figure(7.2, 1.35 * len(chosen) + 0.45)
     grid = figure.add_gridspec(len(chosen), 2, width_ratios=[2, 3])
     for row, (name, draws) in enumerate(chosen.items()):
         left, right = (style.styled(figure.add_subplot(grid[row, column])) for column in range(2))
@@ -112,6 +112,7 @@ def _ecdf(axes: Axes, name: str, values: Array, threshold: float | None, inches:
     x = np.r_[min(limits[0], values.min()), np.sort(values), max(limits[1], values.max())]
     axes.step(x, np.r_[np.linspace(0, 1, values.size + 1), 1], where="post", color=style.MODEL, linewidth=1.5)
     axes.set_ylim(-0.03, 1.03)
+    axes.set_yticks(np.linspace(0, 1, 5))
     axes.set_ylabel("Cumulative probability", **style.text())
     label_x(axes, name, inches, values, limits)
     if threshold is not None:
@@ -121,7 +122,7 @@ def _ecdf(axes: Axes, name: str, values: Array, threshold: float | None, inches:
         axes.plot([limits[0], threshold], [share, share], color=style.ACCENT, linewidth=0.8, linestyle=":")
         axes.plot(threshold, share, "o", color=style.ACCENT, markersize=5)
         axes.set_title(
-            style.wrapped(_probability(f"{name} < {threshold:g}", below, values.size), inches), **style.text()
+            style.wrapped(_probability(f"{name} < {threshold:.12g}", below, values.size), inches), **style.text()
         )
 
 

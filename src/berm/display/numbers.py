@@ -12,9 +12,10 @@ _LARGEST_PLAIN = 1e7
 
 
 def format_rows(values: Array, errors: Sequence[float] | Array) -> list[list[str]]:
-    """A table in which each row resolves two significant digits of its error.
+    """A table in which each row is rounded by at most a quarter of its error.
 
-    The rows share a number of decimals, at least two. One too small or large for that is in scientific notation.
+    The rows share a number of decimals: brms's two, unless an error is below 0.02. A row too small or too large for
+    that is in scientific notation.
     """
     sizes = [float(np.max(np.abs(row), initial=0, where=np.isfinite(row))) for row in values]
     needs = [_decimals(size, error) for size, error in zip(sizes, errors, strict=True)]
@@ -26,15 +27,9 @@ def format_rows(values: Array, errors: Sequence[float] | Array) -> list[list[str
     ]
 
 
-def format_intervals(rows: Array) -> list[str]:
-    """Rows of (estimate, lower, upper) as "0.57 [0.39, 0.77]", resolving the width of a typical interval."""
-    width = float(np.median(rows[:, 2] - rows[:, 1]))
-    return [f"{centre} [{low}, {high}]" for centre, low, high in format_rows(rows, [width] * len(rows))]
-
-
 def _decimals(size: float, error: float) -> int:
     if error > 0 and math.isfinite(error):
-        return 1 - _exponent(error)
+        return 1 - _exponent(5 * error)
     # A constant has no error to go by, so it shows its own digits, up to four.
     return len(f"{size:.3e}".split("e")[0].replace(".", "").rstrip("0")) - 1 - _exponent(size) if size else 0
 

@@ -26,7 +26,7 @@ def as_text(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> st
 
 
 def as_html(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:
-    left = 'style="text-align: left"'
+    left, unbroken = 'style="text-align: left"', 'style="white-space: nowrap"'
     rows = [f"<tr><th {left}>{escape(label)}</th><td {left}>{escape(fact)}</td></tr>" for label, fact in facts]
     parts = [f"<table>{''.join(rows)}</table>"]
     for section in sections:
@@ -37,7 +37,7 @@ def as_html(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> st
         rows = ["<th></th>" + "".join(f"<th>{escape(name)}</th>" for name in section.table.columns)]
         for label, *cells in section.table.itertuples():
             rows.append(f"<th {left}>{escape(label)}</th>" + "".join(f"<td>{escape(cell)}</td>" for cell in cells))
-        parts.append(f"<p><b>{heading}</b></p><table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>")
+        parts.append(f"<p><b>{heading}</b></p><table {unbroken}>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>")
     # The classes keep MathJax from reading a pair of dollar signs as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -19,7 +20,7 @@ from berm.inference.predict import replications
 from berm.model.posterior import Posterior
 
 Stat = str | Callable[[Array], float]
-_STATS: dict[str, Callable[..., Array]] = {
+_STATS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
     "median": np.median,
     "sd": partial(np.std, ddof=1),
@@ -104,13 +105,13 @@ def _overlay(fit: Posterior, ndraws: int, seed: int | None) -> Figure:
     y, label = fit.spec.design.y, str(fit.spec.design.formula.response)
     support = EVERYWHERE if fit.spec.family.in_support(np.array(-1.0)) else (0, np.inf)
     # The axis must be known before the curves are drawn, so a first pass keeps a sample of every data set.
-    step = max(1, len(y) // 500)
-    sample = np.vstack([part[:, ::step].copy() for part in replications(fit, ndraws, seed)]).ravel()
+    rows = fit.rng("axis").permutation(len(y))[:500]
+    sample = np.vstack([part[:, rows] for part in replications(fit, ndraws, seed)]).ravel()
     scale: Callable[[Array], Array] = np.asarray
     if _spans_magnitudes(fit, sample):
         label, scale, support = f"log10 of {label}", _log10, EVERYWHERE
     y, sample = scale(y), scale(sample)
-    limits = window(bulk(y), bulk(sample))
+    limits = window((y.min(), y.max()), bulk(sample))  # an observed outlier is what the check is for
 
     figure, (axes,) = style.panels(1, 1, 5.2, 3.1)
     peaks, alpha = [], float(np.clip(4 / np.sqrt(ndraws), 0.1, 0.9))

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, fontManager
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
@@ -36,7 +37,8 @@ class Plot(Figure):
         return image.getvalue()
 
 
-def new_figure(width: float, height: float, layout: Any = "constrained") -> Plot:
+def new_figure(width: float, height: float, automatic_layout: bool = True) -> Plot:
+    layout: Any = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.07, wspace=0, hspace=0) if automatic_layout else "none"
     figure = Plot(figsize=(width, height), dpi=150, facecolor="white", layout=layout)
     FigureCanvasAgg(figure)
     return figure
@@ -58,7 +60,7 @@ def styled(axes: Axes) -> Axes:
     axes.spines[["left", "bottom"]].set(color=GREY, linewidth=0.7)
     axes.tick_params(color=GREY, labelcolor=INK, labelsize=FONT_SIZE - 1, length=3, width=0.7)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
         axis.get_offset_text().set(size=FONT_SIZE - 1, color=INK)
     axes.ticklabel_format(scilimits=(-3, 4))  # longer tick labels would touch
     return axes
@@ -99,9 +101,9 @@ def key(colour: str, linewidth: float = 1.8, **look: Any) -> Line2D:
     return Line2D([], [], color=colour, linewidth=linewidth, **look)
 
 
-def legend(figure: Figure, entries: dict[str, Any], **placement: Any) -> None:
+def legend(figure: Figure, entries: dict[str, Any], loc: str = "outside upper center") -> None:
     """One key for the whole figure, by default in a row above it."""
-    options = {"loc": "outside upper center", "ncols": min(len(entries), 4), "columnspacing": 1.5} | placement
+    options: dict[str, Any] = {"loc": loc, "ncols": min(len(entries), 4), "columnspacing": 1.5}
     font = {"family": _fonts(), "size": FONT_SIZE - 1}
     figure.legend(list(entries.values()), list(entries), frameon=False, prop=font, labelcolor=INK, **options)
 

@@ -121,7 +121,7 @@ def _prior_lines(fit: Posterior) -> list[str]:
 
 
 def _footer(fit: Posterior, robust: bool) -> str:
-    method = f" ({fit.draws.sampler})" if fit.draws.sampler else ""
+    method = f", by {fit.draws.sampler}" if fit.draws.sampler else ""
     return textwrap.fill(
         f"Back end: {fit.backend}{method}. Estimate and Est.Error are the "
         f"{'median and MAD' if robust else 'mean and sd'} of the draws. Bulk_ESS and Tail_ESS are effective sample "

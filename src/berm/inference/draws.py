@@ -24,7 +24,7 @@ def select(variables: Mapping[str, T], variable: Variables, regex: bool = False)
     names = list(variable) if isinstance(variable, Iterable) and not isinstance(variable, str) else [variable]
     if not (names and all(isinstance(name, str) for name in names)):
         raise BermError(f"Expected a name or a list of names, not {variable!r}.")
-    chosen = {}
+    chosen: dict[str, T] = {}
     for wanted in names:
         try:
             pattern = re.compile(wanted if regex else rf"^{re.escape(wanted)}(\[.*)?$")

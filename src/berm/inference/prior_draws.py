@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from berm.arrays import Array
+from berm.engines.prior import draw_some
 from berm.model.posterior import Posterior
 from berm.model.spec import cor_name, cor_pairs, sd_name
-from berm.priors.lkj import draw_correlations, pairs
 
 
 def prior_parameters(fit: Posterior) -> dict[str, Array]:
@@ -47,13 +47,10 @@ def prior_names(fit: Posterior) -> dict[str, str]:
 
 
 def _draw(fit: Posterior) -> dict[str, Array]:
-    spec, rng, shape = fit.spec, fit.rng("prior draws"), fit.beta.shape[:2]
-    draws = {name: prior.draw(shape, rng) for name, prior in spec.distributions.items() if prior.is_proper}
-    for grouping in spec.design.groupings:
-        for block in (block for block in grouping.blocks if len(block) > 1):
-            matrices = draw_correlations(spec.lkj(grouping), len(block), fit.ndraws, rng)
-            for i, j in pairs(len(block)):
-                draws[cor_name(grouping, block[i], block[j])] = matrices[:, i, j].reshape(shape)
+    spec = fit.spec
+    proper = [name for name, prior in spec.distributions.items() if prior.is_proper] + list(spec.cors)
+    drawn = draw_some(spec, proper, fit.ndraws, fit.rng("prior draws"))
+    draws = {name: drawn[name].reshape(fit.sampling.chains, -1) for name in proper}
     shifts = {spec.coefficients[i]: spec.design.centres[i] for i in np.flatnonzero(spec.design.centres)}
     if draws.keys() >= {"Intercept", *shifts}:
         draws["b_Intercept"] = draws["Intercept"] - sum(centre * draws[name] for name, centre in shifts.items())

@@ -1,0 +1,184 @@
+import re
+from itertools import combinations
+
+import matplotlib
+import numpy as np
+import pytest
+from made_fits import made_fit, rows
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from berm import BermError, UnsupportedError, coef, forest, mcmc_plot, posterior_predict, pp_check
+from berm.display.density import density
+
+META = "y | se(s) ~ 1 + (1 | study)"
+FIT = made_fit("y ~ x + (1 | g)", rows())
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def labels(figure):
+    """The texts that the plot set and the x tick labels in view."""
+    found = [text for legend in figure.legends for text in legend.get_texts()]
+    for axes in figure.axes:
+        low, high = axes.get_xlim()
+        found += [*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label]
+        found += [tick for tick in axes.get_xticklabels() if low <= tick.get_position()[0] <= high]
+    return [text for text in found if text.get_text()]
+
+
+def assert_legible(figure):
+    figure.draw_without_rendering()
+    boxes = [(text.get_text(), text.get_window_extent()) for text in labels(figure)]
+    for label, box in boxes:
+        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), label
+    for (first, one), (second, other) in combinations(boxes, 2):
+        assert not one.overlaps(other), (first, second)
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        lambda fit: fit.plot(),
+        lambda fit: mcmc_plot(fit, "dens"),
+        lambda fit: mcmc_plot(fit, "trace"),
+        lambda fit: mcmc_plot(fit, "ecdf", threshold=1),
+        lambda fit: pp_check(fit),
+        lambda fit: pp_check(fit, "stat_grouped", group="f"),
+        lambda fit: pp_check(fit, "stat_grouped", group=r"$\id$"),
+        forest,
+    ],
+)
+def test_a_plot_is_legible_keeps_dollars_as_text_and_leaves_no_trace(plot):
+    data = rows(14).rename(columns={"y": r"$\y$"}).assign(f=np.resize([r"$\a$", "b"], 14))
+    data[r"$\id$"] = r"$\nonsense$ " + data.study
+    before, open_figures = dict(dict.items(matplotlib.rcParams)), pyplot.get_fignums()
+    figure = plot(made_fit(r"`$\y$` | se(s) ~ 1 + (1 | `$\id$`)", data))
+    assert isinstance(figure, Figure)
+    assert_legible(figure)
+    assert dict(dict.items(matplotlib.rcParams)) == before
+    assert pyplot.get_fignums() == open_figures
+
+
+def test_jupyter_gets_an_image():
+    assert pp_check(FIT)._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("truth", "limits", "support"),
+    [(stats.norm(), (-3, 3), (-np.inf, np.inf)), (stats.halfcauchy(), (0, 10), (0, np.inf))],
+)
+def test_a_density_is_right_at_a_bound_and_under_a_heavy_tail(truth, limits, support):
+    x, y = density(truth.ppf((np.arange(20_000) + 0.5) / 20_000), limits, support)
+    assert_allclose(y, truth.pdf(x), atol=0.04)
+
+
+@pytest.mark.parametrize(("threshold", "title"), [(2, "P(b_x < 2) = 0.002"), (-5, "b_x < -5 in 0 of 1,000 draws")])
+def test_the_ecdf_shows_the_share_below_the_threshold(threshold, title):
+    fit = made_fit("y ~ x", rows(), {"b_x": np.arange(1000).reshape(4, 250)})
+    (axes,) = mcmc_plot(fit, "ecdf", "b_x", threshold=threshold).axes
+    assert axes.get_title() == title
+    assert axes.get_xlim()[0] < threshold
+
+
+def test_variables_are_chosen_by_name_or_pattern():
+    assert [axes.get_xlabel() for axes in mcmc_plot(FIT, "dens", "^b_", regex=True).axes] == ["b_Intercept", "b_x"]
+    assert len(FIT.plot("r_g").axes) == 6
+
+
+@pytest.mark.parametrize("stat", ["sd", lambda y: np.std(y, ddof=1)])
+def test_a_grouped_statistic_is_that_of_the_data_and_of_the_predictions(stat):
+    data, predicted = rows(), posterior_predict(FIT, ndraws=200, seed=2)
+    figure = pp_check(FIT, "stat_grouped", stat=stat, group="f", ndraws=200, seed=2)
+    for axes, level in zip(figure.axes, ["hi", "lo"], strict=True):
+        assert axes.get_title() == f"f = {level}"
+        assert_allclose(axes.lines[0].get_xdata(), data.y[data.f == level].std())
+        counts, edges = np.histogram(predicted[:, data.f == level].std(axis=1, ddof=1), len(axes.patches))
+        assert_allclose([bar.get_x() for bar in axes.patches], edges[:-1])
+        assert_allclose([bar.get_height() for bar in axes.patches], counts)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "lognormal"])
+@pytest.mark.parametrize("options", [{"ndraws": 50}, {"type": "stat", "stat": "max"}, {"type": "stat", "stat": "sd"}])
+def test_heavy_prior_tails_do_not_take_over_the_axis(family, options):
+    wild = np.random.default_rng(1).standard_cauchy((2, 4, 250)) * 5
+    fit = made_fit("y ~ 1", rows(), {"Intercept": wild[0], "sigma": abs(wild[1])}, family=family, sample_prior="only")
+    figure = pp_check(fit, **options)
+    assert_legible(figure)
+    assert np.ptp(figure.axes[0].get_xlim()) < 400
+    assert "beyond the axis" in figure.axes[0].get_xlabel()
+    assert ("log10" in figure.axes[0].get_xlabel()) == (family == "lognormal")
+    assert any(text.get_text().startswith("Prior predictive") for text in labels(figure))
+
+
+def test_an_observed_outlier_stays_in_view():
+    data = rows().assign(y=lambda frame: frame.y.mask(frame.index == 0, 80))
+    assert pp_check(made_fit("y ~ x", data)).axes[0].get_xlim()[1] > 80
+
+
+def test_constants_can_be_drawn():
+    fit = made_fit("y ~ x", rows(), {"b_x": 2})
+    assert len(fit.plot().axes) == 4
+    assert_legible(fit.plot("b_x"))
+    assert_legible(pp_check(fit, "stat", stat=len))
+
+
+@pytest.mark.parametrize("count", [5, 150])
+def test_each_forest_row_has_its_own_study(count):
+    data = rows(count)
+    fit = made_fit(META, data, chains=1)
+    figure = forest(fit)
+    assert_legible(figure)
+    (axes,) = figure.axes
+    names, observed, shrunken = np.reshape([text.get_text() for text in axes.texts], (3, -1))[:, 1:-2]
+    studies, expected = data.set_index("study").loc[names], coef(fit)["study"]["Intercept"].loc[names]
+    points = {line.get_gid(): line.get_xdata() for line in axes.lines}
+    assert_allclose(points["observed"], studies.y)
+    assert_allclose(points["posterior"], [*expected.Estimate, fit.beta.mean()])
+    assert expected.Estimate.is_monotonic_increasing
+
+    def numbers(cells):
+        return [[*map(float, re.findall(r"-?[\d.]+", cell.replace("−", "-")))] for cell in cells]
+
+    assert_allclose(numbers(shrunken), expected[["Estimate", "Q2.5", "Q97.5"]], atol=0.005)
+    assert_allclose(np.array(numbers(observed))[:, 2], studies.y + 1.959964 * studies.s, atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ 1 + (1 | g)", "no se"),
+        ("y | se(s) ~ 1", "common-effect"),
+        ("y | se(s) ~ x + (1 | study)", "meta-regression on x"),
+        ("y | se(s) ~ 0 + (1 | study)", "no intercept"),
+        ("y | se(s) ~ 1 + (x | study)", "varying slopes"),
+        ("y | se(s) ~ 1 + (1 | g / study)", "multilevel"),
+        ("y | se(s) ~ 1 + (1 | g)", "several rows for a, b, c"),
+        ("y | se(s, sigma = TRUE) ~ 1 + (1 | study)", "sigma = TRUE"),
+    ],
+)
+def test_forest_refuses_other_models_by_name(formula, message):
+    with pytest.raises(UnsupportedError, match=message):
+        forest(made_fit(formula, rows()))
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        (mcmc_plot, {"type": "density"}, "Did you mean 'dens'"),
+        (mcmc_plot, {"variable": "b_z"}, "No variable matches"),
+        (mcmc_plot, {"threshold": 1}, "ecdf"),
+        (mcmc_plot, {"type": "ecdf", "threshold": "1"}, "finite number"),
+        (pp_check, {"type": "stat_grouped"}, "needs group"),
+        (pp_check, {"group": "g"}, "no other type"),
+        (pp_check, {"stat": "max"}, "belongs to"),
+        (pp_check, {"type": "stat", "stat": "mode"}, "Unknown stat"),
+        (pp_check, {"type": "stat", "stat": np.sort}, "one number"),
+        (pp_check, {"type": "stat_grouped", "group": "site"}, "no column 'site'"),
+        (pp_check, {"type": "stat_grouped", "group": "study", "stat": "sd"}, "needs 2 rows"),
+    ],
+)
+def test_bad_requests_name_the_cause(function, options, message):
+    with pytest.raises(BermError, match=message):
+        function(FIT, **options)
