@@ -1,0 +1,75 @@
+"""Running nutpie on a compiled model."""
+
+import time
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from berm.arrays import Array
+from berm.errors import BermError
+from berm.model.posterior import Sampling
+
+PROGRESS_DELAY = 2.0  # seconds of sampling before a bar appears
+
+_STATS = {
+    "diverging": "diverging",
+    "reached_max_treedepth": "maxdepth_reached",
+    "tree_depth": "depth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "acceptance_rate": "mean_tree_accept",
+    "energy": "energy",
+}
+
+
+def run_nuts(compiled: Any, variable: str, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
+    """The kept draws of a vector, (chain, draw, element), and the sampler's statistics under ArviZ's names."""
+    # Threads within BLAS would compete with the chains.
+    with threadpool_limits(1, "blas"):
+        # nutpie's blocking call answers Ctrl-C with a partial trace, so the waiting is done here.
+        sampler = nutpie.sample(
+            compiled,
+            draws=sampling.iter - sampling.warmup,
+            tune=sampling.warmup,
+            chains=sampling.chains,
+            cores=min(sampling.cores, sampling.chains),
+            seed=int(np.random.SeedSequence(sampling.seed).generate_state(1)[0]),
+            target_accept=sampling.control.get("adapt_delta", 0.8),
+            maxdepth=int(sampling.control.get("max_treedepth", 10)),
+            progress_bar=False,
+            blocking=False,
+            return_raw_trace=True,
+        )
+        try:
+            draws, stats = _wait(sampler, sampling).get_arrow_trace()
+        except RuntimeError as error:
+            raise BermError(f"NUTS could not sample this model: {str(error).splitlines()[0]}") from error
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+
+    def kept(chains: list[Any], name: str) -> Array:
+        columns = [pyarrow.array(chain.column(name)).slice(sampling.warmup) for chain in chains]
+        arrays = [(c.flatten() if hasattr(c, "flatten") else c).to_numpy(zero_copy_only=False) for c in columns]
+        return np.stack([array.reshape(sampling.iter - sampling.warmup, -1)[:: sampling.thin] for array in arrays])
+
+    return kept(draws, variable), {ours: kept(stats, theirs)[..., 0] for ours, theirs in _STATS.items()}
+
+
+def _wait(sampler: Any, sampling: Sampling) -> Any:
+    total = sampling.chains * sampling.iter
+    with tqdm(total=total, desc="Sampling", delay=PROGRESS_DELAY, disable=not sampling.progress, leave=False) as bar:
+        pause = 0.5
+        while True:
+            try:
+                return sampler.wait(timeout=pause)
+            except TimeoutError:
+                if sampling.progress:
+                    # Older nutpie can count draws only by copying the trace, so a large one is counted rarely.
+                    start = time.perf_counter()
+                    bar.update(sum(chain.num_rows for chain in sampler.inspect().get_arrow_trace()[1]) - bar.n)
+                    pause = max(0.5, 30 * (time.perf_counter() - start))

@@ -1,0 +1,224 @@
+"""A rough fit that tells the sampler where to start, in what units, and how far to centre each group effect.
+
+Nothing here changes the posterior, only the coordinates in which it is explored.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import cg
+
+from berm.arrays import Array
+from berm.model.spec import ModelSpec, sd_name
+from berm.priors.distributions import FLAT, Distribution
+
+_SWEEPS = 12
+_OFFSETS = np.concatenate([-np.geomspace(1e-4, 1e3, 120), [0], np.geomspace(1e-4, 1e3, 120)])
+_PRIOR_AREAS = np.concatenate([[1e-6, 1e-3], np.linspace(0.02, 0.98, 13), [1 - 1e-3, 1 - 1e-6]])
+_LOW = 0.001  # centring must suit an sd as low as this quantile, or chains diverge in the neck of its funnel
+
+
+@dataclass(frozen=True)
+class Pilot:
+    starts: dict[str, float]  # a plausible value of each coefficient, sd and sigma
+    units: dict[str, float]  # how far from it chains may start
+    centring: tuple[Array, ...]  # for each grouping, (level, coef): from 0, non-centred, to 1, centred
+    uptake: tuple[
+        Array, ...
+    ]  # for each grouping, (level, coef, column): how far an effect falls as a coefficient rises
+
+
+def make_pilot(spec: ModelSpec) -> Pilot:
+    priors = spec.distributions
+    if spec.prior_only:
+        starts = {name: d.median if d.is_proper else np.clip(0, d.lower + 1, d.upper - 1) for name, d in priors.items()}
+        units = {name: (d.spread if d.is_proper else 0) or 1 for name, d in priors.items()}
+        none = tuple(np.zeros((len(g.keys), len(g.coefs))) for g in spec.design.groupings)
+        return Pilot(starts, units, none, tuple(np.zeros((*c.shape, len(spec.coefficients))) for c in none))
+    fit = _Backfit(spec)
+    for _ in range(_SWEEPS):
+        fit.sweep()
+    units = dict(fit.values)
+    for name, column in zip(spec.coefficients, fit.x.T, strict=True):
+        one_row = _reciprocal_root(np.mean(fit.weights * column**2))
+        units[name] = min(one_row, priors[name].spread or one_row) if priors[name].is_proper else one_row
+    centring = tuple(fit.centring(g) for g in range(len(spec.design.groupings)))
+    return Pilot(fit.values, units, centring, fit.uptake(centring))
+
+
+class _Backfit:
+    """Sets each parameter in turn to its median given the others. Correlations are ignored."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec, self.design, self.x = spec, spec.design, spec.centred_x
+        y = spec.family.to_normal(self.design.y)
+        self.known_variance = np.zeros(1) if self.design.se is None else self.design.se**2
+        norms = np.linalg.norm(self.x, axis=0)
+        norms[norms == 0] = 1
+        beta = np.linalg.lstsq(self.x / norms, y)[0] / norms
+        self.residuals = y - self.x @ beta
+        spread = float(np.sqrt(np.mean(self.residuals**2) + np.mean(self.known_variance))) or np.abs(y).max() or 1
+        self.values = dict(zip(spec.coefficients, beta, strict=True))
+        self.sd_names = [[sd_name(g, k) for k in range(len(g.coefs))] for g in self.design.groupings]
+        for names, z in zip(self.sd_names, self.design.z, strict=True):
+            self.values |= {n: spread * _reciprocal_root(np.mean(c**2)) for n, c in zip(names, z.T, strict=True)}
+        if spec.has_sigma:
+            self.values["sigma"] = spread
+        self.effects = [np.zeros((len(g.keys), len(g.coefs))) for g in self.design.groupings]
+
+    @property
+    def weights(self) -> Array:
+        return np.ones(len(self.x)) / (self.known_variance + self.values.get("sigma", 0) ** 2)
+
+    def sweep(self) -> None:
+        for name, column in zip(self.spec.coefficients, self.x.T, strict=True):
+            self._update_coefficient(name, column)
+        uncertainty = sum(self._update_grouping(g) for g in range(len(self.effects)))
+        if self.spec.has_sigma:
+            self._update_sigma(self.residuals**2 + uncertainty)
+
+    def _update_coefficient(self, name: str, column: Array) -> None:
+        weighted = self.weights * column
+        precision = weighted @ column
+        estimate = self.values[name] + (weighted @ self.residuals / precision if precision else 0)
+        prior, error = self.spec.distributions[name], _reciprocal_root(precision)
+        value = _quantile(0.5, prior, lambda b: -precision * (b - estimate) ** 2 / 2, estimate, error)
+        self.residuals -= column * (value - self.values[name])
+        self.values[name] = value
+
+    def _update_sigma(self, squares: Array) -> None:
+        rows = 1
+        if self.design.se is None:
+            rows, squares = len(squares), squares.mean(keepdims=True)
+        self.values["sigma"] = _sd_quantile(
+            0.5, self.spec.distributions["sigma"], squares, self.known_variance, self.values["sigma"], rows
+        )
+
+    def _update_grouping(self, g: int) -> Array:
+        """Returns the variance that the effects' uncertainty adds to each row."""
+        z, codes = self.design.z[g], self.design.codes[g]
+        precision, score = self._cross_products(g)
+        for k, name in enumerate(self.sd_names[g]):
+            estimates, noise = self._estimates(g, k, precision, score)
+            self.values[name] = _sd_quantile(0.5, self.spec.distributions[name], estimates**2, noise, self.values[name])
+        covariance = _covariance(precision, self._sds(g))
+        effects = np.einsum("jkm,jm->jk", covariance, score)
+        self.residuals -= np.einsum("ik,ik->i", z, (effects - self.effects[g])[codes])
+        self.effects[g] = effects
+        return np.einsum("ik,ikm,im->i", z, covariance[codes], z).clip(0)
+
+    def _sds(self, g: int) -> Array:
+        return np.array([self.values[name] for name in self.sd_names[g]])
+
+    def _level_sums(self, g: int, columns: Array) -> Array:
+        """Weighted sums within levels, (level, column)."""
+        weights = self.weights
+        return np.column_stack([np.bincount(self.design.codes[g], weights * column) for column in columns.T])
+
+    def _cross_products(self, g: int) -> tuple[Array, Array]:
+        """For each level, Z'WZ and Z'Wr, where r is what the other terms leave of the response."""
+        z = self.design.z[g]
+        precision = np.stack([self._level_sums(g, z * column[:, None]) for column in z.T], axis=1)
+        score = self._level_sums(g, z * self.residuals[:, None]) + np.einsum("jkm,jm->jk", precision, self.effects[g])
+        return precision, score
+
+    def _estimates(self, g: int, k: int, precision: Array, score: Array) -> tuple[Array, Array]:
+        """Each level's unshrunk effect `k` and its sampling variance, with the level's other effects integrated out."""
+        sds = self._sds(g)
+        sds[k] = 0
+        overlap = np.einsum("jm,jmn->jn", precision[:, k], _covariance(precision, sds))
+        information = precision[:, k, k] - (overlap * precision[:, k]).sum(axis=1)
+        noise = np.divide(1, information, out=np.full(len(score), np.inf), where=information > 0)
+        return (score[:, k] - (overlap * score).sum(axis=1)) * np.where(information > 0, noise, 0), noise
+
+    def centring(self, g: int) -> Array:
+        """The share of each effect's precision that comes from its own data, were its sd at the low end."""
+        precision, score = self._cross_products(g)
+        variances = np.einsum("jkk->jk", _covariance(precision, self._sds(g)))
+        centring = np.zeros_like(self.effects[g])
+        for block in self.design.groupings[g].blocks:
+            for k in block:
+                name, earlier = self.sd_names[g][k], slice(block.start, k)
+                if not self.values[name]:
+                    continue
+                estimates, noise = self._estimates(g, k, precision, score)
+                # In a correlated block, what counts is the sd given the earlier effects.
+                slopes = np.linalg.lstsq(self.effects[g][:, earlier], estimates)[0]
+                squares = (estimates - self.effects[g][:, earlier] @ slopes) ** 2
+                noise = noise + variances[:, earlier] @ slopes**2 + self._nested_noise(g, k, precision[:, k, k])
+                prior = self.spec.distributions[name] if k == block.start else FLAT.within(0, np.inf)
+                low = min(_sd_quantile(_LOW, prior, squares, noise, self.values[name]), self.values[name])
+                centring[:, k] = low**2 / (low**2 + noise)
+        return centring * (centring.max(axis=0) > 0.1)  # slight centring is not worth its arithmetic
+
+    def uptake(self, centring: tuple[Array, ...]) -> tuple[Array, ...]:
+        """The ridge regression of each population-level column on the centred effects."""
+        if not (centring and self.x.size):
+            return tuple(np.zeros((*c.shape, self.x.shape[1])) for c in centring)
+        sds = [self._sds(g) * c.any(axis=0) for g, c in enumerate(centring)]
+        root_weights, rows = np.sqrt(self.weights)[:, None], np.arange(len(self.x))[:, None]
+        blocks = []
+        for z, codes, sd, c in zip(self.design.z, self.design.codes, sds, centring, strict=True):
+            places = np.broadcast_arrays(rows, codes[:, None] * len(sd) + np.arange(len(sd)))
+            entries = (root_weights * z * sd).ravel(), tuple(index.ravel() for index in places)
+            blocks.append(sparse.csr_array(entries, shape=(len(z), c.size)))
+        design = sparse.hstack(blocks)
+        precision = design.T @ design + sparse.eye_array(design.shape[1])
+        jacobi = sparse.diags_array(1 / precision.diagonal())
+        scores = design.T @ (root_weights * self.x)
+        slopes = np.column_stack([cg(precision, score, rtol=1e-10, maxiter=500, M=jacobi)[0] for score in scores.T])
+        parts = np.split(slopes, np.cumsum([c.size for c in centring])[:-1])
+        return tuple(part.reshape(*c.shape, -1) * sd[:, None] for part, c, sd in zip(parts, centring, sds, strict=True))
+
+    def _nested_noise(self, g: int, k: int, information: Array) -> Array:
+        """The variance that groupings nested in this one add to the estimates of its effect `k`."""
+        noise = np.zeros(len(information))
+        for inner, codes in enumerate(self.design.codes):
+            parents = np.zeros(len(self.effects[inner]), int)
+            parents[codes] = self.design.codes[g]
+            if inner != g and (parents[codes] == self.design.codes[g]).all():
+                overlap = self._level_sums(inner, self.design.z[inner] * self.design.z[g][:, [k]])
+                noise += np.bincount(parents, overlap**2 @ self._sds(inner) ** 2)
+        return noise / np.where(information > 0, information, 1) ** 2
+
+
+def _reciprocal_root(precision: float) -> float:
+    return float(precision**-0.5) if precision > 0 else 1.0
+
+
+def _covariance(precision: Array, sds: Array) -> Array:
+    """Each level's posterior covariance, in a form that allows an sd of zero."""
+    scales = np.outer(sds, sds)
+    return scales * np.linalg.inv(np.eye(len(sds)) * (1 + 1e-12 * scales * precision) + scales * precision)
+
+
+def _sd_quantile(area: float, prior: Distribution, squares: Array, noise: Array, scale: float, rows: int = 1) -> float:
+    """A posterior quantile of sd, where each of `squares` is the mean of `rows` squared N(0, sd² + noise) values."""
+    informative = np.flatnonzero(np.isfinite(noise))
+    some = informative[:: 1 + len(informative) // 2000]
+
+    def log_likelihood(sd: Array) -> Array:
+        variance = sd[:, None] ** 2 + noise[some]
+        return -rows * (np.log(variance) + squares[some] / variance).sum(axis=1) / 2
+
+    return _quantile(area, prior, log_likelihood, 0, scale)
+
+
+def _quantile(
+    area: float, prior: Distribution, log_likelihood: Callable[[Array], Array], centre: float, scale: float
+) -> float:
+    """A quantile of one parameter's posterior, on a grid that covers both the likelihood and the prior."""
+    if prior.is_constant:
+        return prior.median
+    with np.errstate(all="ignore"):
+        edges = np.clip(centre, prior.lower, prior.upper) + scale * _OFFSETS
+        if prior.is_proper:
+            edges = np.concatenate([edges, prior.quantile(_PRIOR_AREAS)])
+        edges = np.unique(np.clip(edges[np.abs(edges) < 1e100], prior.lower, prior.upper))
+        middles = (edges[1:] + edges[:-1]) / 2
+        log_mass = prior.logpdf(middles) + log_likelihood(middles) + np.log(np.diff(edges))
+    log_mass[~np.isfinite(log_mass)] = -1e300
+    areas = np.concatenate([[0], np.cumsum(np.exp(log_mass - log_mass.max()))])
+    return float(np.interp(area * areas[-1], areas, edges))

@@ -1,0 +1,129 @@
+"""Models for the PyMC and Bambi tests, and their joint density written out with SciPy."""
+
+import numpy as np
+import pandas as pd
+import pytensor
+import pytensor.tensor as pt
+from scipy import special, stats
+
+from berm import prior
+from berm.model.spec import cor_name, make_spec, sd_name
+
+
+def without_compiler():
+    return pytensor.config.change_flags(mode="FAST_COMPILE", cxx="")
+
+
+def trials(scale=1.0):
+    """Unbalanced rows, some with the same predictors, and groups that are well (g) and poorly (h) determined."""
+    rng = np.random.default_rng(1)
+    g, h = rng.integers(6, size=150), rng.integers(3, size=150)
+    x, w = rng.integers(3, size=150) + 1.0, rng.integers(2, size=150)
+    effects = rng.normal(size=(6, 3))[g]
+    y = 20 + x + effects[:, 0] + effects[:, 1] * x + effects[:, 2] * w + rng.normal(0, 0.3, 150)
+    return pd.DataFrame({"y": y * scale, "x": x, "w": w, "g": g, "h": h, "s": rng.uniform(0.2, 0.5, 150) * scale})
+
+
+MODELS = {
+    "three correlated, crossed": ("y ~ x + w + (x + w | g) + (1 | h)", "gaussian", [prior("lkj(2.5)", "cor")]),
+    "two terms, lognormal": (
+        "y ~ x + w + (1 | g) + (0 + x + w | g)",
+        "lognormal",
+        [prior("normal(0, 1)", coef="x", lb=0), prior("constant(0.25)", "sd", "x", "g")],
+    ),
+    "se and sigma, nested": ("y | se(s, sigma = TRUE) ~ 0 + Intercept + x + (1 | h/w)", "gaussian", []),
+    "se, no coefficients": ("y | se(s) ~ 0 + (x || g)", "gaussian", [prior("gamma(2, 0.1)", "sd", ub=40)]),
+    "constants": ("y ~ x + w", "gaussian", [prior("constant(2)", coef="x"), prior("constant(0.7)", "sigma")]),
+}
+
+
+def spec_of(name):
+    formula, family, priors = MODELS[name]
+    return make_spec(formula, trials(), family, priors)
+
+
+def evaluator(model, outputs):
+    """A function from the sampler's coordinates to the log density and `outputs`, and the number of coordinates."""
+    with without_compiler():
+        shapes = [value.shape for value in map(model.initial_point().get, (v.name for v in model.value_vars))]
+        flat = pt.concatenate([output.ravel() for output in model.replace_rvs_by_values(outputs)])
+        function = pytensor.function(model.value_vars, [model.logp(), flat], on_unused_input="ignore")
+    ends = np.cumsum([int(np.prod(shape)) for shape in shapes])
+
+    def evaluate(point):
+        return function(*(part.reshape(shape) for part, shape in zip(np.split(point, ends[:-1]), shapes, strict=True)))
+
+    return evaluate, ends[-1]
+
+
+def lkj_logpdf(matrix, eta):
+    """Lewandowski, Kurowicka and Joe (2009), with the normalising constant of their equation 16."""
+    left = np.arange(1, len(matrix))
+    shape = eta + (left - 1) / 2
+    log_constant = (left * ((2 * eta - 2 + left) * np.log(2) + special.betaln(shape, shape))).sum()
+    return (eta - 1) * np.linalg.slogdet(matrix)[1] - log_constant
+
+
+def joint_logpdf(spec, values, effects):
+    design = spec.design
+    total = sum(d.logpdf(values[name]) for name, d in spec.distributions.items() if not d.is_constant)
+    x = design.x - (np.r_[0, design.x.mean(axis=0)[1:]] if design.formula.centred else 0)
+    mu = x @ np.array([values[name] for name in spec.coefficients])
+    for grouping, z, codes, u in zip(design.groupings, design.z, design.codes, effects, strict=True):
+        mu += (z * u[codes]).sum(axis=1)
+        for block in grouping.blocks:
+            cor = np.array(
+                [[1 if i == j else values[cor_name(grouping, *sorted((i, j)))] for i in block] for j in block]
+            )
+            sd = np.array([values[sd_name(grouping, k)] for k in block])
+            total += stats.multivariate_normal(cov=cor * np.outer(sd, sd)).logpdf(u[:, block]).sum()
+            total += lkj_logpdf(cor, spec.lkj(grouping)) if len(block) > 1 else 0
+    sigma = np.hypot(values.get("sigma", 0), 0 if design.se is None else design.se)
+    response = stats.norm(mu, sigma) if spec.family.name == "gaussian" else stats.lognorm(sigma, scale=np.exp(mu))
+    return total + response.logpdf(design.y).sum()
+
+
+def density_errors(spec, graph):
+    """At random points, the model's log density less SciPy's, carried to its coordinates by a numerical Jacobian."""
+    names = list(graph.parameters)
+    evaluate, size = evaluator(graph.model, [*graph.parameters.values(), *(u for g in graph.effects for u in g)])
+    constant = [i for i, n in enumerate(names) if n in spec.distributions and spec.distributions[n].is_constant]
+    errors = []
+    for point in np.random.default_rng(2).uniform(-0.7, 0.7, (2, size)):
+        logp, flat = evaluate(point)
+        jacobian = np.array([evaluate(point + step)[1] - evaluate(point - step)[1] for step in 1e-5 * np.eye(size)])
+        log_volume = np.linalg.slogdet(np.delete(jacobian, constant, axis=1) / 2e-5)[1]
+        ends = np.cumsum([len(names), *(len(g.keys) * len(g.coefs) for g in spec.design.groupings)])
+        scalars, *parts, _ = np.split(flat, ends)
+        effects = [part.reshape(len(g.coefs), -1).T for part, g in zip(parts, spec.design.groupings, strict=True)]
+        errors.append(logp - log_volume - joint_logpdf(spec, dict(zip(names, scalars, strict=True)), effects))
+    return np.array(errors)
+
+
+def studies(scale=1.0):
+    rng = np.random.default_rng(3)
+    s = rng.uniform(0.1, 0.5, 12)
+    return pd.DataFrame({"y": rng.normal(3, np.hypot(0.5, s)) * scale, "s": s * scale, "study": range(12)})
+
+
+def meta_priors(scale=1.0):
+    return [prior(f"normal(0, {2 * scale})", "Intercept"), prior(f"cauchy(0, {scale / 2})", "sd")]
+
+
+def assert_meta_analysis_matches_quadrature(draws, scale):
+    """For `studies` under `meta_priors`: the means of the pooled effect, tau and the first study's deviation."""
+    from arviz_stats.base import array_stats
+
+    data = studies()
+    mu, tau = np.meshgrid(np.linspace(1, 5, 400), np.linspace(0, 4, 801)[1::2])
+    variance = tau[..., None] ** 2 + data.s.to_numpy() ** 2
+    weights = stats.norm.pdf(data.y, mu[..., None], np.sqrt(variance)).prod(axis=-1)
+    weights *= stats.norm.pdf(mu, 0, 2) * stats.cauchy.pdf(tau, 0, 0.5)
+    for got, want in (
+        (draws.parameters["Intercept"], mu),
+        (draws.parameters["sd_study__Intercept"], tau),
+        (draws.effects[0][..., 0, 0], tau**2 / variance[..., 0] * (data.y[0] - mu)),
+    ):
+        error = array_stats.mcse(got / scale, chain_axis=0, draw_axis=1)
+        assert error < 0.01
+        assert abs(got.mean() / scale - np.average(want, weights=weights)) < 4 * error
