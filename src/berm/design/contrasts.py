@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from berm.design import bases
 from berm.design.factors import label
 from berm.errors import DataError, listed, suggest
 
-Contrast = str | Array | Sequence[float] | Sequence[Sequence[float]] | pd.DataFrame
+Contrast: TypeAlias = str | Array | Sequence[float] | Sequence[Sequence[float]] | pd.DataFrame
 MAX_COLUMNS = 10_000  # of one term; beyond it, dense matrices would exhaust the memory
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ from berm.arrays import Array
 from berm.design.factors import LOGICAL_LEVELS, as_factor, logical
 from berm.errors import DataError, listed, rows_named, suggest, warn
 
-Data = pd.DataFrame | dict[str, Any] | str | os.PathLike[str]
-Value = Array | pd.Categorical  # numbers, one column or several, or a factor
+Data: TypeAlias = pd.DataFrame | dict[str, Any] | str | os.PathLike[str]
+Value: TypeAlias = Array | pd.Categorical  # numbers, one column or several, or a factor
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf")
 _NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")

@@ -151,7 +151,7 @@ def _checked_contrasts(contrasts: Mapping[str, Contrast] | None, values: Mapping
     if contrasts is not None and not isinstance(contrasts, Mapping):
         raise DataError('contrasts must map factors to codings, as in {"group": "contr.sum"}.')
     factors = [variable for variable, value in values.items() if isinstance(value, pd.Categorical)]
-    checked = {}
+    checked: dict[str, Contrast] = {}
     for name, contrast in (contrasts or {}).items():
         if not (matching := coded_by(name, factors)):
             numeric = any(_key(variable) == name for variable in values)

@@ -50,7 +50,7 @@ def draw_some(
 
 
 def _draw_cors(spec: ModelSpec, grouping: Grouping, count: int, rng: np.random.Generator) -> dict[str, Array]:
-    cors = {}
+    cors: dict[str, Array] = {}
     for block in (block for block in grouping.blocks if len(block) > 1):
         matrices = draw_correlations(spec.lkj(grouping), len(block), count, rng)
         cors |= {cor_name(grouping, block[i], block[j]): matrices[:, i, j] for i, j in pairs(len(block))}

@@ -10,7 +10,7 @@ FAMILIES = {family.name: family for family in (normal.FAMILY, log_normal.FAMILY)
 def brmsfamily(name: str | Family, link: str | None = None) -> Family:
     """A family by its name in brms."""
     if isinstance(name, Family):
-        name, link = name.name, link or name.link
+        return brmsfamily(name.name, link or name.link)
     if not isinstance(name, str):
         raise BermError(f'A family is a name such as "gaussian" or a call such as gaussian(), not {name!r}.')
     family = FAMILIES.get({"normal": "gaussian"}.get(name.lower(), name.lower()))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -59,7 +60,7 @@ class PriorList(tuple[Prior, ...]):
         return PriorList((*self, *as_priors(other)))
 
 
-Priors = Prior | Iterable[Prior | Iterable[Prior]] | pd.DataFrame | None
+Priors: TypeAlias = Prior | Iterable[Prior | Iterable[Prior]] | pd.DataFrame | None
 
 
 def prior(

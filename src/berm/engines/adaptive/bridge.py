@@ -13,7 +13,7 @@ from berm.engines.adaptive.target import Target
 
 
 def bridge(target: Target, draws: Array, ess: Callable[[Array], float], rng: np.random.Generator) -> LogEstimate:
-    """`draws` is (chain, draw, dims), `ess` the effective size of a (chain, draw) array, and the target needs no noise."""
+    """`draws` is (chain, draw, dims), `ess` the effective size of (chain, draw). The target has no noise."""
     chains, length, dims = draws.shape
     # Draws that shaped the proposal would fit it too well, and bias the estimate.
     shaping, bridging = draws[:, : length // 2].reshape(-1, dims), draws[:, length // 2 :].reshape(-1, dims)

@@ -39,21 +39,22 @@ def run_chains(
             samples.append(propose(target, proposal, part.stop - part.start, rng))
             progress(part.stop / (sampling.chains * length))
         sample = Sample.joined(samples)
-        if sample.is_trustworthy and sample.efficiency * steps > 0.3:
+        longest_stay = 1 / sample.weights.mean() / steps  # in draws, at the heaviest point
+        if sample.is_trustworthy and sample.efficiency * steps > 0.3 and longest_stay < 60:
             states = _walk(sample.log_weights.reshape(sampling.chains, length), rng)
             moved = (states == np.arange(len(sample)).reshape(states.shape)).reshape(sampling.chains, -1, steps)
             kept = states[:, steps - 1 :: steps][:, -sampling.draws :].ravel()
             if np.isfinite(sample.log_weights[kept]).all():
                 return Chains(sample.x[kept], sample.noise[kept], moved[:, -sampling.draws :].mean(axis=2))
         proposal = proposal.refitted(sample.x, sample.weights)
-        efficiency = max(sample.efficiency, efficiency / 2)
+        efficiency = efficiency / 2
     raise PoorProposalError("its proposal does not fit this posterior well enough")
 
 
 def _walk(log_weights: Array, rng: np.random.Generator) -> Array:
     """For each chain and step, the flat index of the proposal at which the chain stands."""
     thresholds = log_weights + rng.exponential(size=log_weights.shape)
-    states = []
+    states: list[int] = []
     for heights, bars in zip(log_weights.tolist(), thresholds.tolist(), strict=True):
         state, height = len(states), -math.inf
         for proposed, bar in zip(heights, bars, strict=True):

@@ -13,6 +13,8 @@ from berm.engines.adaptive.modes import find_modes
 from berm.engines.adaptive.proposal import Proposal
 from berm.engines.adaptive.target import PoorProposalError, Target
 
+_MOST_PARTS = 8
+
 
 class LogEstimate(NamedTuple):
     """A natural logarithm and its Monte Carlo standard error."""
@@ -88,21 +90,25 @@ def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
     if not dims:
         return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency
     proposal = Proposal.around(find_modes(target, rng))
-    count = (500 + 100 * dims + 10 * dims**2) * min(3, len(proposal.parts))
     points, weights, best = [], [], 0.0
-    for _ in range(15):
+    for _ in range(25):
+        count = (500 + 100 * dims + 10 * dims**2) * min(4, len(proposal.parts))
         sample = propose(target, proposal, count, rng)
         tempered, is_tempered = sample.weights, False
-        while _ess(tempered) < min(count / 20, 0.8 * np.count_nonzero(tempered)):
+        while _ess(tempered) < min(count / 25, 0.8 * np.count_nonzero(tempered)):
             tempered, is_tempered = tempered**0.8, True
-        # Rounds count by their effective size; a tempered one is biased, so it only leads to the next.
+        # Rounds count by their effective size. A tempered one is biased, so it soon gives way to later ones.
         points.append(sample.x)
         weights.append(tempered / tempered.sum() * _ess(tempered))
-        proposal = proposal.refitted(np.vstack(points), np.concatenate(weights))
-        if is_tempered:
-            weights[-1] = weights[-1] / 4
-        elif sample.efficiency > 0.6 or (sample.efficiency < 1.25 * best):
+        pooled = np.vstack(points[-6:]), np.concatenate(weights[-6:])
+        proposal = proposal.refitted(*pooled)
+        weights[-1] = weights[-1] / (4 if is_tempered else 1)
+        stalled = sample.efficiency < 1.25 * best and (not is_tempered or best > 0.04)
+        if sample.efficiency > 0.6 or (stalled and not is_tempered and sample.efficiency > 3 / (5 + dims)):
             break
-        else:
-            best = sample.efficiency
+        if stalled and len(proposal.parts) >= _MOST_PARTS and not is_tempered:
+            break
+        best = max(best, sample.efficiency)
+        if stalled and len(proposal.parts) < _MOST_PARTS:
+            proposal, best = proposal.split(*pooled), 0.0
     return proposal, max(sample.efficiency, best)

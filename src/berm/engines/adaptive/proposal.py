@@ -54,6 +54,9 @@ class WarpedT:
         shrink = float(weights @ weights)
         return cls(np.array(quantiles), (1 - shrink) * covariance / np.outer(sds, sds) + shrink * np.eye(len(sds)))
 
+    def can_fit(self, weights: Array) -> bool:
+        return bool(weights.sum() ** 2 > (10 + 3 * self.dims) * (weights @ weights))
+
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         w = self.root @ rng.standard_normal((self.dims, count)) / np.sqrt(rng.chisquare(self.df, count) / self.df)
         return np.array([np.interp(row, _SCORES, knots) for row, knots in zip(w, self.knots, strict=True)]).T
@@ -90,14 +93,32 @@ class Proposal:
     def logpdf(self, x: Array) -> Array:
         return np.logaddexp.reduce(self._joint(x)) if self.parts else np.zeros(len(x))
 
+    def _owned(self, x: Array, weights: Array) -> Array:
+        """Each part's share of each point's weight."""
+        return weights * (special.softmax(self._joint(x), axis=0) if len(self.parts) > 1 else np.ones((1, 1)))
+
+    def split(self, x: Array, weights: Array) -> "Proposal":
+        """Each part cut in two across its longest axis, so that the mixture can bend along a ridge or a funnel."""
+        parts, shares = [], []
+        for part, own, share in zip(self.parts, self._owned(x, weights), self.shares, strict=True):
+            centred = x - np.average(x, axis=0, weights=own + 1e-300)
+            along = centred @ np.linalg.eigh(centred.T * own @ centred)[1][:, -1]
+            halves = [own * (along < 0), own * (along >= 0)]
+            new = [WarpedT.fitted(x, half) for half in halves] if all(map(part.can_fit, halves)) else [part]
+            parts += new
+            shares += [share / len(new)] * len(new)
+        proposal = Proposal(parts, np.array(shares))
+        for _ in range(4):
+            proposal = proposal.refitted(x, weights)
+        return proposal
+
     def refitted(self, x: Array, weights: Array) -> "Proposal":
         """One step of weighted expectation-maximisation. A part with too few points keeps its shape."""
         if not self.parts:
             return self
-        owned = weights * (special.softmax(self._joint(x), axis=0) if len(self.parts) > 1 else np.ones((1, 1)))
+        owned = self._owned(x, weights)
         parts = [
-            WarpedT.fitted(x, own) if own.sum() ** 2 > (10 + 3 * part.dims) * (own @ own) else part
-            for part, own in zip(self.parts, owned, strict=True)
+            WarpedT.fitted(x, own) if part.can_fit(own) else part for part, own in zip(self.parts, owned, strict=True)
         ]
         shares = owned.sum(axis=1) / weights.sum() + 0.02
         return Proposal(parts, shares / shares.sum())

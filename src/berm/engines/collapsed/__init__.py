@@ -1,5 +1,7 @@
 """The collapsed engine: samples the few variance parameters of a Gaussian model, and draws the rest exactly."""
 
+import math
+
 import numpy as np
 
 from berm.arrays import chunks
@@ -7,12 +9,16 @@ from berm.engines import prior
 from berm.engines.adaptive.chains import run_chains
 from berm.engines.collapsed.density import Density
 from berm.engines.running import one_thread, progress_bar
+from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling, flat
 from berm.model.spec import ModelSpec
 
 
-def sample(spec: ModelSpec, sampling: Sampling) -> Draws:
-    """Raises `PoorProposalError` rather than return draws that it cannot vouch for."""
+def sample(spec: ModelSpec, sampling: Sampling, patience: float = math.inf) -> Draws:
+    """Raises `UnsupportedError` rather than return draws that it cannot vouch for.
+
+    It does so at once if 1,000 effective draws look set to take more than `patience` seconds.
+    """
     if spec.prior_only:
         return prior.sample(spec, sampling)
     rng = np.random.default_rng(sampling.seed)
@@ -20,6 +26,9 @@ def sample(spec: ModelSpec, sampling: Sampling) -> Draws:
     effects = tuple(np.empty((*shape, len(g.levels), len(g.coefs))) for g in spec.design.groupings)
     with one_thread(), progress_bar("Sampling", sampling.progress) as progress:
         density = Density(spec)
+        dims = density.starts.shape[1]
+        if (4000 + 80 * dims**2) * density.cost > patience:
+            raise UnsupportedError("NUTS would be faster.")
         chains = run_chains(density, sampling, rng, lambda done: progress(0.7 * done))
         parts = []
         for part in chunks(len(chains.x), int(density.cost * 1e9), 200_000_000):

@@ -164,7 +164,7 @@ class Coefficients:
         return self.uncombine @ (combined + self.centre[:, None])
 
     def weigh(self, combined: Array, sigma: Array, variances: Mapping[Parameter, Array]) -> Array:
-        """The rest of the log density: constants, priors that are not normal, and bounds that could not be drawn within."""
+        """The rest of the log density: constants, priors that are not normal, and bounds that can only be tested."""
         ridged = self.triangle[self.first_given :] @ combined / sigma
         log_weight = self.log_constant + np.sum(ridged**2, axis=0) / 2
         values = self.values(combined)

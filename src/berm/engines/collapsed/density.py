@@ -12,10 +12,12 @@ from berm.engines.collapsed.elimination import Covariance, Elimination, Factoris
 from berm.engines.collapsed.pilot import choose_sampled, run_pilot
 from berm.engines.collapsed.products import Factor
 from berm.engines.collapsed.variances import Point, Variances
+from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
 from berm.priors.distributions import FLAT, Distribution
 
+_MOST_PARAMETERS = 80
 _CACHE_CELLS = 250_000  # arrays of this size stay in the processor's cache
 
 
@@ -30,6 +32,10 @@ class Density:
     def __init__(
         self, spec: ModelSpec, constraints: Sequence[Constraint] = (), likelihood: bool = True, exact: bool = False
     ) -> None:
+        if (count := len(spec.sds) + len(spec.cors)) > _MOST_PARAMETERS:
+            raise UnsupportedError(
+                f"The collapsed engine takes up to {_MOST_PARAMETERS} sds and correlations, not {count}."
+            )
         self.spec = spec
         priors = dict(spec.distributions)
         rows = []

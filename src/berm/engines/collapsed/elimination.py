@@ -1,5 +1,6 @@
 """Integrating the group effects out of a Gaussian likelihood, and drawing them back, for a batch of covariances."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,8 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.engines.collapsed import linalg
-from berm.engines.collapsed.products import Arrangement, Factor, cross_products
+from berm.engines.collapsed.products import TOO_LARGE, Arrangement, Factor, cross_products
+from berm.errors import UnsupportedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +59,14 @@ class Elimination:
             coefs**2 * patterns, coefs**2
         )
         self.cells = max(self.arrangement.ends[2], len(self.sandwich))  # the largest array, for each of a batch
-        terms = products.terms.size if isinstance(products.terms, np.ndarray) else 15 * products.terms.nnz
-        self.cost = evaluation_cost(self.arrangement, patterns * coefs**3, terms)
+        self.direct = products.direct_cost < products.term_cost
+        summing, size = min(products.direct_cost, products.term_cost), self.arrangement.size
+        if summing == math.inf:
+            raise UnsupportedError(TOO_LARGE)
+        if self.direct:
+            self.cells = max(self.cells, products.between.size)
+        border = self.arrangement.ends[1] * (4 + 0.1 * size)
+        self.cost = 1e-9 * (500 + 2 * patterns * coefs**3 + summing + border + 3 * size**2 + 0.008 * size**3)  # seconds
 
     def factorise(self, covariances: Sequence[Covariance], prior: Array) -> Factorisation:
         """`prior`, (batch, columns, columns), is added to the cross-products of the coefficients and the response."""
@@ -94,13 +102,24 @@ class Elimination:
         m = (self.sandwich @ covariances[self.arrangement.widest].matrix.reshape(-1, batch)).reshape(coefs, coefs, -1)
         for i in range(coefs):
             m[i, i] += 1
+        if self.direct:
+            u = linalg.small_cholesky(m)
+            inverse = linalg.small_solve_transposed(u[:, :, None], np.eye(coefs)[..., None])
+            inverse = inverse.reshape(coefs, coefs, patterns, batch).transpose(3, 2, 0, 1)[:, products.patterns]
+            between = products.between.reshape(coefs, len(products.patterns), -1).swapaxes(0, 1)
+            halves = (np.ascontiguousarray(inverse) @ between).reshape(batch, len(products.between), -1)
+            flat = (halves.mT @ halves).reshape(batch, -1)
+            return np.add(flat, products.within, out=flat), 2 * self.counts @ linalg.log_diagonal(u).reshape(
+                patterns, batch
+            )
         log_det = self.counts @ np.log(linalg.small_invert(m)).reshape(patterns, batch)
-        added = m.reshape(-1, batch).T @ products.terms
-        if isinstance(products.positions, slice) and added.size:
+        terms, positions = products.terms
+        added = m.reshape(-1, batch).T @ terms
+        if isinstance(positions, slice) and added.size:
             return np.add(added, products.within, out=added), log_det
         flat = np.tile(products.within, (batch, 1))
-        for row, more in zip(flat, added + products.within[products.positions], strict=True):
-            row[products.positions] = more
+        for row, more in zip(flat, added + products.within[positions], strict=True):
+            row[positions] = more
         return flat, log_det
 
     def draw_effects(self, factorised: Factorisation, values: Array, rng: np.random.Generator) -> dict[int, Array]:
@@ -135,10 +154,3 @@ class Elimination:
         if len(roots) > 1:
             u = u[:, :, patterns]
         return linalg.small_solve(u, linalg.small_solve_transposed(u, pull) + rng.standard_normal(pull.shape))
-
-
-def evaluation_cost(arrangement: Arrangement, block_operations: float, term_operations: float) -> float:
-    """Rough seconds for one factorisation."""
-    border = arrangement.ends[1] * (1.5 + 0.03 * arrangement.size)
-    dense = 3 * arrangement.size**2 + 0.008 * arrangement.size**3
-    return 1e-9 * (500 + 2 * block_operations + 0.05 * term_operations + 3 * border + dense)

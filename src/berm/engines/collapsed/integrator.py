@@ -13,7 +13,6 @@ from berm.arrays import Array, chunks
 from berm.engines.adaptive.bridge import bridge
 from berm.engines.adaptive.importance import LogEstimate
 from berm.engines.adaptive.integrals import Stream, integral, nearby_ratio
-from berm.engines.collapsed.cost import seconds_an_evaluation
 from berm.engines.collapsed.density import Density
 from berm.engines.running import one_thread, progress_bar
 from berm.model.constraints import Constraint, Effect, Parameter
@@ -34,7 +33,6 @@ class Integrator:
 
     @cached_property
     def _whole(self) -> Density:
-        seconds_an_evaluation(self.spec)
         return Density(self.spec)
 
     def _stream(self, density: Density, question: str) -> Stream:
@@ -92,7 +90,6 @@ class Integrator:
 
     def bridged_evidence(self, draws: Mapping[str, Array], ess: Callable[[Array], float]) -> LogEstimate:
         """The evidence from another sampler's draws, each (chain, draw), with all that is Gaussian integrated out."""
-        seconds_an_evaluation(self.spec)
         with one_thread():
             density = Density(self.spec, exact=True)
             if not density.coordinates:

@@ -9,14 +9,21 @@ where S is the covariance of its effects over the residual variance. Levels with
 linear in the entries of the Ms, so a batch of them is one matrix product. No term is subtracted, so none cancels.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from berm.arrays import Array
+from berm.errors import UnsupportedError
+
+_MOST_TERMS = 5e7
+_MOST_DENSE_COLUMNS = 5000
+TOO_LARGE = "The model's crossed factors or predictors are too many for the collapsed engine."
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +56,7 @@ class Factor:
 class Arrangement:
     """The order of elimination, as positions among the factors, and where each cross-product is stored.
 
-    The columns after the widest factor's are those of `outer`, of each of `dense`, and the coefficients with the response.
+    The columns after the widest factor's are `outer`'s, those of each of `dense`, the coefficients and the response.
     A flat vector holds the upper triangle of their cross-products: outer's blocks, outer by the rest, and the rest.
     """
 
@@ -90,12 +97,37 @@ class Products:
     roots: Array  # each pattern's R, (patterns, coefs, coefs)
     patterns: Array  # each level's pattern
     between: Any  # Q'D, (coefs * levels, columns)
-    terms: Any  # (entries of the Ms, positions): what each entry adds to the flat cross-products
-    positions: Array | slice
+    arrangement: Arrangement
+    met: Array  # how many entries of `between` each level has
+
+    @property
+    def direct_cost(self) -> float:
+        """Rough nanoseconds to sum over the levels one by one, which wins if few share a pattern and all meet."""
+        if self.arrangement.outer is not None or not isinstance(self.between, np.ndarray) or not self.between.size:
+            return math.inf
+        return 200 * len(self.patterns) + self.between.size * (1 + 0.025 * self.arrangement.size)
+
+    @property
+    def term_count(self) -> tuple[float, float]:
+        """The entries of `terms`: at most so many that are not zero, and all."""
+        full = self.roots.size * self.arrangement.ends[2] / 2
+        return min(float(self.met @ self.met) / 2, full), full
+
+    @property
+    def term_cost(self) -> float:
+        nonzero, full = self.term_count
+        return math.inf if nonzero > _MOST_TERMS else min(nonzero, full * (0.05 if full < 1e6 else 0.15))
+
+    @cached_property
+    def terms(self) -> tuple[Any, Array | slice]:
+        """What each entry of the Ms adds to the flat cross-products, and at which positions."""
+        return _terms(sparse.coo_array(self.between), self.patterns, self.roots.shape, self.arrangement)
 
 
 def cross_products(factors: Sequence[Factor], columns: Array, arrangement: Arrangement) -> Products:
     """`columns` holds the coefficients' columns and the response."""
+    if arrangement.ends[2] > _MOST_DENSE_COLUMNS**2:
+        raise UnsupportedError(TOO_LARGE)
     rows = len(columns)
     widest = Factor(np.zeros(rows, int), np.zeros((rows, 0)), 0)
     if arrangement.widest is not None:
@@ -115,10 +147,10 @@ def cross_products(factors: Sequence[Factor], columns: Array, arrangement: Arran
         within[arrangement.position(top.row, top.col)] = top.data
         between = sparse.hstack([projected, between], format="csr")
     roots, patterns = _distinct(roots)
-    terms, positions = _terms(between.tocoo(), patterns, roots.shape, arrangement)
+    met = np.diff(between.indptr).reshape(widest.coefs, widest.levels).sum(axis=0, dtype=float)
     if between.nnz > 0.2 * np.prod(between.shape):
         between = between.toarray()
-    return Products(within, roots, patterns, between, terms, positions)
+    return Products(within, roots, patterns, between, arrangement, met)
 
 
 def _orthonormalise(factor: Factor) -> tuple[Array, Array]:

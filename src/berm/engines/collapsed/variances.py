@@ -98,7 +98,7 @@ class Variances:
         for grouping in self.spec.design.groupings:
             # Column j of the upper factor starts as a unit vector; each partial correlation takes a share of it.
             root = np.eye(len(grouping.coefs))[..., None] * np.ones(batch)
-            for block, (row, column) in ((block, pair) for block in grouping.blocks for pair in pairs(len(block))):
+            for block, (row, column) in ((b, pair) for b in grouping.blocks for pair in pairs(len(b))):
                 i, j = block[row], block[column]
                 if (name := cor_name(grouping, i, j)) in self.ignored:
                     continue

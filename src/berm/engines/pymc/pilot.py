@@ -134,7 +134,7 @@ class _Backfit:
         return (score[:, k] - (overlap * score).sum(axis=1)) * np.where(information > 0, noise, 0), noise
 
     def centring(self, g: int) -> Array:
-        """The share of each effect's precision that comes from its own data, were its sd at the low end."""
+        """Rises with the share of each effect's precision that comes from its own data, at a low sd."""
         precision, score = self._cross_products(g)
         variances = np.einsum("jkk->jk", _covariance(precision, self._sds(g)))
         centring = np.zeros_like(self.effects[g])
@@ -151,7 +151,8 @@ class _Backfit:
                 prior = self.spec.distributions[name] if k == block.start else FLAT.within(0, np.inf)
                 low = min(_sd_quantile(_LOW, prior, squares, noise, self.values[name]), self.values[name])
                 centring[:, k] = low**2 / (low**2 + noise)
-        return centring * (centring.max(axis=0) > 0.1)  # slight centring is not worth its arithmetic
+        # Slight centring is not worth its arithmetic, and all but full centring diverges where the sd is large.
+        return np.interp(centring, [0.15, 0.75], [0, 1])
 
     def uptake(self, centring: tuple[Array, ...]) -> tuple[Array, ...]:
         """The ridge regression of each population-level column on the centred effects."""

@@ -43,7 +43,7 @@ def read_claims(
     if isinstance(statements, Mapping):
         named = [(str(name), text) for name, text in statements.items()]
     else:
-        named = [("", text) for text in (statements if isinstance(statements, list | tuple) else [statements])]
+        named = [("", text) for text in np.ravel(np.array(statements, dtype=object))]
     if not named:
         raise BermError("Give at least one hypothesis, such as 'x = 0'.")
     levels = {None: by_class(spec, class_, group)} if scope == "standard" else by_level(spec, scope, group)

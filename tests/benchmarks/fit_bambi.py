@@ -1,0 +1,60 @@
+"""The model as a Bambi user would write it: with Bambi's priors and no correlations. se() needs plain PyMC."""
+
+import json
+import sys
+import time
+
+import arviz as az
+import numpy as np
+import nutpie
+import pandas as pd
+import pymc as pm
+
+job = json.loads(sys.argv[1])
+if "se(" not in job["formula"]:
+    import bambi
+
+data = pd.read_csv(job["data"])
+for name in job["sdif"]:
+    data[name] = pd.factorize(data[name], sort=True)[0] - 0.5
+formula, family = job["formula"], job["family"]
+if family == "lognormal":
+    response = formula.split()[0]
+    data[response], family = np.log(data[response]), "gaussian"
+
+sampling, sample = [], nutpie.sample
+
+
+def timed_sample(*arguments, **options):
+    start = time.perf_counter()
+    trace = sample(*arguments, **options)
+    if hasattr(trace, "wait"):
+        wait = trace.wait
+
+        def timed_wait(*arguments, **options):
+            result = wait(*arguments, **options)
+            sampling.append(time.perf_counter() - start)
+            return result
+
+        trace.wait = timed_wait
+    sampling.append(time.perf_counter() - start)
+    return trace
+
+
+nutpie.sample = timed_sample
+settings = {"draws": 1000, "chains": 4, "cores": 2, "random_seed": job["seed"], "progressbar": False}
+start = time.perf_counter()
+if "se(" in formula:
+    with pm.Model():
+        effects = pm.Normal("mu", 0, 1) + pm.HalfCauchy("tau", 0.5) * pm.Normal("z_offset", shape=len(data))
+        pm.Normal("y", effects, data["seTE"].to_numpy(), observed=data["TE"].to_numpy())
+        trace = pm.sample(nuts_sampler="nutpie", **settings)
+else:
+    trace = bambi.Model(formula, data, family=family).fit(inference_method="nutpie", **settings)
+seconds = time.perf_counter() - start
+names = [
+    n for n in trace.posterior.data_vars if not n.endswith(("_offset", "__")) and ("|" not in n or n.endswith("_sigma"))
+]
+summary = az.summary(trace, var_names=names)
+print(summary)
+print(json.dumps({"fit": seconds, "sampling": sampling[-1], "ess": float(summary["ess_bulk"].astype(float).min())}))
