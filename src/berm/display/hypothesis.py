@@ -3,18 +3,22 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from berm.display.numbers import format_rows
-from berm.display.page import Section, as_html, as_text
-from berm.display.ratios import format_error, format_probability, format_ratio
+from berm.display.page import Page, Section
+from berm.display.ratios import bayes_factor_text, format_error, format_probability, format_ratio
+from berm.display.sentences import sentence
 from berm.errors import BermError
 from berm.inference.evidence import TARGET_ERROR
 from berm.inference.hypotheses.table import Outcome, Statements, assess, read_claims, tabulate
-from berm.inference.hypotheses.verdict import Verdict
 from berm.model.posterior import Posterior
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _LEGEND = (
     "Evid.Ratio: BF01 for '=', and posterior odds for '<' and '>'. Post.Prob of '=' starts from even odds.\n"
@@ -24,7 +28,7 @@ _LEGEND = (
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Hypotheses:
+class Hypotheses(Page):
     fit: Posterior
     outcomes: list[Outcome]
     alpha: float
@@ -43,12 +47,21 @@ class Hypotheses:
         """The draws of what each hypothesis estimates, one column each."""
         return pd.DataFrame(np.column_stack([outcome.samples for outcome in self.outcomes]), columns=self.labels)
 
-    def _page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+    @property
+    def sentences(self) -> list[str]:
+        """Each result in words, with its estimate, interval, Bayes factor, label and prior."""
+        return list(map(sentence, self.outcomes, self.table.to_dict("records")))
+
+    def plot(self) -> "Figure":
+        """Prior and posterior of each tested quantity. Two dots mark their densities at a point null."""
+        from berm.display.evidence_plots import plot_hypotheses
+
+        return plot_hypotheses(self.fit, self.outcomes, self.labels)
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         table, verdicts = self.table, [outcome.verdict for outcome in self.outcomes]
-        numeric = ["Estimate", "Est.Error", "CI.Lower", "CI.Upper"]
-        tests = pd.DataFrame(format_rows(table[numeric].to_numpy(), table["Est.Error"]), self.labels, numeric)
-        tests["CI.Level"] = ["NA" if math.isnan(level) else f"{100 * level:g}%" for level in table["CI.Level"]]
-        tests["Evid.Ratio"] = [format_ratio(v.log_odds, np.nan_to_num(v.error, nan=0.01)) for v in verdicts]
+        tests = estimates_as_text(table, self.labels)
+        tests["Evid.Ratio"] = [format_ratio(v.log_odds, np.nan_to_num(v.error, nan=0.05)) for v in verdicts]
         tests["Post.Prob"] = [format_probability(p) for p in table["Post.Prob"]]
         tests["Star"] = list(table["Star"])
         factors = pd.DataFrame(
@@ -69,17 +82,11 @@ class Hypotheses:
             sections.append(Section(f"{', '.join(names)}: {note}"))
         return facts, [*sections, Section(_LEGEND.format(level=1 - self.alpha))]
 
-    def __repr__(self) -> str:
-        return as_text(*self._page())
 
-    def _repr_html_(self) -> str:
-        return as_html(*self._page())
-
-
-def bayes_factor_text(verdict: Verdict) -> str:
-    if math.isnan(verdict.bound):
-        return format_ratio(verdict.log_bf, verdict.error)
-    return f"{'>' if verdict.bound > 0 else '<'} {format_ratio(verdict.bound, 1)}"
+def estimates_as_text(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    numeric = ["Estimate", "Est.Error", "CI.Lower", "CI.Upper"]
+    text = pd.DataFrame(format_rows(table[numeric].to_numpy(), table["Est.Error"]), labels, numeric)
+    return text.assign(**{"CI.Level": ["NA" if math.isnan(p) else f"{100 * p:g}%" for p in table["CI.Level"]]})
 
 
 def hypothesis(

@@ -16,6 +16,20 @@ class Section:
     table: pd.DataFrame | None = None
 
 
+class Page:
+    """A result that prints itself."""
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        """Labelled facts, and sections."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(*self.page())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self.page())
+
+
 def as_text(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:
     """Labelled facts, where an empty label continues the one before, then the sections."""
     indent = max(len(label) for label, _ in facts) + 1

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from berm.arrays import Array
+from berm.errors import PriorError
 from berm.inference.draws import Variables
 from berm.model.posterior import Posterior
+from berm.priors.prior import Priors, as_priors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -60,3 +62,12 @@ def forest(fit: Posterior, *, prob: float = 0.95, sort: bool = True, xlabel: str
     from berm.display import forest
 
     return forest.forest(fit, prob, sort, xlabel)
+
+
+def plot_prior(prior: Priors) -> "Figure":
+    """The density of one prior or several, within their bounds."""
+    from berm.display.evidence_plots import plot_priors
+
+    if not (priors := as_priors(prior)):
+        raise PriorError("Give at least one prior to plot.")
+    return plot_priors(priors)

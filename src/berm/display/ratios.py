@@ -2,17 +2,26 @@
 
 import math
 
+from berm.inference.hypotheses.verdict import Verdict
+
 
 def format_ratio(log_ratio: float, error: float = 0.0) -> str:
     if not math.isfinite(log_ratio):
         return "NA" if math.isnan(log_ratio) else "Inf" if log_ratio > 0 else "0"
-    digits = 4 if error < 1e-4 else 3 if error < 0.011 else 2
     exponent = math.floor(log_ratio / math.log(10))
-    mantissa, _, carry = f"{math.exp(log_ratio - exponent * math.log(10)):.{digits - 1}e}".partition("e")
+    leading = math.exp(log_ratio - exponent * math.log(10))
+    digits = next((count for count in (4, 3) if leading * error <= 10 ** (1 - count)), 2)
+    mantissa, _, carry = f"{leading:.{digits - 1}e}".partition("e")
     exponent += int(carry)
-    if -3 <= exponent < digits:
-        return f"{float(mantissa) * 10**exponent:.{digits - 1 - exponent}f}"
+    if -3 <= exponent < 5:
+        return f"{float(mantissa) * 10**exponent:.{max(0, digits - 1 - exponent)}f}"
     return f"{mantissa}e{exponent}"
+
+
+def bayes_factor_text(verdict: Verdict) -> str:
+    if math.isnan(verdict.bound):
+        return format_ratio(verdict.log_bf, verdict.error)
+    return f"{'>' if verdict.bound > 0 else '<'} {format_ratio(verdict.bound, 1)}"
 
 
 def format_error(error: float) -> str:

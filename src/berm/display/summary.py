@@ -8,7 +8,7 @@ import pandas as pd
 
 from berm.design.contrasts import Coding
 from berm.display.numbers import format_rows
-from berm.display.page import Section, as_html, as_text
+from berm.display.page import Page, Section
 from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
@@ -19,7 +19,7 @@ _LINE = 92  # characters of prose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary:
+class Summary(Page):
     """What `print(fit)` shows. `fixed`, `random` (by grouping factor) and `spec_pars` hold the unrounded tables."""
 
     fixed: pd.DataFrame
@@ -28,11 +28,8 @@ class Summary:
     facts: list[tuple[str, str]]
     sections: list[Section]
 
-    def __repr__(self) -> str:
-        return as_text(self.facts, self.sections)
-
-    def _repr_html_(self) -> str:
-        return as_html(self.facts, self.sections)
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        return self.facts, self.sections
 
 
 def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: bool = False) -> Summary:

@@ -134,6 +134,26 @@ class Distribution:
         """The sd of a normal distribution with the same quartiles."""
         return float(self.quartiles[2] - self.quartiles[0]) / 1.349
 
+    @property
+    def width(self) -> float:
+        """The scale parameter: sigma, half a uniform's range, or 1 / rate."""
+        names = KINDS[self.name].parameters
+        if self.name == "uniform":
+            return (self.parameters[1] - self.parameters[0]) / 2
+        if names[-1] not in ("sigma", "scale", "rate"):
+            raise PriorError(f"The prior {self} has no scale parameter.")
+        return 1 / self.parameters[-1] if names[-1] == "rate" else self.parameters[-1]
+
+    def stretched(self, factor: float) -> "Distribution":
+        """The uncut distribution with `factor` times the width. A uniform that starts at zero still does."""
+        width = factor * self.width
+        if self.name == "uniform":
+            middle = sum(self.parameters) / 2 if self.parameters[0] else width
+            return Distribution(self.name, (middle - width, middle + width))
+        return Distribution(
+            self.name, (*self.parameters[:-1], 1 / width if "rate" in KINDS[self.name].parameters else width)
+        )
+
     def draw(self, size: int | tuple[int, ...], rng: np.random.Generator) -> Array:
         return self.quantile(rng.random(size))
 

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from berm.arrays import Array
 from berm.errors import PriorError
 from berm.priors.distributions import Distribution, read_distribution
 
@@ -52,11 +55,36 @@ class Prior:
         lower, upper = self.bounds
         return stated.within(max(lower, 0) if self.class_ in ("sd", "sigma") else lower, upper)
 
+    def pdf(self, x: ArrayLike) -> Array:
+        """The density, within the bounds. That of lkj(eta) is for the one correlation of two effects."""
+        distribution, shift, scale = self._of_one_variable
+        return np.exp(distribution.logpdf((np.asarray(x, float) - shift) / scale))[()] / scale
+
+    def cdf(self, x: ArrayLike) -> Array:
+        distribution, shift, scale = self._of_one_variable
+        return distribution.cdf((np.asarray(x, float) - shift) / scale)[()]
+
+    def quantile(self, p: ArrayLike) -> Array:
+        distribution, shift, scale = self._of_one_variable
+        if not np.all((np.asarray(p) >= 0) & (np.asarray(p) <= 1)):
+            raise PriorError(f"A quantile needs probabilities from 0 to 1, not {p!r}.")
+        return shift + scale * distribution.quantile(np.asarray(p, float))[()]
+
+    @property
+    def _of_one_variable(self) -> tuple[Distribution, float, float]:
+        """A distribution, and the shift and scale that take it to this prior."""
+        distribution = self.distribution
+        if distribution.name == "lkj":
+            return Distribution("beta", distribution.parameters * 2, 0, 1), -1, 2
+        if distribution.is_constant or not distribution.is_proper:
+            raise PriorError(f"The prior {distribution} has no density.")
+        return distribution, 0, 1
+
 
 class PriorList(tuple[Prior, ...]):
     """Priors joined by `+`."""
 
-    def __add__(self, other: "Priors") -> "PriorList":  # type: ignore[override]
+    def __add__(self, other: "Priors") -> "PriorList":
         return PriorList((*self, *as_priors(other)))
 
 

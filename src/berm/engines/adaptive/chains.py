@@ -46,7 +46,7 @@ def run_chains(
             kept = states[:, steps - 1 :: steps][:, -sampling.draws :].ravel()
             if np.isfinite(sample.log_weights[kept]).all():
                 return Chains(sample.x[kept], sample.noise[kept], moved[:, -sampling.draws :].mean(axis=2))
-        proposal = proposal.refitted(sample.x, sample.weights)
+        proposal = proposal.split(sample.x, sample.weights)
         efficiency = efficiency / 2
     raise PoorProposalError("its proposal does not fit this posterior well enough")
 

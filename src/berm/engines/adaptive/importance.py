@@ -10,10 +10,8 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.engines.adaptive.modes import find_modes
-from berm.engines.adaptive.proposal import Proposal
+from berm.engines.adaptive.proposal import MOST_PARTS, Proposal
 from berm.engines.adaptive.target import PoorProposalError, Target
-
-_MOST_PARTS = 8
 
 
 class LogEstimate(NamedTuple):
@@ -90,10 +88,13 @@ def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
     if not dims:
         return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency
     proposal = Proposal.around(find_modes(target, rng))
-    points, weights, best = [], [], 0.0
+    goal = 0.9 * 0.965**dims  # about what one part reaches on a posterior with no bends
+    points, weights = [], []
+    best = before_split = spent = 0.0
     for _ in range(25):
         count = (500 + 100 * dims + 10 * dims**2) * min(4, len(proposal.parts))
         sample = propose(target, proposal, count, rng)
+        spent += count * target.cost
         tempered, is_tempered = sample.weights, False
         while _ess(tempered) < min(count / 25, 0.8 * np.count_nonzero(tempered)):
             tempered, is_tempered = tempered**0.8, True
@@ -103,12 +104,14 @@ def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
         pooled = np.vstack(points[-6:]), np.concatenate(weights[-6:])
         proposal = proposal.refitted(*pooled)
         weights[-1] = weights[-1] / (4 if is_tempered else 1)
-        stalled = sample.efficiency < 1.25 * best and (not is_tempered or best > 0.04)
-        if sample.efficiency > 0.6 or (stalled and not is_tempered and sample.efficiency > 3 / (5 + dims)):
-            break
-        if stalled and len(proposal.parts) >= _MOST_PARTS and not is_tempered:
-            break
+        stalled = sample.efficiency < 1.2 * best and (not is_tempered or best > 0.04)
         best = max(best, sample.efficiency)
-        if stalled and len(proposal.parts) < _MOST_PARTS:
-            proposal, best = proposal.split(*pooled), 0.0
-    return proposal, max(sample.efficiency, best)
+        if sample.efficiency > goal * (1 if spent < 0.1 else 0.85):
+            break
+        if not stalled:
+            continue
+        good_enough = best > 0.6 * goal and (spent > 0.3 or best < 1.03 * before_split)
+        if not is_tempered and (good_enough or len(proposal.parts) >= MOST_PARTS):
+            break
+        proposal, before_split, best = proposal.split(*pooled), best, 0.0
+    return proposal, best or before_split

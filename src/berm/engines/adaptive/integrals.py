@@ -12,6 +12,8 @@ from berm.engines.adaptive.target import PoorProposalError, Target
 
 _PATIENCE = 60.0  # rough seconds after which an integral settles for the error that it has
 _MOST_POINTS = 2_000_000
+_RETRIES = 4
+_UNEVEN = "the importance weights are too uneven to trust"
 
 Progress = Callable[[float], None]
 
@@ -19,27 +21,32 @@ Progress = Callable[[float], None]
 class Stream:
     """Batches of weighted draws from one adapted proposal. They are kept, so that every reader sees the same ones."""
 
-    def __init__(self, target: Target, rng: np.random.Generator, previous: "Stream | None" = None) -> None:
-        """`previous`, for a similar target with the same coordinates, may save the adaptation."""
-        self.target, self.rng = target, rng
+    def __init__(self, target: Target, proposal: Proposal, efficiency: float, seed: int) -> None:
+        self.target, self.proposal, self.seed = target, proposal, seed
+        self.rng = np.random.default_rng(seed)
         self.limit = min(_MOST_POINTS, _PATIENCE / target.cost)
-        self.proposal: Proposal
-        self.batches: list[Sample]
-        if previous and self._start(previous.proposal, previous.efficiency).efficiency > 0.8 * previous.efficiency:
-            self.efficiency: float = previous.efficiency
-            return
-        proposal, self.efficiency = adapt(target, rng)
-        for _ in range(3):
-            if (first := self._start(proposal, self.efficiency)).is_trustworthy:
-                self.efficiency = first.efficiency
-                return
-            proposal, self.efficiency = proposal.refitted(first.x, first.weights), self.efficiency / 2
-        raise PoorProposalError("the importance weights are too uneven to trust")
+        self.batches = [propose(target, proposal, int(max(2000, min(self.limit / 3, 700 / efficiency))), self.rng)]
+        self.efficiency = self.batches[0].efficiency  # when the proposal was new
 
-    def _start(self, proposal: Proposal, efficiency: float) -> Sample:
-        self.proposal = proposal
-        self.batches = [propose(self.target, proposal, int(max(2000, min(self.limit / 3, 700 / efficiency))), self.rng)]
-        return self.batches[0]
+    @classmethod
+    def adapted(cls, target: Target, rng: np.random.Generator, previous: "Stream | None" = None) -> "Stream":
+        """`previous`, for a similar target with the same coordinates, may save the adaptation."""
+        seed = int(rng.integers(2**62))
+        if previous:
+            stream = cls(target, previous.proposal, previous.efficiency, seed)
+            if stream.efficiency > 0.85 * previous.efficiency:
+                stream.efficiency = previous.efficiency
+                return stream
+        stream = cls(target, *adapt(target, rng), seed)
+        for _ in range(_RETRIES):
+            if stream.batches[0].is_trustworthy:
+                return stream
+            stream = stream.refined(stream.batches[0])
+        raise PoorProposalError(_UNEVEN)
+
+    def refined(self, sample: Sample) -> "Stream":
+        """A fresh stream whose proposal has learned from what this one's heaviest weights found."""
+        return Stream(self.target, self.proposal.split(sample.x, sample.weights), self.efficiency / 2, self.seed + 1)
 
     def __iter__(self) -> Iterator[Sample]:
         count = index = 0
@@ -52,15 +59,20 @@ class Stream:
 
 def integral(stream: Stream, error: float, progress: Progress) -> LogEstimate:
     """The log of the target's integral."""
-    batches = []
-    for batch in stream:
-        batches.append(batch)
-        if (sample := Sample.joined(batches)).estimate.error <= error:
-            break
-        progress((error / sample.estimate.error) ** 2)
-    if not sample.is_trustworthy:
-        raise PoorProposalError("the importance weights are too uneven to trust")
-    return sample.estimate
+    for retries_left in reversed(range(_RETRIES)):
+        batches = []
+        for batch in stream:
+            batches.append(batch)
+            sample = Sample.joined(batches)
+            # Once a heavy weight has shown a gap in the proposal, mending that is quicker than averaging it away.
+            has_gap = retries_left and sample.efficiency < 0.4 * stream.efficiency
+            if sample.estimate.error <= error or has_gap:
+                break
+            progress((error / sample.estimate.error) ** 2)
+        if sample.is_trustworthy and not has_gap:
+            return sample.estimate
+        stream = stream.refined(sample)
+    raise PoorProposalError(_UNEVEN)
 
 
 def nearby_ratio(

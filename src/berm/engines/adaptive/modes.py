@@ -90,4 +90,19 @@ def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
         step = np.minimum(0.02 * widths, 30 * step)
         if resolved and reached.max() < height + 0.05:
             break
-    return Mode(x, covariance, float(max(height, reached.max()) + np.linalg.slogdet(root)[1]))
+    height = max(height, reached.max())
+    root = _widened(target, x, height, root)
+    return Mode(x, root @ root.T, float(height + np.linalg.slogdet(root)[1]))
+
+
+def _widened(target: Target, x: Array, height: float, root: Array) -> Array:
+    """Stretch each axis until the density has really fallen along it. At a kink, curvature says nothing of width."""
+    stretch, unsettled = np.ones(len(x)), np.arange(len(x))
+    for _ in range(14):
+        offsets = 4 * (root * stretch).T[unsettled]
+        heights = _smooth(target, x + np.vstack([offsets, -offsets])).reshape(2, -1).max(axis=0)
+        unsettled = unsettled[(heights > height - 2) & (np.abs(offsets).max(axis=1) < 4 * _WIDEST)]
+        if not len(unsettled):
+            break
+        stretch[unsettled] *= 2
+    return root * stretch

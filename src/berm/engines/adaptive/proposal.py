@@ -8,6 +8,7 @@ from scipy import special
 from berm.arrays import Array
 from berm.engines.adaptive.modes import Mode
 
+MOST_PARTS = 8
 _FITTED = np.array([-2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3])  # normal scores at which quantiles are matched
 # Beyond them the warp steepens, so that a low shelf such as that of an sd near zero is still proposed.
 _TAIL = np.array([0.6, 1.2, 1.8, 3.0, 1e4])
@@ -99,6 +100,8 @@ class Proposal:
 
     def split(self, x: Array, weights: Array) -> "Proposal":
         """Each part cut in two across its longest axis, so that the mixture can bend along a ridge or a funnel."""
+        if not 0 < len(self.parts) < MOST_PARTS:
+            return self.refitted(x, weights)
         parts, shares = [], []
         for part, own, share in zip(self.parts, self._owned(x, weights), self.shares, strict=True):
             centred = x - np.average(x, axis=0, weights=own + 1e-300)

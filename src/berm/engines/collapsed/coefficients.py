@@ -9,6 +9,7 @@ the Cholesky factor then meets each one with a normal distribution given those a
 - the rest integrate out exactly.
 """
 
+import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 
@@ -21,6 +22,7 @@ from berm.engines.collapsed.pilot import Pilot
 from berm.model.constraints import Constraint, Parameter
 from berm.priors.distributions import Distribution
 
+_RIDGE = 1e-7
 _LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 
@@ -40,7 +42,7 @@ class Coefficients:
     ) -> None:
         self.priors = priors
         self.names = list(priors)
-        self._choose_combinations(constraints, sampled)
+        self._choose_combinations(constraints, sampled, pilot)
         self._whiten(pilot)
 
     def _vector(self, row: Constraint) -> Array:
@@ -50,18 +52,28 @@ class Coefficients:
         """What the sds, correlations and sigma add to a constraint's sum."""
         return sum(weight * variances[name] for name, weight in row.weights.items() if name in variances)
 
-    def _choose_combinations(self, constraints: Sequence[Constraint], sampled: Collection[Parameter]) -> None:
+    def _choose_combinations(
+        self, constraints: Sequence[Constraint], sampled: Collection[Parameter], pilot: Pilot
+    ) -> None:
         own = {name: Constraint({name: 1.0}, prior.lower, prior.upper) for name, prior in self.priors.items()}
         rows = [row for row in constraints if len(row.weights) > 1 or row.is_point]
         for row in (row for row in constraints if row not in rows):
             bounds = own.pop(row.pivot)
             rows.append(Constraint(row.weights, max(row.lower, bounds.lower), min(row.upper, bounds.upper)))
+        clear = [  # priors' bounds that the data stay far from
+            own[name]
+            for name, estimate, error in zip(self.names, pilot.estimates, pilot.errors, strict=True)
+            if name in own and own[name].lower + 3 * error < estimate < own[name].upper - 3 * error
+        ]
         rows += own.values()
+        # Drawing within one bound is exact. Several that bite would make uneven weights, so the others are sampled.
+        bounded = [row for row in rows if math.isfinite(row.lower) or math.isfinite(row.upper)]
+        biting = [row for row in bounded if not row.is_point and row not in clear][:-1]
 
         def role(row: Constraint) -> int:
             if row.is_point:
                 return 0
-            if any(name in sampled for name in row.weights):
+            if row in biting or all(name in sampled for name in row.weights if name in self.priors):
                 return 1
             if math.isfinite(row.lower) or math.isfinite(row.upper):
                 return 2
@@ -105,7 +117,9 @@ class Coefficients:
         # An extra 1 for the response, and the ridge, keep the matrix positive definite; `weigh` takes them back.
         self.prior_products = standardised.T @ standardised
         self.prior_products[-1, -1] += 1
-        self.ridge = np.diag([float(self.first_given <= i < len(self.rows)) for i in range(len(self.rows) + 1)])
+        self.ridge = _RIDGE * np.diag(
+            [float(self.first_given <= i < len(self.rows)) for i in range(len(self.rows) + 1)]
+        )
         normalisers = sum(math.log(p.parameters[1] * p.mass) + _LOG_ROOT_TAU for p in normal.values())
         self.log_constant = 0.5 - normalisers - np.linalg.slogdet(self.combinations)[1]
 
@@ -117,6 +131,21 @@ class Coefficients:
     @property
     def noise_dims(self) -> int:
         return self.first_given - self.first_drawn
+
+    def guesses(self, sampled: Sequence[Parameter]) -> Array:
+        """Coefficients from which to seek the modes, (guesses, coefficients).
+
+        One with a narrow prior can settle near the data or near the prior, and any of them can absorb a constraint.
+        """
+        moved = [[], sampled, *([name] for name in sampled if len(sampled) <= 4)]
+        medians = np.array([self.priors[name].median if name in sampled else 0 for name in self.names])
+        guesses = [np.where([name in names for name in self.names], medians, self.estimates) for names in moved]
+        for guess, row in itertools.product(guesses[:2], self.rows):
+            value = self._vector(row) @ guess
+            for name in (name for name in sampled if name in row.weights and len(row.weights) > 1):
+                step = (np.clip(value, row.lower, row.upper) - value) / row.weights[name]
+                guesses.append(guess + step * np.array([name == other for other in self.names]))
+        return np.array(guesses)
 
     def encode(self, values: Array, sds: Array) -> Array:
         """The coordinates of coefficients, (batch, coefficients). `sds` sets how far inside a bound to start."""
@@ -166,7 +195,9 @@ class Coefficients:
     def weigh(self, combined: Array, sigma: Array, variances: Mapping[Parameter, Array]) -> Array:
         """The rest of the log density: constants, priors that are not normal, and bounds that can only be tested."""
         ridged = self.triangle[self.first_given :] @ combined / sigma
-        log_weight = self.log_constant + np.sum(ridged**2, axis=0) / 2
+        taken_back = _RIDGE * np.sum(ridged**2, axis=0) / 2
+        # So far out that taking the ridge back would leave only rounding error, there is no mass to speak of.
+        log_weight = np.where(taken_back < 1e11, self.log_constant + taken_back, -np.inf)
         values = self.values(combined)
         for value, prior in zip(values, self.priors.values(), strict=True):
             if needs_weight(prior):

@@ -86,17 +86,7 @@ class Density:
 
         self.noise_dims = self.coefficients.noise_dims
         self.scale_axes = [i for i, name in enumerate(self.variances.free) if name not in spec.cors]
-        # A coefficient with a narrow prior can have one mode near the data and another near the prior.
-        moved = [sampled, *([name] for name in sampled if 1 < len(sampled) <= 4)] if sampled else []
-        starts = np.array(
-            [
-                [
-                    prior.median if name in names else b
-                    for (name, prior), b in zip(coefficients.items(), pilot.estimates, strict=True)
-                ]
-                for names in [[], *moved]
-            ]
-        )
+        starts = self.coefficients.guesses(sampled)
         with np.errstate(all="ignore"):
             variances = self.variances.encode({n: np.full(len(starts), v) for n, v in guesses.items()}, len(starts))
             combinations = self.coefficients.encode(starts, np.minimum(pilot.errors, pilot.prior_sds))

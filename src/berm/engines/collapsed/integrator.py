@@ -38,7 +38,7 @@ class Integrator:
     def _stream(self, density: Density, question: str) -> Stream:
         key = (question, density.coordinates)
         if key not in self.streams:
-            self.streams[key] = Stream(density, self._rng(question), self.lent.get(key))
+            self.streams[key] = Stream.adapted(density, self._rng(question), self.lent.get(key))
         return self.streams[key]
 
     def _integral(self, density: Density, question: str, error: float) -> LogEstimate:
@@ -65,6 +65,13 @@ class Integrator:
             return self._integral(part, question, error / math.sqrt(2)).over(self.evidence(error / math.sqrt(2)))
 
     def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
+        # All levels have the same prior, so numbering them afresh lets them share one integral.
+        levels = sorted({key.level for row in constraints for key in row.weights if isinstance(key, Effect)})
+
+        def renumbered(key: Parameter) -> Parameter:
+            return key._replace(level=levels.index(key.level)) if isinstance(key, Effect) else key
+
+        constraints = [row.shifted({renumbered(key): w for key, w in row.weights.items()}, 0) for row in constraints]
         with one_thread():
             return self._integral(Density(self.spec, constraints, likelihood=False), f"prior {constraints}", error)
 
@@ -87,6 +94,13 @@ class Integrator:
                         ]
                     )
                 yield dict(zip(wanted, np.hstack(parts), strict=True)), batch.log_weights[usable]
+
+    def resampled(self, wanted: Collection[Parameter], count: int, rng: np.random.Generator) -> dict[Parameter, Array]:
+        """Posterior draws, each (1, count), by systematic resampling of the first weighted ones."""
+        draws, log_weights = next(self.weighted_draws(wanted))
+        below = np.cumsum(np.exp(log_weights - log_weights.max()))
+        chosen = np.searchsorted(below, (np.arange(count) + rng.random()) / count * below[-1])
+        return {key: values[None, chosen] for key, values in draws.items()}
 
     def bridged_evidence(self, draws: Mapping[str, Array], ess: Callable[[Array], float]) -> LogEstimate:
         """The evidence from another sampler's draws, each (chain, draw), with all that is Gaussian integrated out."""

@@ -17,7 +17,7 @@ from berm.inference.hypotheses.claims import Claim, read_claim
 from berm.inference.hypotheses.linear import as_points
 from berm.inference.hypotheses.points import judge_point, on_boundary
 from berm.inference.hypotheses.regions import judge_region
-from berm.inference.hypotheses.verdict import Verdict, evidence_label, prior_bearers
+from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers
 from berm.inference.hypotheses.vocabulary import by_class, by_level, draws_of
 from berm.model.constraints import Parameter
 from berm.model.posterior import Posterior
@@ -119,8 +119,8 @@ def _row(spec: ModelSpec, outcome: Outcome, alpha: float, robust: bool) -> dict[
 
 def evidence_in_words(claim: Claim, verdict: Verdict) -> str:
     if not math.isnan(verdict.log_bf):
-        return evidence_label(-verdict.log_bf if claim.is_point else verdict.log_bf, claim.text)
-    return "no Bayes factor" if math.isnan(verdict.bound) else f"at least {evidence_label(verdict.bound, claim.text)}"
+        return label_about(-verdict.log_bf if claim.is_point else verdict.log_bf, claim.text)
+    return "no Bayes factor" if math.isnan(verdict.bound) else f"at least {label_about(verdict.bound, claim.text)}"
 
 
 def priors_in_words(spec: ModelSpec, claim: Claim) -> str:

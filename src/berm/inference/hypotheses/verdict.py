@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from berm.errors import listed
+from berm.errors import BermError, listed
 from berm.model.checks import proper_prior_example
 from berm.model.constraints import Parameter
 from berm.model.spec import ModelSpec, sd_name
 
-_SCALE = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "anecdotal"))
+SCALE = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "anecdotal"))
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,24 @@ class Verdict:
 
 
 def strength(log_bf: float) -> str:
-    return next((word for cut, word in _SCALE if abs(log_bf) > math.log(cut)), "no")
+    return next((word for cut, word in SCALE if abs(log_bf) > math.log(cut)), "no")
 
 
-def evidence_label(log_bf: float, subject: str) -> str:
+def label_about(log_bf: float, subject: str) -> str:
     """For a Bayes factor in favour of `subject`."""
     return f"{strength(log_bf)} evidence {'for' if log_bf >= 0 else 'against'} {subject}"
+
+
+def label_for(log_bf: float, first: str, second: str) -> str:
+    """For a Bayes factor of `first` over `second`."""
+    return label_about(abs(log_bf), first if log_bf >= 0 else second)
+
+
+def evidence_label(log_bf10: float) -> str:
+    """The words for a Bayes factor, given as its natural log, such as "moderate evidence for H0"."""
+    if math.isnan(log_bf10):
+        raise BermError("There is no Bayes factor to label: log_bf10 is NaN.")
+    return label_for(log_bf10, "H1", "H0")
 
 
 def prior_bearers(spec: ModelSpec, parameters: list[Parameter]) -> list[str]:

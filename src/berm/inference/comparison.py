@@ -1,0 +1,69 @@
+"""Comparing models by their marginal likelihoods."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from berm.engines.adaptive.importance import LogEstimate
+from berm.errors import BermError, rows_named
+from berm.inference.evidence import marginal_likelihood
+from berm.model.posterior import Posterior
+
+
+def check_comparable(fits: Sequence[Posterior]) -> None:
+    """Models compete only if they predict the same numbers."""
+    if len(fits) < 2 or not all(isinstance(fit, Posterior) for fit in fits):
+        raise BermError("Give two or more fits to compare.")
+    first = fits[0].spec.design
+    for other in (fit.spec.design for fit in fits[1:]):
+        models = f"'{first.formula}' and '{other.formula}' cannot be compared"
+        cure = "Drop the rows that are incomplete for any of the models, and refit."
+        if len(first.source) == len(other.source) and len(odd := np.setxor1d(first.kept, other.kept)):
+            raise BermError(f"{models}: they were fitted to different rows; only one has {rows_named(odd)}. {cure}")
+        if len(first.y) != len(other.y):
+            raise BermError(f"{models}: they were fitted to different rows, {len(first.y)} and {len(other.y)}. {cure}")
+        if not np.array_equal(first.y, other.y):
+            raise BermError(
+                f"{models}: their responses differ in value or in order. "
+                'To set a log scale against a plain one, keep the response and use family="lognormal".'
+            )
+
+
+def log_evidences(fits: Sequence[Posterior], error: float | None) -> list[LogEstimate]:
+    check_comparable(fits)
+    return [LogEstimate(one.log, one.error) for one in (marginal_likelihood(fit, error) for fit in fits)]
+
+
+def model_labels(fits: Sequence[Posterior], names: Sequence[str] | None) -> list[str]:
+    """The given names, or the formulas, numbered if two are alike."""
+    if names is not None:
+        if isinstance(names, str) or len(set(names)) != len(fits):
+            raise BermError(f"model_names needs {len(fits)} different names.")
+        return list(names)
+    formulas = [str(fit.spec.design.formula) for fit in fits]
+    return formulas if len(set(formulas)) == len(fits) else [f"{i}: {text}" for i, text in enumerate(formulas, 1)]
+
+
+def post_prob(
+    *fits: Posterior,
+    prior_prob: Sequence[float] | None = None,
+    model_names: Sequence[str] | None = None,
+    error: float | None = None,
+) -> pd.DataFrame:
+    """Each model's posterior probability, with its Monte Carlo error. They are equally probable unless `prior_prob`."""
+    prior = np.full(len(fits), 1 / max(1, len(fits))) if prior_prob is None else np.asarray(prior_prob, float)
+    logs, errors = np.array(log_evidences(fits, error)).T
+    if prior.shape != logs.shape or not (prior > 0).all() or abs(prior.sum() - 1) > 1e-6:
+        raise BermError(f"prior_prob needs {len(fits)} positive numbers that sum to 1, not {prior_prob!r}.")
+    probability = special.softmax(logs + np.log(prior))
+    sensitivity = np.diag(probability) - np.outer(probability, probability)
+    columns = {
+        "Prior.Prob": prior,
+        "Post.Prob": probability,
+        "Post.Prob.Error": np.sqrt(sensitivity**2 @ errors**2),
+        "log_evidence": logs,
+        "log_evidence_error": errors,
+    }
+    return pd.DataFrame(columns, index=model_labels(fits, model_names))

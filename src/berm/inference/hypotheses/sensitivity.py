@@ -1,0 +1,61 @@
+"""How a hypothesis's estimate and Bayes factor change with the width of a prior."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from berm.engines.collapsed.integrator import Integrator
+from berm.errors import BermError, PriorError, choose
+from berm.inference.evidence import check_error
+from berm.inference.hypotheses.claims import Claim
+from berm.inference.hypotheses.table import Outcome, judge, tabulate
+from berm.inference.hypotheses.verdict import flat_prior_note, prior_bearers
+from berm.model.posterior import Posterior
+from berm.model.spec import ModelSpec
+from berm.priors.table import PriorTable
+
+_DRAWS = 4000
+
+
+def varied_priors(spec: ModelSpec, claim: Claim, vary: str | Sequence[str] | None) -> list[str]:
+    names = prior_bearers(spec, claim.parameters) if vary is None else [vary] if isinstance(vary, str) else list(vary)
+    for name in names:
+        if name in spec.cors:
+            raise PriorError(
+                "An LKJ prior has no width to vary. Refit with another eta, or name another prior in vary=."
+            )
+        choose("parameter to vary", name, spec.distributions)
+    if note := flat_prior_note(spec, [*names, *claim.parameters]):
+        raise PriorError(note)
+    return names
+
+
+def across_widths(
+    fit: Posterior, name: str, claim: Claim, varied: Sequence[str], widths: Sequence[float] | None, error: float
+) -> pd.DataFrame:
+    """A row of the hypothesis table for each width of the first varied prior; any others stretch with it."""
+    check_error(error)
+    if fit.spec.prior_only:
+        raise BermError('A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
+    current = fit.spec.distributions[varied[0]].width
+    grid = current * np.geomspace(0.1, 10, 21) if widths is None else np.asarray(widths, float)
+    if grid.ndim != 1 or not (grid.size and np.isfinite(grid).all() and (grid > 0).all()):
+        raise BermError(f"widths must be positive numbers, not {widths!r}.")
+    rows, integrals = [], None
+    rng = fit.rng("sensitivity")
+    for width in np.unique(grid)[::-1]:
+        spec = _stretched(fit.spec, varied, width / current)
+        integrals = Integrator(spec, fit.sampling.seed, fit.sampling.progress, integrals)
+        draws = integrals.resampled(claim.parameters, _DRAWS, rng)
+        samples = np.full(_DRAWS, np.nan) if claim.quantity is None else claim.value(claim.quantity, draws).ravel()
+        outcome = Outcome(name, None, claim, samples, judge(integrals, claim, draws, error))
+        rows.append(tabulate(spec, [outcome], 0.05, False).assign(Width=width))
+    return pd.concat(rows[::-1]).set_index("Width").reset_index()
+
+
+def _stretched(spec: ModelSpec, names: Sequence[str], factor: float) -> ModelSpec:
+    new = [replace(spec.prior_rows[name], text=str(spec.distributions[name].stretched(factor))) for name in names]
+    kept = [prior for prior in spec.priors.stated if prior.target not in {row.target for row in new}]
+    return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *new)))
