@@ -96,10 +96,13 @@ def test_the_export_of_an_empty_fit_simulates_and_uncentres_its_intercept():
         to_pymc("y ~ x")
 
 
-def test_only_well_determined_groups_are_centred():
-    well, poorly = make_pilot(spec_of("three correlated, crossed")).centring
-    assert (well[:, 0] > 0.5).all()
-    assert not poorly.any()
+def test_a_meta_analysis_has_offsets_that_are_standard_normal_whatever_the_other_parameters():
+    graph = model_to_sample(make_spec("y | se(s) ~ s + (1 | study)", studies()))
+    evaluate, size = evaluator(graph.model, list(graph.parameters.values()))
+    for point in np.random.default_rng(4).normal(0, 2, (3, size)):
+        others, offsets = point[:-12], point[-12:]
+        fall = evaluate(np.r_[others, np.zeros(12)])[0] - evaluate(point)[0]
+        assert fall == pytest.approx(offsets @ offsets / 2)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -112,8 +115,7 @@ def test_chains_start_inside_any_prior_at_any_scale(case, class_, power):
     for name, distribution in spec.distributions.items():
         assert distribution.lower < pilot.starts[name] < distribution.upper
         assert 0 < pilot.units[name] < np.inf
-    assert np.isfinite(pilot.uptake[0]).all()
-    assert ((pilot.centring[0] >= 0) & (pilot.centring[0] <= 1)).all()
+    assert all(np.isfinite(array).all() for array in vars(pilot.groups[0]).values())
 
 
 def test_a_meta_analysis_in_millionths_matches_quadrature_in_silence(capfd, recwarn):

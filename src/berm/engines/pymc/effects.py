@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 
 from berm.engines.pymc.pilot import Pilot
 from berm.engines.pymc.variables import Tensor, double, product, pymc_name
-from berm.model.spec import ModelSpec, cor_name, sd_name
+from berm.model.spec import ModelSpec, cor_name
 from berm.priors.lkj import pairs, partial_shape
 
 
@@ -19,8 +19,9 @@ class GroupEffects:
     """Adds one grouping's effects to the model on the context stack, a coefficient at a time and in order.
 
     Effect k is sd[k] * (L @ z)[k], where L is the Cholesky factor of its block's correlations and z is standard normal.
-    The sampler moves an offset. Where the centring is 0 that is z[k]. Where it is 1 it is the effect in fixed units,
-    plus the part of the coefficients `beta` that the data cannot tell from it, which frees `beta` to move alone.
+    The sampler moves an offset: z[k], standardised by its approximate posterior given the current sds, correlations and
+    coefficients `beta`. That is the non-centred form where the data say little of an effect and the centred form where
+    they say much, so it has neither's funnel. The change of variables is exact, however rough the approximation.
     """
 
     def __init__(self, spec: ModelSpec, pilot: Pilot, g: int, beta: Tensor) -> None:
@@ -38,20 +39,21 @@ class GroupEffects:
             self._start_block(block)
         *loadings, spread = self.factor[k - block.start]
         mean = sum(loading * z for loading, z in zip(loadings, self.z[block.start :], strict=True))
-        name, centring = f"{effect_name(self.spec, self.g, k)}_offset", self.pilot.centring[self.g][:, k].copy()
-        if centring.any():
-            unit = double(self.pilot.starts[sd_name(self.grouping, k)])
-            shift = (centring * sd * mean + self._uptake(k)) / unit
-            scale = pt.exp(centring * pt.log(sd * spread / unit))
-            z = (pm.Normal(name, shift, scale, shape=len(centring)) - shift) / scale
+        name = f"{effect_name(self.spec, self.g, k)}_offset"
+        information = self.pilot.groups[self.g].information[:, k].copy()
+        if information.any():
+            scale = pt.sqrt(1 + (sd * spread) ** 2 * information)
+            shift = sd * spread * (information * sd * mean - self._score(k)) / scale
+            z = (pm.Normal(name, shift, scale, shape=len(information)) - shift) / scale
         else:
-            z = pm.Normal(name, shape=len(centring))
+            z = pm.Normal(name, shape=len(information))
         self.z.append(z)
         return sd * (mean + spread * z)
 
-    def _uptake(self, k: int) -> Tensor:
+    def _score(self, k: int) -> Tensor:
+        likelihood = self.pilot.groups[self.g]
         starts = np.array([self.pilot.starts[name] for name in self.spec.coefficients])
-        return product(self.pilot.uptake[self.g][:, k], self.beta - starts)
+        return likelihood.score[:, k].copy() - product(likelihood.slopes[:, k], self.beta - starts)
 
     def _start_block(self, block: range) -> None:
         """An LKJ prior from Beta partial correlations, since pm.LKJCorr differs between PyMC's versions."""

@@ -1,4 +1,4 @@
-"""A rough fit that tells the sampler where to start, in what units, and how far to centre each group effect.
+"""A rough fit that tells the sampler where to start, in what units, and what the data say of each group effect.
 
 Nothing here changes the posterior, only the coordinates in which it is explored.
 """
@@ -12,22 +12,27 @@ from scipy.sparse.linalg import cg
 
 from berm.arrays import Array
 from berm.model.spec import ModelSpec, sd_name
-from berm.priors.distributions import FLAT, Distribution
+from berm.priors.distributions import Distribution
 
 _SWEEPS = 12
 _OFFSETS = np.concatenate([-np.geomspace(1e-4, 1e3, 120), [0], np.geomspace(1e-4, 1e3, 120)])
 _PRIOR_AREAS = np.concatenate([[1e-6, 1e-3], np.linspace(0.02, 0.98, 13), [1 - 1e-3, 1 - 1e-6]])
-_LOW = 0.001  # centring must suit an sd as low as this quantile, or chains diverge in the neck of its funnel
+
+
+@dataclass(frozen=True)
+class GroupLikelihood:
+    """A rough log-likelihood of each effect u: (score - slopes @ (beta - start)) u - information u² / 2."""
+
+    information: Array  # (level, coef)
+    score: Array  # (level, coef)
+    slopes: Array  # (level, coef, column)
 
 
 @dataclass(frozen=True)
 class Pilot:
     starts: dict[str, float]  # a plausible value of each coefficient, sd and sigma
     units: dict[str, float]  # how far from it chains may start
-    centring: tuple[Array, ...]  # for each grouping, (level, coef): from 0, non-centred, to 1, centred
-    uptake: tuple[
-        Array, ...
-    ]  # for each grouping, (level, coef, column): how far an effect falls as a coefficient rises
+    groups: tuple[GroupLikelihood, ...]
 
 
 def make_pilot(spec: ModelSpec) -> Pilot:
@@ -36,7 +41,7 @@ def make_pilot(spec: ModelSpec) -> Pilot:
         starts = {name: d.median if d.is_proper else np.clip(0, d.lower + 1, d.upper - 1) for name, d in priors.items()}
         units = {name: (d.spread if d.is_proper else 0) or 1 for name, d in priors.items()}
         none = tuple(np.zeros((len(g.keys), len(g.coefs))) for g in spec.design.groupings)
-        return Pilot(starts, units, none, tuple(np.zeros((*c.shape, len(spec.coefficients))) for c in none))
+        return Pilot(starts, units, tuple(GroupLikelihood(zeros, zeros, zeros[..., None]) for zeros in none))
     fit = _Backfit(spec)
     for _ in range(_SWEEPS):
         fit.sweep()
@@ -44,8 +49,7 @@ def make_pilot(spec: ModelSpec) -> Pilot:
     for name, column in zip(spec.coefficients, fit.x.T, strict=True):
         one_row = _reciprocal_root(np.mean(fit.weights * column**2))
         units[name] = min(one_row, priors[name].spread or one_row) if priors[name].is_proper else one_row
-    centring = tuple(fit.centring(g) for g in range(len(spec.design.groupings)))
-    return Pilot(fit.values, units, centring, fit.uptake(centring))
+    return Pilot(fit.values, units, tuple(fit.likelihood(g, uptake) for g, uptake in enumerate(fit.uptake())))
 
 
 class _Backfit:
@@ -84,7 +88,7 @@ class _Backfit:
         precision = weighted @ column
         estimate = self.values[name] + (weighted @ self.residuals / precision if precision else 0)
         prior, error = self.spec.distributions[name], _reciprocal_root(precision)
-        value = _quantile(0.5, prior, lambda b: -precision * (b - estimate) ** 2 / 2, estimate, error)
+        value = _median(prior, lambda b: -precision * (b - estimate) ** 2 / 2, estimate, error)
         self.residuals -= column * (value - self.values[name])
         self.values[name] = value
 
@@ -92,8 +96,8 @@ class _Backfit:
         rows = 1
         if self.design.se is None:
             rows, squares = len(squares), squares.mean(keepdims=True)
-        self.values["sigma"] = _sd_quantile(
-            0.5, self.spec.distributions["sigma"], squares, self.known_variance, self.values["sigma"], rows
+        self.values["sigma"] = _sd_median(
+            self.spec.distributions["sigma"], squares, self.known_variance, self.values["sigma"], rows
         )
 
     def _update_grouping(self, g: int) -> Array:
@@ -102,7 +106,7 @@ class _Backfit:
         precision, score = self._cross_products(g)
         for k, name in enumerate(self.sd_names[g]):
             estimates, noise = self._estimates(g, k, precision, score)
-            self.values[name] = _sd_quantile(0.5, self.spec.distributions[name], estimates**2, noise, self.values[name])
+            self.values[name] = _sd_median(self.spec.distributions[name], estimates**2, noise, self.values[name])
         covariance = _covariance(precision, self._sds(g))
         effects = np.einsum("jkm,jm->jk", covariance, score)
         self.residuals -= np.einsum("ik,ik->i", z, (effects - self.effects[g])[codes])
@@ -133,45 +137,37 @@ class _Backfit:
         noise = np.divide(1, information, out=np.full(len(score), np.inf), where=information > 0)
         return (score[:, k] - (overlap * score).sum(axis=1)) * np.where(information > 0, noise, 0), noise
 
-    def centring(self, g: int) -> Array:
-        """Rises with the share of each effect's precision that comes from its own data, at a low sd."""
+    def likelihood(self, g: int, uptake: Array) -> GroupLikelihood:
+        """Takes the prior back out of the fitted effects."""
         precision, score = self._cross_products(g)
-        variances = np.einsum("jkk->jk", _covariance(precision, self._sds(g)))
-        centring = np.zeros_like(self.effects[g])
-        for block in self.design.groupings[g].blocks:
-            for k in block:
-                name, earlier = self.sd_names[g][k], slice(block.start, k)
-                if not self.values[name]:
-                    continue
-                estimates, noise = self._estimates(g, k, precision, score)
-                # In a correlated block, what counts is the sd given the earlier effects.
-                slopes = np.linalg.lstsq(self.effects[g][:, earlier], estimates)[0]
-                squares = (estimates - self.effects[g][:, earlier] @ slopes) ** 2
-                noise = noise + variances[:, earlier] @ slopes**2 + self._nested_noise(g, k, precision[:, k, k])
-                prior = self.spec.distributions[name] if k == block.start else FLAT.within(0, np.inf)
-                low = min(_sd_quantile(_LOW, prior, squares, noise, self.values[name]), self.values[name])
-                centring[:, k] = low**2 / (low**2 + noise)
-        # Slight centring is not worth its arithmetic, and all but full centring diverges where the sd is large.
-        return np.interp(centring, [0.15, 0.75], [0, 1])
+        sds = self._sds(g)
+        information, posterior = np.zeros_like(score), np.zeros_like(score)
+        for k in np.flatnonzero(sds).tolist():
+            noise = self._estimates(g, k, precision, score)[1] + self._nested_noise(g, k, precision[:, k, k])
+            information[:, k] = 1 / noise
+            posterior[:, k] = 1 / noise + 1 / sds[k] ** 2
+        return GroupLikelihood(information, posterior * self.effects[g], posterior[..., None] * uptake)
 
-    def uptake(self, centring: tuple[Array, ...]) -> tuple[Array, ...]:
-        """The ridge regression of each population-level column on the centred effects."""
-        if not (centring and self.x.size):
-            return tuple(np.zeros((*c.shape, self.x.shape[1])) for c in centring)
-        sds = [self._sds(g) * c.any(axis=0) for g, c in enumerate(centring)]
+    def uptake(self) -> tuple[Array, ...]:
+        """How far each effect falls as each coefficient rises: a ridge regression of X's columns on all effects."""
+        if not (self.effects and self.x.size):
+            return tuple(np.zeros((*u.shape, self.x.shape[1])) for u in self.effects)
+        sds = [self._sds(g) for g in range(len(self.effects))]
         root_weights, rows = np.sqrt(self.weights)[:, None], np.arange(len(self.x))[:, None]
         blocks = []
-        for z, codes, sd, c in zip(self.design.z, self.design.codes, sds, centring, strict=True):
+        for z, codes, sd, u in zip(self.design.z, self.design.codes, sds, self.effects, strict=True):
             places = np.broadcast_arrays(rows, codes[:, None] * len(sd) + np.arange(len(sd)))
             entries = (root_weights * z * sd).ravel(), tuple(index.ravel() for index in places)
-            blocks.append(sparse.csr_array(entries, shape=(len(z), c.size)))
+            blocks.append(sparse.csr_array(entries, shape=(len(z), u.size)))
         design = sparse.hstack(blocks)
         precision = design.T @ design + sparse.eye_array(design.shape[1])
         jacobi = sparse.diags_array(1 / precision.diagonal())
         scores = design.T @ (root_weights * self.x)
         slopes = np.column_stack([cg(precision, score, rtol=1e-10, maxiter=500, M=jacobi)[0] for score in scores.T])
-        parts = np.split(slopes, np.cumsum([c.size for c in centring])[:-1])
-        return tuple(part.reshape(*c.shape, -1) * sd[:, None] for part, c, sd in zip(parts, centring, sds, strict=True))
+        parts = np.split(slopes, np.cumsum([u.size for u in self.effects])[:-1])
+        return tuple(
+            part.reshape(*u.shape, -1) * sd[:, None] for part, u, sd in zip(parts, self.effects, sds, strict=True)
+        )
 
     def _nested_noise(self, g: int, k: int, information: Array) -> Array:
         """The variance that groupings nested in this one add to the estimates of its effect `k`."""
@@ -195,8 +191,8 @@ def _covariance(precision: Array, sds: Array) -> Array:
     return scales * np.linalg.inv(np.eye(len(sds)) * (1 + 1e-12 * scales * precision) + scales * precision)
 
 
-def _sd_quantile(area: float, prior: Distribution, squares: Array, noise: Array, scale: float, rows: int = 1) -> float:
-    """A posterior quantile of sd, where each of `squares` is the mean of `rows` squared N(0, sd² + noise) values."""
+def _sd_median(prior: Distribution, squares: Array, noise: Array, scale: float, rows: int = 1) -> float:
+    """The posterior median of sd, where each of `squares` is the mean of `rows` squared N(0, sd² + noise) values."""
     informative = np.flatnonzero(np.isfinite(noise))
     some = informative[:: 1 + len(informative) // 2000]
 
@@ -204,13 +200,11 @@ def _sd_quantile(area: float, prior: Distribution, squares: Array, noise: Array,
         variance = sd[:, None] ** 2 + noise[some]
         return -rows * (np.log(variance) + squares[some] / variance).sum(axis=1) / 2
 
-    return _quantile(area, prior, log_likelihood, 0, scale)
+    return _median(prior, log_likelihood, 0, scale)
 
 
-def _quantile(
-    area: float, prior: Distribution, log_likelihood: Callable[[Array], Array], centre: float, scale: float
-) -> float:
-    """A quantile of one parameter's posterior, on a grid that covers both the likelihood and the prior."""
+def _median(prior: Distribution, log_likelihood: Callable[[Array], Array], centre: float, scale: float) -> float:
+    """The median of one parameter's posterior, on a grid that covers both the likelihood and the prior."""
     if prior.is_constant:
         return prior.median
     with np.errstate(all="ignore"):
@@ -222,4 +216,4 @@ def _quantile(
         log_mass = prior.logpdf(middles) + log_likelihood(middles) + np.log(np.diff(edges))
     log_mass[~np.isfinite(log_mass)] = -1e300
     areas = np.concatenate([[0], np.cumsum(np.exp(log_mass - log_mass.max()))])
-    return float(np.interp(area * areas[-1], areas, edges))
+    return float(np.interp(areas[-1] / 2, areas, edges))
