@@ -24,7 +24,7 @@ from berm.inference.estimates import VarCorr, coef, fixef, posterior_summary, pr
 from berm.inference.evidence import marginal_likelihood
 from berm.inference.hypotheses.verdict import evidence_label
 from berm.inference.indices import p_direction, rope
-from berm.inference.predict import posterior_predict
+from berm.inference.predict import log_lik, posterior_epred, posterior_linpred, posterior_predict
 from berm.priors.prior import prior
 
 __all__ = [
@@ -51,6 +51,7 @@ __all__ = [
     "gaussian",
     "get_prior",
     "hypothesis",
+    "log_lik",
     "lognormal",
     "marginal_likelihood",
     "mcmc_plot",
@@ -58,6 +59,8 @@ __all__ = [
     "p_direction",
     "plot_prior",
     "post_prob",
+    "posterior_epred",
+    "posterior_linpred",
     "posterior_predict",
     "posterior_summary",
     "pp_check",

@@ -2,25 +2,32 @@
 
 import os
 import secrets
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from berm.arrays import Array
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
+from berm.design.design import coded_by
 from berm.display.summary import Summary, summarise
 from berm.engines.choice import BACKENDS, run
-from berm.errors import UnsupportedError, check_count, choose
+from berm.errors import BermWarning, UnsupportedError, check_count, choose
 from berm.families.base import Family
 from berm.formula.model import Formula
+from berm.formula.update import updated
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.inference.draws import Variables
+from berm.inference.estimates import PROBS, Probs
+from berm.inference.predict import ReFormula, prepare
+from berm.inference.rowwise import by_row
 from berm.model.checks import check_identified
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
-from berm.priors.prior import Priors
+from berm.priors.prior import Priors, as_priors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,6 +46,76 @@ class Fit(Posterior):
         from berm.display.mcmc import density_and_trace
 
         return density_and_trace(self, variable, regex)
+
+    def fitted(
+        self,
+        newdata: Data | None = None,
+        re_formula: ReFormula = None,
+        *,
+        scale: str = "response",
+        summary: bool = True,
+        robust: bool = False,
+        probs: Probs = PROBS,
+        **options: Any,
+    ) -> pd.DataFrame | Array:
+        """Each row's expected value, or with `scale="linear"` its linear predictor. See `posterior_linpred`."""
+        choose("scale", scale, ("response", "linear"))
+        prediction = prepare(self, newdata, re_formula, **options)
+        return by_row(prediction, "epred" if scale == "response" else "linpred", summary, robust, probs)
+
+    def predict(
+        self,
+        newdata: Data | None = None,
+        re_formula: ReFormula = None,
+        *,
+        summary: bool = True,
+        robust: bool = False,
+        probs: Probs = PROBS,
+        **options: Any,
+    ) -> pd.DataFrame | Array:
+        """Each row's predictive distribution, with the response's own noise. See `posterior_linpred`."""
+        return by_row(prepare(self, newdata, re_formula, **options), "predict", summary, robust, probs)
+
+    def residuals(
+        self,
+        newdata: Data | None = None,
+        re_formula: ReFormula = None,
+        *,
+        method: str = "posterior_predict",
+        summary: bool = True,
+        robust: bool = False,
+        probs: Probs = PROBS,
+        **options: Any,
+    ) -> pd.DataFrame | Array:
+        """The response less its replications, or with `method="posterior_epred"` less its expected value."""
+        choose("method", method, ("posterior_predict", "posterior_epred"))
+        prediction = prepare(self, newdata, re_formula, **options)
+        return by_row(prediction, "epred" if method.endswith("epred") else "predict", summary, robust, probs, True)
+
+    def update(self, formula: str | Formula | None = None, newdata: Data | None = None, **changes: Any) -> "Fit":
+        """Refit with another formula, where `.` is what was there, other data, or other arguments of `brm`.
+
+        Default priors are worked out afresh. The user's are kept, unless `prior` has one for the same parameters.
+        """
+        design, sampling = self.spec.design, self.sampling
+        formula = design.formula if formula is None else updated(design.formula, formula)
+        data = changes.pop("data", design.source) if newdata is None else newdata
+        settings = {key: getattr(sampling, key) for key in ("chains", "iter", "thin", "cores", "seed", "control")}
+        settings |= {
+            "family": self.spec.family,
+            "contrasts": {
+                name: coding for name, coding in design.contrasts.items() if coded_by(name, formula.variables)
+            },
+            "warmup": None if "iter" in changes else sampling.warmup,
+            "sample_prior": self.sample_prior,
+            "backend": self.requested_backend,
+            "silent": 1 if sampling.progress else 2,
+        }
+        new = as_priors(changes.pop("prior", None))
+        settings |= changes
+        with warnings.catch_warnings(action="ignore", category=BermWarning):  # brm gives them below
+            table = make_spec(formula, data, settings["family"], contrasts=settings["contrasts"]).priors
+        return brm(formula, data, prior=table.carried_over(self.spec.priors.stated, new), **settings)
 
     @cached_property
     def idata(self) -> "DataTree":
@@ -100,10 +177,10 @@ def brm(
     )
     spec = make_spec(formula, data, family, prior, contrasts, prior_only=sample_prior == "only")
     if empty:
-        return Fit(spec, sampling, backend, sample_prior, None)
+        return Fit(spec, sampling, backend, sample_prior, None, backend)
     check_identified(spec)
-    backend, draws = run(spec, sampling, backend)
-    fit = Fit(spec, sampling, backend, sample_prior, draws)
+    chosen, draws = run(spec, sampling, backend)
+    fit = Fit(spec, sampling, chosen, sample_prior, draws, backend)
     warn_if_unconverged(fit)
     return fit
 

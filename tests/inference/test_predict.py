@@ -10,9 +10,7 @@ from berm.inference import predict
 
 def test_the_linear_predictor_is_brms():
     fit = brms_fit()
-    assert_allclose(
-        predict.linear_predictor(fit, fit.spec.design, np.arange(2)), RESULTS["tables"]["linpred"], atol=1e-5
-    )
+    assert_allclose(predict.posterior_linpred(fit)[:2], RESULTS["tables"]["linpred"], atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ class Layout:
     terms: tuple[tuple[tuple[Node, bool], ...], ...]
     names: tuple[str, ...]
     intercept_position: int = 0  # how many terms come before it
+    owners: tuple[frozenset[Node], ...] = ()  # for each column, the variables of its term
 
 
 def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node, Coding]) -> Layout:
@@ -62,8 +63,11 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
             )
         blocks.append([":".join(combination[::-1]) for combination in product(*options[::-1])])
     blocks.insert(side.intercept_position, ["Intercept"] * side.intercept)
+    sets = [frozenset(term) for term in side.terms]
+    sets.insert(side.intercept_position, frozenset())
+    owners = tuple(variables for variables, block in zip(sets, blocks, strict=True) for _ in block)
     names = [name for block in blocks for name in block]
-    return Layout(side.intercept, tuple(terms), distinct(names, names), side.intercept_position)
+    return Layout(side.intercept, tuple(terms), distinct(names, names), side.intercept_position, owners)
 
 
 def fill(layout: Layout, values: Mapping[Node, Value], codings: Mapping[Node, Coding], count: int) -> Array:

@@ -20,6 +20,10 @@ class Family:
     mean: Callable[[Array, Array], Array]
     to_normal: Callable[[Array], Array]  # maps the response to the scale on which it is normal
     log_jacobian: Callable[[Array], Array]  # of that map, by row
+    is_discrete: bool = False
+
+    def inverse_link(self, eta: Array) -> Array:
+        return eta
 
     def __repr__(self) -> str:
         return f"{self.name}(link={self.link!r})"

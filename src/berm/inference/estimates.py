@@ -32,7 +32,11 @@ def describe(
         shifted = draws - draws[0]  # so that a constant has an error of exactly zero
         centre = draws[0] + shifted.mean(axis=0)
         error = shifted.std(axis=0, ddof=1) if len(draws) > 1 else np.full_like(centre, np.nan)
-    quantiles = np.quantile(draws, probs, axis=0).T if draws.size else np.empty((0, len(probs)))
+    quantiles = (
+        np.quantile(np.sort(draws.T), probs, axis=1, overwrite_input=True).T
+        if draws.size
+        else np.empty((0, len(probs)))
+    )
     columns = ["Estimate", "Est.Error", *(f"Q{100 * p:.10g}" for p in probs)]
     return pd.DataFrame(np.column_stack([centre, error, quantiles]), index=names, columns=columns)
 

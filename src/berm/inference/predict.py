@@ -1,60 +1,150 @@
-"""Replicated responses for the fitted rows."""
+"""What a fit says about rows: linear predictors, expected values, replicated responses and log likelihoods."""
 
 from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from berm.arrays import Array, chunks
-from berm.design.design import Design
+from berm.design.data import Data
+from berm.design.replay import GroupRows, Rows
+from berm.engines.prior import draw_effects
 from berm.errors import BermError, check_count
 from berm.model.posterior import Posterior, flat
 
-
-def linear_predictor(fit: Posterior, design: Design, draw_ids: Array) -> Array:
-    """`mu` for the rows of `design`, (draws, rows). `draw_ids` count through the chains laid end to end."""
-    at = np.divmod(draw_ids, fit.sampling.draws)
-    mu = fit.beta[at] @ design.x.T
-    for effects, z, codes in zip(fit.draws.effects, design.z, design.codes, strict=True):
-        for by_level, column in zip(np.moveaxis(effects[at], -1, 0), z.T, strict=True):
-            mu += by_level[:, codes] * column
-    return mu
+Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf"]
+ReFormula = str | float | None
+_CELLS = 500_000
 
 
-def residual_sd(fit: Posterior, design: Design, draw_ids: Array) -> Array:
-    """The sd of a row around `mu`, in a shape that broadcasts to (draws, rows)."""
-    sigma = flat(fit.scalars["sigma"])[draw_ids, None] if fit.spec.has_sigma else np.zeros((1, 1))
-    return sigma if design.se is None else np.hypot(design.se, sigma)
+class Prediction:
+    """Some draws of a fit, applied to some rows. Results are (draws, rows), whole or in pieces of bounded size."""
 
+    def __init__(
+        self, fit: Posterior, rows: Rows, groups: list[GroupRows], ndraws: int | None, seed: int | None
+    ) -> None:
+        if seed is not None:
+            check_count("seed", seed, 0)
+        self.fit, self.rows, self.count = fit, rows, len(rows.data)
+        # Never the plain seed: data simulated with it would come back as their own replication's noise.
+        self.seed = [fit.sampling.seed if seed is None else seed, *b"predict"]
+        rng = np.random.default_rng(self.seed)
+        self.draw_ids = np.arange(fit.ndraws)
+        if ndraws is not None:
+            check_count("ndraws", ndraws)
+            if ndraws > fit.ndraws:
+                raise BermError(f"ndraws is {ndraws}, but the fit has only {fit.ndraws} draws.")
+            self.draw_ids = np.sort(rng.choice(fit.ndraws, ndraws, replace=False))
+        self.beta = flat(fit.beta)[self.draw_ids].T
+        self.groups = [self._group(part, rng) for part in groups]
 
-def replications(fit: Posterior, ndraws: int | None, seed: int | None) -> Iterator[Array]:
-    """Replicated data sets in pieces of bounded size, each (some draws, rows)."""
-    if seed is not None:
-        check_count("seed", seed, 0)
-    # Never the plain seed: data simulated with it would come back as their own replication's noise.
-    rng = fit.rng("predict") if seed is None else np.random.default_rng([seed, *b"predict"])
-    draw_ids = np.arange(fit.ndraws)
-    if ndraws is not None:
-        check_count("ndraws", ndraws)
-        if ndraws > fit.ndraws:
-            raise BermError(f"ndraws is {ndraws}, but the fit has only {fit.ndraws} draws.")
-        draw_ids = np.sort(rng.choice(fit.ndraws, ndraws, replace=False))
-    design = fit.spec.design
-    for part in chunks(len(draw_ids), len(design.y), 1_000_000):
-        mu, sd = linear_predictor(fit, design, draw_ids[part]), residual_sd(fit, design, draw_ids[part])
+    @property
+    def data(self) -> pd.DataFrame:
+        return self.rows.data
+
+    @property
+    def y(self) -> Array:
+        return self.rows.y
+
+    def _group(self, part: GroupRows, rng: np.random.Generator) -> tuple[Any, Array]:
+        """A sparse design of the levels that occur, and their effects, (levels * coefs, draws)."""
+        grouping, draws = self.fit.spec.design.groupings[part.grouping], self.fit.draws
+        levels, codes = np.unique(part.codes, return_inverse=True)
+        known = levels[levels < len(grouping.levels)]
+        effects = np.empty((len(levels), len(part.coefs), len(self.draw_ids)))
+        for some in chunks(len(self.draw_ids), len(grouping.levels) * len(grouping.coefs), _CELLS):
+            chosen = flat(draws.effects[part.grouping])[self.draw_ids[some]]
+            effects[: len(known), :, some] = chosen[:, known][..., part.coefs].transpose(1, 2, 0)
+        if len(levels) > len(known):
+            values = {name: flat(value)[self.draw_ids] for name, value in draws.parameters.items()}
+            new = draw_effects(grouping, values, len(levels) - len(known), rng)
+            effects[len(known) :] = new[..., part.coefs].transpose(1, 2, 0)
+        width = len(part.coefs)
+        places = (
+            part.z.ravel(),
+            (codes[:, None] * width + np.arange(width)).ravel(),
+            np.arange(self.count + 1) * width,
+        )
+        return sparse.csr_array(places, (self.count, len(levels) * width)), effects.reshape(-1, len(self.draw_ids))
+
+    def _piece(self, kind: Kind, draws: slice, rows: slice, rng: np.random.Generator) -> Array:
+        mu = self.rows.x[rows] @ self.beta[:, draws]
+        for z, effects in self.groups:
+            mu += z[rows] @ effects[:, draws]
+        if kind == "linpred":
+            return mu.T
+        spec = self.fit.spec
+        sd = flat(self.fit.scalars["sigma"])[self.draw_ids[draws]] if spec.has_sigma else np.zeros(1)
         with np.errstate(over="ignore", invalid="ignore"):  # wide priors can take a lognormal past the largest float
-            replicated = fit.spec.family.distribution(mu, sd).rvs(size=mu.shape, random_state=rng)
-        yield replicated
+            if kind == "epred":
+                return spec.family.mean(mu, sd).T
+            se = self.rows.se
+            distribution = spec.family.distribution(mu, sd if se is None else np.hypot(se[rows, None], sd))
+            if kind == "predict":
+                return distribution.rvs(size=mu.shape, random_state=rng).T
+            return (distribution.logpdf if kind == "log_lik" else distribution.cdf)(self.y[rows, None]).T
+
+    def by_rows(self, kind: Kind) -> Iterator[tuple[slice, Array]]:
+        rng = np.random.default_rng([*self.seed, 0])
+        for rows in chunks(self.count, len(self.draw_ids), _CELLS):
+            yield rows, self._piece(kind, slice(None), rows, rng)
+
+    def by_draws(self, kind: Kind) -> Iterator[Array]:
+        rng = np.random.default_rng([*self.seed, 1])
+        for draws in chunks(len(self.draw_ids), self.count, 2 * _CELLS):
+            yield self._piece(kind, draws, slice(None), rng)
+
+    def whole(self, kind: Kind) -> Array:
+        result = np.empty((self.count, len(self.draw_ids))).T
+        for rows, piece in self.by_rows(kind):
+            result[:, rows] = piece
+        return result
 
 
-def posterior_predict(fit: Posterior, *, ndraws: int | None = None, seed: int | None = None) -> Array:
-    """Draws of the response for the fitted rows, (draws, rows), given each group's own effects.
+def prepare(
+    fit: Posterior,
+    newdata: Data | None = None,
+    re_formula: ReFormula = None,
+    allow_new_levels: bool = False,
+    ndraws: int | None = None,
+    seed: int | None = None,
+) -> Prediction:
+    rows = Rows(fit.spec.design, newdata)
+    return Prediction(fit, rows, rows.groups(re_formula, allow_new_levels), ndraws, seed)
 
-    `ndraws` takes a random subset of the draws. `seed` defaults to the fit's, so a repeated call gives the same array.
+
+def posterior_linpred(
+    fit: Posterior,
+    newdata: Data | None = None,
+    re_formula: ReFormula = None,
+    *,
+    allow_new_levels: bool = False,
+    ndraws: int | None = None,
+    seed: int | None = None,
+) -> Array:
+    """Draws of the linear predictor, (draws, rows), for the fitted rows or for `newdata`.
+
+    `re_formula` is None for all group terms, "NA" for none, or some such as "(1 | subj)". With `allow_new_levels`, each
+    unseen level gets its own draw from the group distribution. `ndraws` takes a random subset of the draws. `seed`
+    defaults to the fit's, so a repeated call gives the same array.
     """
-    predicted, filled = np.empty(0), 0
-    for part in replications(fit, ndraws, seed):
-        if not filled:
-            predicted = np.empty((ndraws or fit.ndraws, part.shape[1]))
-        predicted[filled : filled + len(part)] = part
-        filled += len(part)
-    return predicted
+    return prepare(fit, newdata, re_formula, allow_new_levels, ndraws, seed).whole("linpred")
+
+
+def posterior_epred(fit: Posterior, newdata: Data | None = None, re_formula: ReFormula = None, **options: Any) -> Array:
+    """Draws of the response's expected value. The arguments are those of `posterior_linpred`."""
+    return prepare(fit, newdata, re_formula, **options).whole("epred")
+
+
+def posterior_predict(
+    fit: Posterior, newdata: Data | None = None, re_formula: ReFormula = None, **options: Any
+) -> Array:
+    """Draws of the response itself. The arguments are those of `posterior_linpred`."""
+    return prepare(fit, newdata, re_formula, **options).whole("predict")
+
+
+def log_lik(fit: Posterior, newdata: Data | None = None, re_formula: ReFormula = None, **options: Any) -> Array:
+    """Each row's log likelihood under each draw. The arguments are those of `posterior_linpred`."""
+    return prepare(fit, newdata, re_formula, **options).whole("log_lik")

@@ -61,6 +61,7 @@ class Posterior:
     backend: str
     sample_prior: str
     sampled: Draws | None  # None for a model built with empty=True
+    requested_backend: str = "auto"
     cache: dict[Any, Any] = field(
         default_factory=dict, init=False
     )  # results that are costly and depend only on the fit

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from berm.errors import PriorError, suggest
+from berm.errors import PriorError, listed, suggest, warn
 from berm.priors.prior import Prior
 
 
@@ -60,6 +60,13 @@ class PriorTable:
                     resolved = replace(resolved, lb=default_lb if prior.lb is None else prior.lb, ub=prior.ub)
                 source = origin
         return resolved, source
+
+    def carried_over(self, old: tuple[Prior, ...], new: tuple[Prior, ...]) -> tuple[Prior, ...]:
+        """The new priors, and those of an earlier model that they do not replace and that still match a row."""
+        rows, replaced = {row.target for row in self.defaults}, {prior.target for prior in new}
+        if lost := [prior for prior in old if prior.target not in rows and prior.coef]:
+            warn(f"Priors that match no parameter of the updated model are dropped: {listed(lost)}.")
+        return (*(prior for prior in old if prior.target in rows - replaced), *new)
 
     def default_frame(self) -> pd.DataFrame:
         return _frame([(row, "default") for row in self.defaults])

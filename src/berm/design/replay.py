@@ -1,0 +1,157 @@
+"""A fitted design applied to other rows, with its levels, codings and transforms unchanged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from berm.arrays import Array
+from berm.design.data import Data, load
+from berm.design.design import Design, finite
+from berm.design.expressions import Evaluator
+from berm.design.groups import Grouping, combine
+from berm.design.matrix import Layout, fill
+from berm.errors import BermError, DataError, FormulaError, listed, rows_named, suggest
+from berm.formula.model import split_groups
+from berm.formula.parser import parse
+from berm.formula.syntax import Name, Node, Unary
+
+
+@dataclass(frozen=True, eq=False)
+class GroupRows:
+    grouping: int
+    coefs: list[int]  # those that are used
+    z: Array  # (rows, these coefs)
+    codes: Array  # levels that the fit has not seen are numbered after its own
+
+
+class Rows:
+    """The rows to predict: the fitted ones, or new ones. A column is needed only if something reads it."""
+
+    def __init__(self, design: Design, newdata: Data | None = None) -> None:
+        self.design, self.is_new = design, newdata is not None
+        self.data = design.data if newdata is None else load(newdata)
+        self.evaluator = Evaluator(self.data, design.state)
+
+    def numbers(self, node: Node) -> Array:
+        return finite(node, self.evaluator.numbers(node), np.arange(len(self.data)))
+
+    def _fill(self, layout: Layout) -> Array:
+        values, codings = {}, self.design.codings
+        for variable in dict.fromkeys(variable for term in layout.terms for variable, _ in term):
+            value = self.evaluator.factor(variable) if variable in codings else self.evaluator.value(variable)
+            if variable not in codings and isinstance(value, pd.Categorical):
+                value = self.evaluator.numbers(variable)
+            values[variable] = finite(variable, value, np.arange(len(self.data)))
+        return fill(layout, values, codings, len(self.data))
+
+    @cached_property
+    def x(self) -> Array:
+        return self._fill(self.design.layout) if self.is_new else self.design.x
+
+    @cached_property
+    def y(self) -> Array:
+        return self.numbers(self.design.formula.response) if self.is_new else self.design.y
+
+    @cached_property
+    def se(self) -> Array | None:
+        node = self.design.formula.se
+        if node is None or not self.is_new:
+            return self.design.se
+        if (bad := (se := self.numbers(node)) < 0).any():
+            raise DataError(f"se({node}) is negative in {rows_named(np.flatnonzero(bad))}.")
+        return se
+
+    def groups(self, re_formula: str | float | None, allow_new_levels: bool) -> list[GroupRows]:
+        parts = []
+        for index, (grouping, coefs) in enumerate(
+            zip(self.design.groupings, _chosen(self.design, re_formula), strict=True)
+        ):
+            if not coefs:
+                continue
+            if not self.is_new:
+                parts.append(GroupRows(index, coefs, self.design.z[index][:, coefs], self.design.codes[index]))
+                continue
+            z = np.hstack([self._fill(layout) for layout in grouping.layouts])[:, coefs]
+            parts.append(GroupRows(index, coefs, z, self._codes(grouping, allow_new_levels)))
+        return parts
+
+    def _codes(self, grouping: Grouping, allow_new_levels: bool) -> Array:
+        advice = 'Pass allow_new_levels=True to predict for new groups, or re_formula="NA" to leave the effects out.'
+        factors = []
+        for name in grouping.factors:
+            if name not in self.data.columns and not allow_new_levels:
+                raise DataError(f"newdata has no column '{name}'. {advice}")
+            factor = (
+                self.evaluator.factor(Name(name))
+                if name in self.data.columns
+                else pd.Categorical([None] * len(self.data))
+            )
+            factors.append(factor.add_categories("").fillna(""))  # no real level is blank
+        codes, keys = combine(factors)
+        known = {key: code for code, key in enumerate(grouping.keys)}
+        unseen = [key for key in keys if key not in known]
+        if unseen and not allow_new_levels:
+            labels = listed("_".join(key) or "(missing)" for key in unseen)
+            raise DataError(f"'{grouping.name}' has levels that the fit has not seen: {labels}. {advice}")
+        known |= {key: code for code, key in enumerate(unseen, len(known))}
+        return np.array([known[key] for key in keys])[codes]
+
+
+def _chosen(design: Design, re_formula: str | float | None) -> list[list[int]]:
+    """For each grouping, the coefficients that `re_formula` keeps."""
+    if re_formula is None:
+        return [list(range(len(grouping.coefs))) for grouping in design.groupings]
+    if (
+        not isinstance(re_formula, str)
+        and not (np.isscalar(re_formula) and pd.isna(re_formula))
+        and re_formula is not pd.NA
+    ):
+        raise BermError(
+            f're_formula is None (all group terms), "NA" (none) or text such as "(1 | g)", not {re_formula!r}.'
+        )
+    chosen: list[list[int]] = [[] for _ in design.groupings]
+    if not isinstance(re_formula, str) or re_formula.strip() == "NA":
+        return chosen
+    tree = parse(re_formula)
+    population, terms = split_groups(tree.operand if isinstance(tree, Unary) and tree.op == "~" else tree)
+    if population.terms:
+        raise FormulaError(f"re_formula takes group terms only, not '{re_formula}'.")
+    names = [grouping.name for grouping in design.groupings]
+    for term in terms:
+        if term.group not in names:
+            raise FormulaError(f"The model has no group terms for '{term.group}'. {suggest(term.group, names)}")
+        owners = [owner for layout in design.groupings[names.index(term.group)].layouts for owner in layout.owners]
+        for wanted in [*[frozenset()] * term.effects.intercept, *map(frozenset, term.effects.terms)]:
+            if wanted not in owners:
+                raise FormulaError(
+                    f"'{':'.join(map(str, wanted)) or 'Intercept'}' does not vary by '{term.group}' in the model."
+                )
+            chosen[names.index(term.group)] += [i for i, owner in enumerate(owners) if owner == wanted]
+    return [sorted(set(coefs)) for coefs in chosen]
+
+
+def population_matrix(design: Design, frame: Data) -> pd.DataFrame:
+    """The population-level design of new rows."""
+    return pd.DataFrame(Rows(design, frame).x, columns=list(design.columns))
+
+
+def subset(design: Design, rows: Sequence[int] | Array) -> Design:
+    """The design of some of the fitted rows. Levels of groupings that no longer occur are dropped."""
+    groupings, codes = [], []
+    for grouping, all_codes in zip(design.groupings, design.codes, strict=True):
+        occurring, renumbered = np.unique(all_codes[rows], return_inverse=True)
+        groupings.append(replace(grouping, keys=tuple(grouping.keys[i] for i in occurring)))
+        codes.append(renumbered)
+    return replace(
+        design,
+        kept=design.kept[rows],
+        groupings=tuple(groupings),
+        y=design.y[rows],
+        se=None if design.se is None else design.se[rows],
+        x=design.x[rows],
+        z=tuple(z[rows] for z in design.z),
+        codes=tuple(codes),
+    )

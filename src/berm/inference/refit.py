@@ -1,0 +1,21 @@
+"""The same model on fewer rows, for cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from berm.arrays import Array
+from berm.design.replay import subset
+from berm.engines.choice import run
+from berm.inference.diagnostics import warn_if_unconverged
+from berm.model.checks import check_identified
+from berm.model.posterior import Posterior
+
+
+def refit(fit: Posterior, rows: Sequence[int] | Array) -> Posterior:
+    """Fit these positions of the fitted rows, with priors, codings and transforms as they are."""
+    spec = replace(fit.spec, design=subset(fit.spec.design, rows))
+    check_identified(spec)
+    backend, draws = run(spec, fit.sampling, fit.requested_backend)
+    refitted = replace(fit, spec=spec, backend=backend, sampled=draws)
+    warn_if_unconverged(refitted)
+    return refitted
