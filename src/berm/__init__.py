@@ -1,9 +1,12 @@
 """brms-style Bayesian mixed models, meta-analysis and Bayes factors."""
 
 from berm import datasets
+from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
-from berm.display.plots import forest, mcmc_plot, plot_prior, pp_check
+from berm.display.marginal_means import emmeans, emtrends
+from berm.display.plots import forest, mcmc_plot, plot_prior, plot_ranef, pp_check
+from berm.display.report import report
 from berm.engines.export import to_bambi, to_pymc
 from berm.errors import (
     BermError,
@@ -24,7 +27,9 @@ from berm.inference.estimates import VarCorr, coef, fixef, posterior_summary, pr
 from berm.inference.evidence import marginal_likelihood
 from berm.inference.hypotheses.verdict import evidence_label
 from berm.inference.indices import p_direction, rope
+from berm.inference.intervals import mean_hdi, mean_qi, median_hdi, median_qi
 from berm.inference.predict import log_lik, posterior_epred, posterior_linpred, posterior_predict
+from berm.inference.tidy import gather_draws, prior_draws, spread_draws
 from berm.priors.prior import prior
 
 __all__ = [
@@ -43,11 +48,15 @@ __all__ = [
     "brm",
     "brmsfamily",
     "coef",
+    "conditional_effects",
     "datasets",
     "diagnostics",
+    "emmeans",
+    "emtrends",
     "evidence_label",
     "fixef",
     "forest",
+    "gather_draws",
     "gaussian",
     "get_prior",
     "hypothesis",
@@ -55,9 +64,14 @@ __all__ = [
     "lognormal",
     "marginal_likelihood",
     "mcmc_plot",
+    "mean_hdi",
+    "mean_qi",
+    "median_hdi",
+    "median_qi",
     "model_matrix",
     "p_direction",
     "plot_prior",
+    "plot_ranef",
     "post_prob",
     "posterior_epred",
     "posterior_linpred",
@@ -65,10 +79,13 @@ __all__ = [
     "posterior_summary",
     "pp_check",
     "prior",
+    "prior_draws",
     "prior_sensitivity",
     "prior_summary",
     "ranef",
+    "report",
     "rope",
+    "spread_draws",
     "to_bambi",
     "to_pymc",
 ]

@@ -1,0 +1,92 @@
+"""`conditional_effects`, and its result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from berm.display.marginal_means import brief
+from berm.display.numbers import format_rows
+from berm.display.page import Page, Section
+from berm.errors import choose, listed
+from berm.inference.marginal.combinations import NOT_ESTIMABLE
+from berm.inference.marginal.conditional import (
+    STATISTICS,
+    Conditions,
+    effect_grid,
+    model_predictors,
+    predict_grid,
+    read_effects,
+)
+from berm.inference.marginal.predictors import Names
+from berm.model.posterior import Posterior
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PRINTED = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConditionalEffects(Page):
+    fit: Posterior
+    effects: list[tuple[str, ...]]
+    tables: dict[str, pd.DataFrame]  # one for each effect, under a name such as "x:group"
+    method: str
+    legend: str
+
+    def __getitem__(self, effect: str) -> pd.DataFrame:
+        choose("effect", effect, self.tables)
+        return self.tables[effect]
+
+    def plot(self) -> "Figure":
+        """One panel for each effect and condition."""
+        from berm.display.effect_plots import plot_effects
+
+        design = self.fit.spec.design
+        factors = {name for name, predictor in model_predictors(design).items() if predictor.is_factor}
+        response = str(design.formula.response) + " (linear predictor)" * (self.method == "posterior_linpred")
+        return plot_effects(dict(zip(self.effects, self.tables.values(), strict=True)), factors, response, self.legend)
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        sections = []
+        for effect, (name, table) in zip(self.effects, self.tables.items(), strict=True):
+            shown = table.head(_MOST_PRINTED)
+            parts = [map(brief, shown[column]) for column in ("cond__", "effect1__", "effect2__") if column in shown]
+            titles = [", ".join(filter(None, row)) for row in zip(*parts, strict=True)]
+            text = pd.DataFrame(format_rows(shown[STATISTICS].to_numpy(), shown["se__"]), titles, STATISTICS)
+            others = [c for c in table if c not in effect and not c.endswith("__") and table[c].nunique() == 1]
+            held = f" at {listed(f'{c} = {brief(table[c].iloc[0])}' for c in others)}" * bool(others)
+            more = f" (first {len(shown)} of {len(table)} rows)" * (len(table) > len(shown))
+            sections.append(Section(f"{name}{held}{more}:", text))
+        if any(table["estimate__"].isna().any() for table in self.tables.values()):
+            sections.append(Section(f"NA: {NOT_ESTIMABLE}"))
+        return [("Formula", str(self.fit.spec.design.formula)), ("Shown", self.legend)], sections
+
+
+def conditional_effects(
+    fit: Posterior,
+    effects: Names = None,
+    conditions: Conditions = None,
+    int_conditions: Mapping[str, Any] | None = None,
+    re_formula: str | None = "NA",
+    prob: float = 0.95,
+    robust: bool = True,
+    method: str = "posterior_epred",
+    resolution: int = 100,
+    *,
+    seed: int | None = None,
+) -> ConditionalEffects:
+    """Predictions along each of `effects`, such as "x" or "x:group"; by default all terms of one or two predictors.
+
+    Other predictors are at their mean or first level, or as in each row of `conditions`. A numeric first predictor
+    takes `resolution` values, and a numeric second one its mean and one sd either side; `int_conditions` gives others.
+    """
+    design = fit.spec.design
+    chosen, tables = read_effects(design, effects), {}
+    for effect in chosen:
+        grid = effect_grid(design, effect, conditions, int_conditions, resolution)
+        tables[":".join(effect)] = predict_grid(fit, grid, re_formula, method, prob, robust, seed)
+    legend = f"{'Median' if robust else 'Mean'} and {100 * prob:g}% interval of {method}"
+    return ConditionalEffects(fit, chosen, tables, method, legend)

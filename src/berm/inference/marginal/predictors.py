@@ -1,0 +1,113 @@
+"""The columns that a model reads, and the values at which a grid may hold them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from berm.design.data import kind_of
+from berm.design.design import Design
+from berm.design.expressions import columns_in
+from berm.design.factors import as_factor, label
+from berm.errors import BermError, DataError, choose, suggest
+from berm.formula.syntax import Call, Name, Node, walk
+
+Names = str | Iterable[str] | None
+Axes = dict[str, pd.Series]  # a grid is all combinations of these values, the first varying fastest
+_LARGEST_GRID = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    name: str
+    cells: pd.Series  # of the fitted rows
+    is_factor: bool
+
+    @property
+    def levels(self) -> pd.Series:
+        """One cell for each distinct value, in the order of the levels."""
+        _, first = np.unique(as_factor(self.cells).codes, return_index=True)
+        return self.cells.iloc[first].reset_index(drop=True)
+
+    @property
+    def typical(self) -> pd.Series:
+        """The first level, or the mean."""
+        return self.levels[:1] if self.is_factor else pd.Series([self.cells.to_numpy(float).mean()])
+
+    def at(self, values: Any) -> pd.Series:
+        """The user's values, checked."""
+        values = list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+        if not values:
+            raise BermError(f"Give at least one value for '{self.name}'.")
+        if self.is_factor:
+            levels = self.levels
+            known = labels(levels)
+            if unknown := [text for text in labels(values) if text not in known]:
+                raise DataError(f"'{self.name}' has no level '{unknown[0]}'. {suggest(unknown[0], known)}")
+            return levels.iloc[[known.index(text) for text in labels(values)]].reset_index(drop=True)
+        if kind_of(numbers := pd.Series(values)) != "number" or not np.isfinite(numbers.astype(float)).all():
+            raise DataError(f"'{self.name}' is numeric, so its values must be finite numbers, not {values!r}.")
+        return numbers.astype(float)
+
+
+def labels(values: Iterable[object]) -> list[str]:
+    return [label(value) for value in values]
+
+
+def columns_of(design: Design, nodes: Iterable[Node]) -> list[str]:
+    return list(dict.fromkeys(name for node in nodes for name in columns_in(node, design.source)))
+
+
+def population_columns(design: Design) -> list[str]:
+    return columns_of(design, (variable for term in design.formula.population.terms for variable in term))
+
+
+def predictors(design: Design, names: Iterable[str]) -> dict[str, Predictor]:
+    """A column of numbers is a factor where the formula makes it one, or uses it only to define groups."""
+    declared = {
+        argument.name
+        for variable in design.formula.variables
+        for node in walk(variable)
+        if isinstance(node, Call) and node.function in ("factor", "as.factor", "ordered", "relevel")
+        for _, argument in node.arguments
+        if isinstance(argument, Name)
+    }
+    grouping = {name for group in design.groupings for name in group.factors}
+    declared |= grouping - set(columns_of(design, design.formula.variables))
+    return {
+        name: Predictor(name, design.data[name], name in declared or kind_of(design.data[name]) != "number")
+        for name in names
+    }
+
+
+def chosen_names(names: Names, known: Iterable[str], what: str = "predictor") -> list[str]:
+    chosen = (
+        [] if names is None else list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    )
+    for name in chosen:
+        choose(what, name, list(known))
+    if len(set(chosen)) < len(chosen):
+        raise BermError(f"Each {what} may be named once, but got {chosen}.")
+    return chosen
+
+
+def settings(argument: str, given: Mapping[str, Any] | None, known: Iterable[str]) -> Mapping[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise BermError(f'{argument} must map predictors to values, as in {{"age": [20, 40]}}.')
+    chosen_names(given, known)
+    return given or {}
+
+
+def expand(axes: Axes) -> pd.DataFrame:
+    shape = [len(values) for values in axes.values()]
+    if prod(shape) > _LARGEST_GRID:
+        raise BermError(f"The grid would have {prod(shape)} rows, over the limit of {_LARGEST_GRID}. Use fewer values.")
+    if not axes:
+        return pd.DataFrame(index=range(1))
+    positions = np.unravel_index(np.arange(prod(shape)), shape, order="F")
+    return pd.DataFrame(
+        {name: axes[name].iloc[at].reset_index(drop=True) for name, at in zip(axes, positions, strict=True)}
+    )

@@ -1,0 +1,107 @@
+"""Draws as long tables, with the notation of tidybayes."""
+
+import re
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from berm.errors import BermError, PriorError, choose, listed
+from berm.inference.draws import DRAW_NUMBERS, Variables, draw_numbers, select
+from berm.inference.prior_draws import prior_parameters, prior_variables
+from berm.model.posterior import Posterior, flat
+
+
+def spread_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.DataFrame:
+    """One column a variable, and one row for each draw and each combination of the indices.
+
+    `"r_subj[subj, term]"` names the columns for a group effect's level and coefficient. An index with one value may be
+    left blank, as in `"r_subj[subj,]"`.
+    """
+    tables = _tables(fit, variables, regex)
+    indices = list(
+        dict.fromkeys(index for name, table in tables.items() for index in table if index not in (name, ".draw"))
+    )
+    if clashes := set(indices) & set(tables):
+        raise BermError(f"'{clashes.pop()}' names both an index and a variable.")
+    indexed = [table for table in tables.values() if table.shape[1] > 2]
+    rows = reduce(pd.merge, indexed) if indexed else pd.DataFrame({".draw": np.arange(1, fit.ndraws + 1)})
+    if rows.empty:
+        raise BermError("Indices that share a name have no value in common. Give them different names.")
+    at = rows[".draw"].to_numpy() - 1
+    columns = {name: numbers[at] for name, numbers in draw_numbers(fit).items()} | {
+        name: rows[name] for name in indices
+    }
+    return pd.DataFrame(
+        columns | {name: rows[name] if name in rows else tables[name][name].to_numpy()[at] for name in tables}
+    )
+
+
+def gather_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.DataFrame:
+    """As `spread_draws`, but with the variables below each other, in the columns `.variable` and `.value`."""
+    tables = _tables(fit, variables, regex)
+    long = pd.concat([table.rename(columns={name: ".value"}) for name, table in tables.items()], ignore_index=True)
+    at = long[".draw"].to_numpy() - 1
+    columns = {name: numbers[at] for name, numbers in draw_numbers(fit).items()}
+    columns |= {name: long[name] for name in long if name not in (".draw", ".value")}
+    codes = np.repeat(np.arange(len(tables)), [len(table) for table in tables.values()])
+    return pd.DataFrame(
+        columns | {".variable": pd.Categorical.from_codes(codes, list(tables)), ".value": long[".value"]}
+    )
+
+
+def prior_draws(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
+    """Draws from the proper priors of a fit with `sample_prior="yes"`: one column a prior, or one a `variable`."""
+    if fit.sample_prior == "only":
+        raise PriorError('All draws of a fit with sample_prior="only" come from the prior: use as_draws_df().')
+    if fit.sample_prior != "yes":
+        raise PriorError('The fit holds no draws from its priors. Fit it with sample_prior="yes".')
+    chosen = {name.removeprefix("prior_"): draws for name, draws in prior_variables(fit).items()}
+    if variable is not None:
+        available = chosen | prior_parameters(fit)
+        names = select(dict.fromkeys([*available, *fit.scalars, *fit.draws.parameters]), variable, regex)
+        if improper := [name for name in names if name not in available]:
+            raise PriorError(f"There are no prior draws of {listed(improper)}, because of a flat prior.")
+        chosen = {name: available[name] for name in names}
+    return pd.DataFrame({name: draws.ravel() for name, draws in chosen.items()})
+
+
+def _tables(fit: Posterior, variables: tuple[str, ...], regex: bool) -> dict[str, pd.DataFrame]:
+    """For each variable, a table of `.draw`, its indices and itself."""
+    if not (variables and all(isinstance(text, str) for text in variables)):
+        raise BermError('Name the variables one by one, such as "b_Intercept", "r_subj[subj, term]".')
+    scalars = fit.scalars | fit.draws.parameters | prior_variables(fit)
+    groups = {f"r_{grouping.name}": i for i, grouping in enumerate(fit.spec.design.groupings)}
+    numbers, tables = np.arange(1, fit.ndraws + 1), {}
+    for text in variables:
+        name, _, indices = (part.strip() for part in text.partition("["))
+        if name in groups:
+            if name in tables:
+                raise BermError(f"'{name}' is named twice.")
+            tables[name] = _effects(fit, groups[name], name, indices)
+            continue
+        if not regex:
+            choose("variable", text, [*scalars, *(f"{group}[{group[2:]}, term]" for group in groups)])
+        for found, draws in select(scalars, text, regex).items():
+            tables[found] = pd.DataFrame({".draw": numbers, found: draws.ravel()})
+    return tables
+
+
+def _effects(fit: Posterior, position: int, name: str, indices: str) -> pd.DataFrame:
+    """Built from the arrays and never from the variables' names, in which a level's comma would be ambiguous."""
+    grouping = fit.spec.design.groupings[position]
+    match = re.fullmatch(r"([^],]*),([^],]*)\]", indices)
+    columns = [part.strip() for part in match.groups()] if match else []
+    if len(set(columns)) < 2 or {name, ".variable", ".value", *DRAW_NUMBERS} & set(columns):
+        raise BermError(f"'{name}' needs two different names for its indices, as in '{name}[{grouping.name}, term]'.")
+    effects = np.moveaxis(flat(fit.draws.effects[position]), 0, -1)  # (level, coef, draw)
+    *codes, draw = np.indices(effects.shape).reshape(3, -1)
+    table = {".draw": draw + 1}
+    for column, values, at in zip(columns, (grouping.levels, grouping.coefs), codes, strict=True):
+        if column:
+            table[column] = pd.Categorical.from_codes(at, values)
+        elif len(values) > 1:
+            raise BermError(
+                f"The blank index of '{name}' has several values ({listed(values, 4)}), so it needs a name."
+            )
+    return pd.DataFrame(table | {name: effects.flatten()})
