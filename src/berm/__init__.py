@@ -4,6 +4,7 @@ from berm import datasets
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
+from berm.display.loo import kfold, loo, loo_compare, waic
 from berm.display.marginal_means import emmeans, emtrends
 from berm.display.plots import forest, mcmc_plot, plot_prior, plot_ranef, pp_check
 from berm.display.report import report
@@ -29,6 +30,7 @@ from berm.inference.hypotheses.verdict import evidence_label
 from berm.inference.indices import p_direction, rope
 from berm.inference.intervals import mean_hdi, mean_qi, median_hdi, median_qi
 from berm.inference.predict import log_lik, posterior_epred, posterior_linpred, posterior_predict
+from berm.inference.r2 import bayes_R2
 from berm.inference.tidy import gather_draws, prior_draws, spread_draws
 from berm.priors.prior import prior
 
@@ -43,6 +45,7 @@ __all__ = [
     "UnsupportedError",
     "VarCorr",
     "as_draws_df",
+    "bayes_R2",
     "bayes_factor",
     "bf",
     "brm",
@@ -60,8 +63,11 @@ __all__ = [
     "gaussian",
     "get_prior",
     "hypothesis",
+    "kfold",
     "log_lik",
     "lognormal",
+    "loo",
+    "loo_compare",
     "marginal_likelihood",
     "mcmc_plot",
     "mean_hdi",
@@ -88,4 +94,5 @@ __all__ = [
     "spread_draws",
     "to_bambi",
     "to_pymc",
+    "waic",
 ]
