@@ -10,7 +10,19 @@
 # %%
 from pathlib import Path
 
-from berm import brm, datasets, fixef, get_prior, hypothesis, mcmc_plot, pp_check, prior, prior_summary
+from berm import (
+    brm,
+    datasets,
+    fixef,
+    get_prior,
+    hypothesis,
+    mcmc_plot,
+    plot_ranef,
+    pp_check,
+    prior,
+    prior_summary,
+    report,
+)
 
 figures = Path("figures")
 figures.mkdir(exist_ok=True)
@@ -104,6 +116,12 @@ pp_check(fit, ndraws=50).savefig(figures / "erp_pp_check.png")
 pp_check(fit, type="stat_grouped", stat="mean", group="type", ndraws=1000).savefig(figures / "erp_pp_means.png")
 
 # %% [markdown]
+# Each participant's own trials give a noisy estimate of their effects. The model pulls these towards the population.
+
+# %%
+plot_ranef(fit, group="subj").savefig(figures / "erp_shrinkage.png")
+
+# %% [markdown]
 # ## Bayes factors
 #
 # Each row tests one coefficient against zero. `log_BF10` is the natural log of the Bayes factor for an effect, so a
@@ -111,4 +129,13 @@ pp_check(fit, type="stat_grouped", stat="mean", group="type", ndraws=1000).savef
 # normal(0, 5) prior: a wider one would favour the null more.
 
 # %%
-print(hypothesis(fit, ["type2M1 = 0", "group2M1 = 0", "group2M1:type2M1 = 0"]))
+tests = hypothesis(fit, ["type2M1 = 0", "group2M1 = 0", "group2M1:type2M1 = 0"])
+print(tests)
+
+# %% [markdown]
+# ## The write-up
+#
+# `report` drafts the method and results sections, as one page with tables and figures.
+
+# %%
+report(fit, tests).save(figures / "erp_report.html")

@@ -1,40 +1,23 @@
 import re
-from itertools import combinations
+from functools import partial
 
 import matplotlib
 import numpy as np
 import pytest
+from legibility import assert_legible, labels
 from made_fits import made_fit, rows
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from berm import BermError, UnsupportedError, coef, forest, mcmc_plot, posterior_predict, pp_check
+from berm import BermError, UnsupportedError, coef, forest, mcmc_plot, plot_ranef, pp_check
 from berm.display.density import density
+from berm.inference.predict import prepare
 
 META = "y | se(s) ~ 1 + (1 | study)"
 FIT = made_fit("y ~ x + (1 | g)", rows())
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-
-def labels(figure):
-    """The texts that the plot set and the x tick labels in view."""
-    found = [text for legend in figure.legends for text in legend.get_texts()]
-    for axes in figure.axes:
-        low, high = axes.get_xlim()
-        found += [*axes.texts, axes.title, axes.xaxis.label, axes.yaxis.label]
-        found += [tick for tick in axes.get_xticklabels() if low <= tick.get_position()[0] <= high]
-    return [text for text in found if text.get_text()]
-
-
-def assert_legible(figure):
-    figure.draw_without_rendering()
-    boxes = [(text.get_text(), text.get_window_extent()) for text in labels(figure)]
-    for label, box in boxes:
-        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), label
-    for (first, one), (second, other) in combinations(boxes, 2):
-        assert not one.overlaps(other), (first, second)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +30,10 @@ def assert_legible(figure):
         lambda fit: pp_check(fit),
         lambda fit: pp_check(fit, "stat_grouped", group="f"),
         lambda fit: pp_check(fit, "stat_grouped", group=r"$\id$"),
+        lambda fit: pp_check(fit, "hist", 3),
+        *(partial(pp_check, type=type) for type in ("ecdf_overlay", "stat_2d", "intervals", "scatter_avg", "loo_pit")),
+        *(partial(mcmc_plot, type=type) for type in ("intervals", "areas", "hist", "pairs")),
+        plot_ranef,
         forest,
     ],
 )
@@ -89,7 +76,7 @@ def test_variables_are_chosen_by_name_or_pattern():
 
 @pytest.mark.parametrize("stat", ["sd", lambda y: np.std(y, ddof=1)])
 def test_a_grouped_statistic_is_that_of_the_data_and_of_the_predictions(stat):
-    data, predicted = rows(), posterior_predict(FIT, ndraws=200, seed=2)
+    data, predicted = rows(), np.vstack([*prepare(FIT, ndraws=200, seed=2).by_draws("predict")])
     figure = pp_check(FIT, "stat_grouped", stat=stat, group="f", ndraws=200, seed=2)
     for axes, level in zip(figure.axes, ["hi", "lo"], strict=True):
         assert axes.get_title() == f"f = {level}"
@@ -170,6 +157,19 @@ def test_forest_refuses_other_models_by_name(formula, message):
         (mcmc_plot, {"variable": "b_z"}, "No variable matches"),
         (mcmc_plot, {"threshold": 1}, "ecdf"),
         (mcmc_plot, {"type": "ecdf", "threshold": "1"}, "finite number"),
+        (mcmc_plot, {"type": "dens", "prob": 0.8}, "belong to"),
+        (mcmc_plot, {"prob": 0.8, "prob_outer": 0.5}, "at least prob"),
+        (mcmc_plot, {"prob": 80}, "between 0 and 1"),
+        (mcmc_plot, {"type": "pairs", "variable": "b_x"}, "at least two"),
+        (plot_ranef, {"group": "f"}, "Unknown group"),
+        (plot_ranef, {"coef": "x"}, "No variable matches"),
+        (pp_check, {"type": "bars"}, "whole numbers"),
+        (pp_check, {"type": "hist", "ndraws": 100}, "at most 35"),
+        (pp_check, {"type": "stat_2d", "stat": "sd"}, "two statistics"),
+        (pp_check, {"type": "intervals", "x": "f"}, "needs a number"),
+        (pp_check, {"x": "x"}, "belongs to"),
+        (pp_check, {"type": "loo_pit", "re_formula": "NA"}, "whole fit"),
+        (pp_check, {"newdata": rows().drop(columns="y")}, "'y'"),
         (pp_check, {"type": "stat_grouped"}, "needs group"),
         (pp_check, {"group": "g"}, "no other type"),
         (pp_check, {"stat": "max"}, "belongs to"),

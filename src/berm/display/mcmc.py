@@ -3,23 +3,27 @@
 import math
 from itertools import cycle
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from berm.arrays import Array
 from berm.display import style
 from berm.display.density import EVERYWHERE, Interval, bulk, density, window
-from berm.display.marks import filled_curve, label_x
+from berm.display.marks import MOST_ROWS, cloud, filled_curve, histogram, interval_rows, label_x, row_panels
 from berm.errors import BermError, choose
 from berm.inference.diagnostics import varies
 from berm.inference.draws import Variables, all_variables, select
+from berm.inference.estimates import central_interval
 from berm.inference.prior_draws import prior_names
 from berm.model.posterior import Posterior
 
 _MOST_VARIABLES = 100
+_MOST_PAIRED = 8
 
 
 def density_and_trace(fit: Posterior, variable: Variables, regex: bool) -> Figure:
@@ -35,21 +39,39 @@ def density_and_trace(fit: Posterior, variable: Variables, regex: bool) -> Figur
     return figure
 
 
-def mcmc_plot(fit: Posterior, type: str, variable: Variables, regex: bool, threshold: float | None) -> Figure:
-    choose("type", type, ("dens", "ecdf", "trace"))
+def mcmc_plot(
+    fit: Posterior,
+    type: str,
+    variable: Variables,
+    regex: bool,
+    threshold: float | None,
+    prob: float | None,
+    prob_outer: float | None,
+) -> Figure:
+    choose("type", type, ("intervals", "areas", "dens", "hist", "ecdf", "trace", "pairs"))
+    if (prob, prob_outer) != (None, None) and type not in ("intervals", "areas"):
+        raise BermError('prob= and prob_outer= belong to type="intervals" or type="areas".')
     if threshold is not None:
         if type != "ecdf":
             raise BermError('A threshold is marked on type="ecdf" only.')
         if not (isinstance(threshold, Real) and math.isfinite(threshold)):
             raise BermError(f"threshold must be a finite number, not {threshold!r}.")
-    chosen = _chosen(fit, variable, regex)
-    columns, width, height = (3, 2.5, 1.9) if type == "dens" else (2, 3.6, 2.2)
+    most = {"intervals": MOST_ROWS, "areas": MOST_ROWS, "pairs": _MOST_PAIRED}.get(type, _MOST_VARIABLES)
+    chosen = _chosen(fit, variable, regex, most)
+    if type in ("intervals", "areas"):
+        return _rows(fit, chosen, type == "areas", 0.5 if prob is None else prob, prob_outer)
+    if type == "pairs":
+        return _pairs(fit, chosen)
+    columns, width, height = (3, 2.5, 1.9) if type in ("dens", "hist") else (2, 3.6, 2.2)
     if len(chosen) <= 2:
         width, height = (4.8, 2.9) if len(chosen) == 1 else (3.6, 2.3)
     figure, panels = style.panels(len(chosen), columns, width, height)
     for axes, (name, draws) in zip(panels, chosen.items(), strict=True):
         if type == "dens":
             _density(axes, name, draws, _support(fit, name), width)
+        elif type == "hist":
+            histogram(axes, draws.ravel())
+            label_x(axes, name, width, draws, window(bulk(draws)))
         elif type == "ecdf":
             _ecdf(axes, name, draws.ravel(), threshold, width - 0.6)
         else:
@@ -61,15 +83,13 @@ def mcmc_plot(fit: Posterior, type: str, variable: Variables, regex: bool, thres
     return figure
 
 
-def _chosen(fit: Posterior, variable: Variables, regex: bool) -> dict[str, Array]:
+def _chosen(fit: Posterior, variable: Variables, regex: bool, most: int = _MOST_VARIABLES) -> dict[str, Array]:
     if variable is None:
         chosen = {name: draws for name, draws in fit.scalars.items() if varies(draws)} or fit.scalars
     else:
         chosen = select(all_variables(fit), variable, regex)
-    if len(chosen) > _MOST_VARIABLES:
-        raise BermError(
-            f"{len(chosen)} variables are too many for one figure. Pick up to {_MOST_VARIABLES} by variable=."
-        )
+    if len(chosen) > most:
+        raise BermError(f"{len(chosen)} variables are too many for one figure. Pick up to {most} by variable=.")
     return chosen
 
 
@@ -92,6 +112,72 @@ def _density(axes: Axes, name: str, draws: Array, support: Interval, inches: flo
     axes.set_ylim(-0.08 * top, 1.05 * top)
     style.hide_y(axes)
     label_x(axes, name, inches, values, limits)
+
+
+def _rows(fit: Posterior, chosen: dict[str, Array], areas: bool, prob: float, prob_outer: float | None) -> Figure:
+    """All variables on one axis, with bayesplot's medians and default intervals."""
+    inner = central_interval(prob)
+    prob_outer = max(0.9, prob) if prob_outer is None else prob_outer
+    outer = central_interval(prob_outer)
+    if prob_outer < prob:
+        raise BermError(f"prob_outer ({prob_outer}) must be at least prob ({prob}).")
+    draws = np.array([values.ravel() for values in chosen.values()])
+    ends, medians = np.quantile(draws, [outer[0], *inner, outer[1]], axis=1), np.median(draws, axis=1)
+    limits = window(*map(bulk, draws)) if areas else window((ends.min(), ends.max()))
+    figure, (axes,) = row_panels(list(chosen), row_height=0.42 if areas else 0.24)
+    axes.axvline(0, color=style.GREY, linewidth=0.6, linestyle=":")
+    rows = np.arange(len(chosen))
+    if areas:
+        for row, (name, values) in enumerate(zip(chosen, draws, strict=True)):
+            x, y = density(values, bulk(values), _support(fit, name))
+            y = -0.8 * y / (y.max(initial=0) or 1)  # the rows count downwards
+            filled_curve(axes, x, y, row)
+            if x.size:
+                within = np.linspace(ends[1, row], ends[2, row], 100)
+                axes.fill_between(within, row, row + np.interp(within, x, y), color=style.MODEL_MID, linewidth=0)
+        axes.hlines(rows, ends[0], ends[3], color=style.MODEL, linewidth=1.5)
+        axes.set_ylim(len(rows) - 0.7, -1)
+    else:
+        interval_rows(axes, ends)
+    (points,) = axes.plot(medians, rows, "o", color=style.INK, markersize=4, gid="median")
+    axes.set_xlim(limits)
+    entries = {"Median": points, f"{100 * prob:g}%": Patch(color=style.MODEL_MID)}
+    style.legend(figure, entries | {f"{100 * prob_outer:g}% interval": style.key(style.MODEL, 1)})
+    return figure
+
+
+def _pairs(fit: Posterior, chosen: dict[str, Array]) -> Figure:
+    """Histograms on the diagonal and each pair below it, with divergent transitions marked."""
+    if len(chosen) < 2:
+        raise BermError('type="pairs" needs at least two variables.')
+    names, draws = list(chosen), [values.ravel() for values in chosen.values()]
+    limits = [window(bulk(values)) for values in draws]
+    divergent = np.flatnonzero(fit.draws.stats.get("diverging", 0))
+    count, inches = len(names), 2.4 if len(names) == 2 else 1.7
+    names = [name.replace("__", "__\n") if style.text_width(name) > inches - 0.3 else name for name in names]
+    figure = style.new_figure(inches * count + 0.6, inches * count + 0.6)
+    grid = figure.add_gridspec(count, count)
+    cross: dict[str, Any] = {"marker": "x", "markersize": 4, "linestyle": "none"}
+    for row, column in ((i, j) for i in range(count) for j in range(i + 1)):
+        axes = style.styled(figure.add_subplot(grid[row, column]))
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        if row == column:
+            histogram(axes, draws[row])
+        else:
+            cloud(axes, draws[column], draws[row])
+            axes.plot(draws[column][divergent], draws[row][divergent], color=style.ACCENT, gid="divergent", **cross)
+            axes.set_ylim(limits[row])
+            axes.tick_params(labelleft=column == 0)
+            if column == 0:
+                axes.set_ylabel(style.wrapped(names[row], inches - 0.3), **style.text())
+        if row == count - 1:
+            label_x(axes, names[column], inches, draws[column], limits[column])
+        else:
+            axes.set_xlim(limits[column])
+            axes.tick_params(labelbottom=False)
+    if divergent.size:
+        style.legend(figure, {f"Divergent transitions ({divergent.size})": style.key(style.ACCENT, **cross)})
+    return figure
 
 
 def _trace(axes: Axes, draws: Array) -> None:

@@ -3,35 +3,42 @@
 All return a matplotlib figure without showing it; keep it with `figure.savefig(path)`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from berm.arrays import Array
+from berm.design.data import Data
 from berm.errors import PriorError
 from berm.inference.draws import Variables
+from berm.inference.predict import ReFormula
 from berm.model.posterior import Posterior
 from berm.priors.prior import Priors, as_priors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Stat = str | Callable[[Array], float]
+
 
 def mcmc_plot(
     fit: Posterior,
-    type: str = "dens",
+    type: str = "intervals",
     variable: Variables = None,
     regex: bool = False,
     *,
+    prob: float | None = None,
+    prob_outer: float | None = None,
     threshold: float | None = None,
 ) -> "Figure":
-    """One panel a variable, by default for those of the summary.
+    """The draws of some variables, by default those of the summary.
 
-    `type` is "dens" (with the mean and the 95% interval), "ecdf" or "trace". On an ECDF, `threshold` marks a value and
-    shows the probability of lying below it.
+    "intervals" and "areas" share one axis, and show medians with central `prob` (0.5) and `prob_outer` (0.9) intervals.
+    "dens" (with the mean and the 95% interval), "hist", "ecdf" and "trace" have one panel a variable. "pairs" plots
+    each against each. On an ECDF, `threshold` marks a value and shows the probability of lying below it.
     """
     from berm.display import mcmc
 
-    return mcmc.mcmc_plot(fit, type, variable, regex, threshold)
+    return mcmc.mcmc_plot(fit, type, variable, regex, threshold, prob, prob_outer)
 
 
 def pp_check(
@@ -39,19 +46,37 @@ def pp_check(
     type: str = "dens_overlay",
     ndraws: int | None = None,
     *,
-    stat: str | Callable[[Array], float] | None = None,
+    stat: Stat | Sequence[Stat] | None = None,
     group: str | None = None,
+    x: str | None = None,
+    newdata: Data | None = None,
+    re_formula: ReFormula = None,
+    allow_new_levels: bool = False,
     seed: int | None = None,
 ) -> "Figure":
     """Compare the data with data sets simulated from the posterior, or from the prior under `sample_prior="only"`.
 
-    "dens_overlay" draws their densities, by default for 10 draws. "stat" draws the distribution of `stat` over all
-    draws, and "stat_grouped" does so for each level of the column `group`. `stat` is "mean" (the default),
-    "median", "sd", "var", "min", "max" or a function from one data set's responses to a number.
+    "dens_overlay", "ecdf_overlay" and "hist" draw whole data sets, by default 10; the other types use all draws.
+    "stat" draws the distribution of `stat`, "stat_grouped" does so for each level of the column `group`, and "stat_2d"
+    for a pair of statistics. A statistic is "mean", "median", "sd", "var", "min", "max" or a function from one data
+    set's responses to a number. "intervals" sets each row beside its predictive intervals, along the column `x` if
+    given, and "scatter_avg" against its mean prediction. "bars" counts the values of a whole-number response.
+    "loo_pit" shows the calibration of leave-one-out predictions. `newdata` must hold the response.
     """
     from berm.display import ppc
 
-    return ppc.pp_check(fit, type, stat, group, ndraws, seed)
+    return ppc.pp_check(fit, type, ndraws, stat, group, x, newdata, re_formula, allow_new_levels, seed)
+
+
+def plot_ranef(fit: Posterior, group: str | None = None, coef: Variables = None, *, sort: bool = True) -> "Figure":
+    """Each level's deviation from the population, beside the estimate that its own rows would give without pooling.
+
+    `group` defaults to the first grouping factor, and `coef` to all its coefficients. Levels are in the order of the
+    first coefficient's means, or with `sort=False` in their own.
+    """
+    from berm.display import shrinkage
+
+    return shrinkage.plot_ranef(fit, group, coef, sort)
 
 
 def forest(fit: Posterior, *, prob: float = 0.95, sort: bool = True, xlabel: str | None = None) -> "Figure":

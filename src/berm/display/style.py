@@ -24,6 +24,7 @@ ACCENT_LIGHT = "#F3C9A5"
 CHAINS = (MODEL, "#E69F00", "#009E73", "#CC79A7", MODEL_MID, ACCENT, "#F0E442", "#000000")
 INK = "#1A1A1A"
 GREY = "#6B6B6B"
+OBSERVED_LIGHT = "#C4C4C4"
 FONT_SIZE = 9
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS", "Droid Sans Fallback")
 

@@ -1,0 +1,190 @@
+"""`report`: the method and results of a fit, in APA style."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from berm.display import document
+from berm.display.document import Block, Heading, Paragraph, Picture, Table
+from berm.display.hypothesis import Hypotheses, hypothesis
+from berm.display.numbers import format_rows
+from berm.display.plots import mcmc_plot, pp_check
+from berm.display.ratios import bayes_factor_text, format_error
+from berm.display.report_method import is_stated, joined, method
+from berm.display.summary import summarise
+from berm.errors import BermError
+from berm.inference.diagnostics import convergence_problems
+from berm.inference.hypotheses.table import Statements
+from berm.inference.hypotheses.vocabulary import coefficient_weights
+from berm.model.posterior import Posterior
+from berm.model.spec import ModelSpec
+
+_MOST_IN_TEXT = 12  # coefficients in sentences, and panels in a figure
+_MOST_IN_FIGURE = 60
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """Prints as Markdown, and shows as HTML in Jupyter. `tests` is the result of `hypothesis` that it reports."""
+
+    title: str
+    blocks: list[Block]
+    tests: Hypotheses | None
+
+    @property
+    def markdown(self) -> str:
+        """The text and the tables."""
+        return document.as_markdown(self.blocks)
+
+    @property
+    def html(self) -> str:
+        """One page with the figures in it, which loads nothing and runs no script."""
+        return document.as_page(self.title, self._fragment)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a `.html` or `.md` file."""
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".html", ".htm", ".md", ".markdown"):
+            raise BermError(f"A report is saved as .html or .md, and '{path}' is neither.")
+        Path(path).write_text(self.html if suffix.startswith(".h") else self.markdown, encoding="utf-8")
+
+    @cached_property
+    def _fragment(self) -> str:
+        return document.as_fragment(self.blocks)
+
+    def __repr__(self) -> str:
+        return self.markdown
+
+    def _repr_html_(self) -> str:
+        return self._fragment
+
+
+def report(
+    fit: Posterior,
+    hypotheses: Statements | Hypotheses | None = None,
+    *,
+    title: str | None = None,
+    prob: float = 0.95,
+    figures: bool = True,
+) -> Report:
+    """A method and results text with tables and figures, as `.markdown` or `.html`; keep it with `.save(path)`.
+
+    `hypotheses` is what `hypothesis` takes or what it returns, or `[]` for none. By default each coefficient with a
+    proper prior is tested against zero, the intercept only if its prior was chosen. `prob` is the level of the
+    estimates' intervals.
+    """
+    title = f"Bayesian Analysis of {fit.spec.design.formula.response}" if title is None else str(title)
+    blocks: list[Block] = [Heading(title, 1)]
+    methods, estimates, tests = method(fit), _estimates(fit, prob), _tests(fit, hypotheses)
+    if convergence_problems(fit):
+        alert = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
+        blocks.append(Paragraph(alert, alert=True))
+    if fit.spec.prior_only:
+        blocks.append(Paragraph("The response was ignored: every estimate here describes the prior alone.", alert=True))
+    # The alerts are repeated under Results, which may be copied on its own.
+    blocks += [*methods, Heading("Results", 2), *blocks[1:], *estimates]
+    if tests is not None:
+        blocks += _evidence(tests)
+    elif hypotheses is None and not fit.spec.prior_only:
+        blocks.append(Paragraph("No Bayes factors were computed, since they need proper priors on what is tested."))
+    return Report(title, blocks + (_pictures(fit, tests, prob) if figures else []), tests)
+
+
+def _tests(fit: Posterior, hypotheses: Statements | Hypotheses | None) -> Hypotheses | None:
+    if isinstance(hypotheses, Hypotheses):
+        if hypotheses.fit is not fit:
+            raise BermError("These hypotheses were tested on another fit.")
+        return hypotheses
+    statements = _point_nulls(fit.spec) if hypotheses is None else hypotheses
+    return None if isinstance(statements, list | tuple | dict) and not statements else hypothesis(fit, statements)
+
+
+def _point_nulls(spec: ModelSpec) -> list[str]:
+    nulls = []
+    for name, (column, weights) in zip(spec.coefficients, coefficient_weights(spec).items(), strict=True):
+        prior = spec.distributions[name]
+        proper = all(spec.distributions[str(part)].is_proper for part in weights)
+        # The intercept's default prior is proper, but it comes from the data, so it supports no Bayes factor.
+        if proper and is_stated(spec, name) and not prior.is_constant and prior.lower <= 0 <= prior.upper:
+            nulls.append(f"{column} = 0")
+    return [] if spec.prior_only else nulls
+
+
+def _estimates(fit: Posterior, prob: float) -> list[Block]:
+    summary, level = summarise(fit, prob=prob), f"{100 * prob:g}% CrI"
+    source = "prior" if fit.spec.prior_only else "posterior"
+    note = f"M and SD = {source} mean and standard deviation; CrI = central credible interval."
+    blocks: list[Block] = [Heading("Estimates", 3)]
+    sentences = [f"We report {source} means with central {100 * prob:g}% credible intervals (CrI)."]
+    tables = []
+    if len(summary.fixed):
+        cells = _cells(summary.fixed, level)
+        tables.append(Table("Population-Level Coefficients", cells, note))
+        if len(cells) <= _MOST_IN_TEXT:
+            for name, mean, _, interval, *_ in cells.to_numpy():
+                subject = "The intercept" if name == "Intercept" else f"The coefficient of {name}"
+                sentences.append(f"{subject} was {mean}, {level} {interval}.")
+    others = [table.add_prefix(f"{group}: ", axis=0) for group, table in summary.random.items()]
+    if others := [table for table in (*others, summary.spec_pars) if len(table)]:
+        kinds = ["Group-Level"] * bool(summary.random) + ["Distributional"] * bool(len(summary.spec_pars))
+        tables.append(Table(f"{joined(kinds)} Parameters", _cells(pd.concat(others), level), note))
+    return [*blocks, Paragraph(" ".join(sentences)), *tables]
+
+
+def _cells(table: pd.DataFrame, level: str) -> pd.DataFrame:
+    numbers = table.to_numpy()
+    # A heavy tail inflates the sd far beyond the scale of the interval.
+    estimates = format_rows(numbers[:, :4], np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2]))
+    rows = [
+        [name, mean, sd, f"[{low}, {high}]", *map(_diagnostic, checks, (2, 0, 0))]
+        for name, (mean, sd, low, high), checks in zip(table.index, estimates, numbers[:, 4:], strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["Parameter", "M", "SD", level, "R-hat", "Bulk ESS", "Tail ESS"])
+
+
+def _diagnostic(value: float, decimals: int) -> str:
+    return "NA" if math.isnan(value) else f"{value:,.{decimals}f}"
+
+
+def _evidence(tests: Hypotheses) -> list[Block]:
+    introduction = (
+        "Bayes factors come from integrating the model under each hypothesis. For an equality, BF10 compares the model "
+        "with the same model under that null; for an inequality, it compares the statement with its complement. "
+        "BF01 is 1/BF10. The labels follow Lee and Wagenmakers (2013)."
+    )
+    blocks: list[Block] = [Heading("Hypothesis Tests", 3), Paragraph(introduction)]
+    for outcome, sentence in zip(tests.outcomes, tests.sentences, strict=True):
+        blocks.append(Paragraph(f"{sentence} {outcome.verdict.note}".strip()))
+    verdicts = [outcome.verdict for outcome in tests.outcomes]
+    cells = {
+        "Hypothesis": [
+            label.replace(outcome.claim.label, outcome.claim.text)
+            for label, outcome in zip(tests.labels, tests.outcomes, strict=True)
+        ],
+        "BF10": [bayes_factor_text(verdict) for verdict in verdicts],
+        "Error": [format_error(verdict.error) for verdict in verdicts],
+        "Evidence": list(tests.table["Evidence"]),
+    }
+    return [*blocks, Table("Bayes Factors", pd.DataFrame(cells), "Error = relative Monte Carlo error.", False)]
+
+
+def _pictures(fit: Posterior, tests: Hypotheses | None, prob: float) -> list[Block]:
+    names = [f"b_{column}" for column in fit.spec.design.columns]
+    names = [name for name in names if name != "b_Intercept"] or names
+    pictures: list[Block] = []
+    if 0 < len(names) <= _MOST_IN_FIGURE:
+        draw = partial(mcmc_plot, fit, "areas", names, prob=min(0.5, prob), prob_outer=prob)
+        pictures.append(Picture("Distributions of the Coefficients", draw, "Each curve is scaled to its row."))
+    if tests and len(tests.outcomes) <= _MOST_IN_TEXT and all(o.claim.quantity is not None for o in tests.outcomes):
+        pictures.append(Picture("Prior and Posterior of Each Tested Quantity", tests.plot))
+    kind = "ecdf_overlay" if fit.spec.family.is_discrete else "dens_overlay"
+    draw = partial(pp_check, fit, kind, min(50, fit.ndraws))
+    pictures.append(Picture("The Data and Data Sets Simulated From the Model", draw))
+    if len(fit.scalars) <= _MOST_IN_TEXT:
+        pictures.append(Picture("Traces of the Chains", partial(mcmc_plot, fit, "trace")))
+    return pictures

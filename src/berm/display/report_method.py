@@ -1,0 +1,146 @@
+"""The method section of a report."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import numpy as np
+import pandas as pd
+
+from berm.display.document import Block, Code, Heading, Paragraph, Table
+from berm.errors import listed
+from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
+from berm.model.posterior import Posterior
+from berm.model.spec import ModelSpec, cor_pairs
+
+_CODINGS = {
+    "contr.treatment": "treatment contrasts, which compare each level with the first",
+    "contr.sum": "sum contrasts, which compare each level but the last with the mean of all levels",
+    "contr.helmert": "Helmert contrasts, which compare each level with the mean of those before it",
+    "contr.poly": "orthogonal polynomial contrasts",
+    "contr.sdif": "successive-difference contrasts, which compare each level with the one before it",
+    "contr.equalprior": "orthonormal contrasts, under which one normal prior treats all levels alike",
+}
+
+
+def method(fit: Posterior) -> list[Block]:
+    return [
+        Heading("Method", 2),
+        Heading("Model", 3),
+        *_model(fit.spec),
+        *_codings(fit.spec),
+        Heading("Priors", 3),
+        *_priors(fit.spec),
+        Heading("Sampling and Convergence", 3),
+        Paragraph(_sampling(fit)),
+        *_convergence(fit),
+    ]
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])}, and {items[-1]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def is_stated(spec: ModelSpec, name: str) -> bool:
+    """Whether the user chose the prior of a coefficient, an sd or sigma."""
+    row = spec.prior_rows[name]
+    return spec.priors.in_use(row.class_, row.coef, row.group)[1] == "user"
+
+
+def _model(spec: ModelSpec) -> list[Block]:
+    design = spec.design
+    kind = "multilevel" if design.groupings else "regression"
+    opening = (
+        f"We fitted a Bayesian {kind} model of {design.formula.response} ({spec.family.name} family, "
+        f"{spec.family.link} link) with the Python package berm (Version {version('berm')}). Its formula was"
+    )
+    sentences = [f"The data had {counted(len(design.y), 'observation')}"]
+    dropped = len(design.source) - len(design.kept)
+    sentences[0] += f", after we excluded {counted(dropped, 'row')} with missing values." if dropped else "."
+    if design.formula.se:
+        sentences.append(f"Their standard errors ({design.formula.se}) were treated as known.")
+    for grouping in design.groupings:
+        sizes = [len(block) for block in grouping.blocks]
+        tie = ", with correlations" if len(sizes) == 1 else ", with some correlations"
+        tie = "" if sum(sizes) == 1 else tie if max(sizes) > 1 else ", without correlations"
+        sentences.append(
+            f"The coefficient{'s' * (sum(sizes) > 1)} {joined(grouping.coefs)} varied by {grouping.name} "
+            f"({counted(len(grouping.levels), 'level')}){tie}."
+        )
+    return [Paragraph(opening), Code(str(design.formula)), Paragraph(" ".join(sentences))]
+
+
+def _codings(spec: ModelSpec) -> list[Block]:
+    design, sentences, matrices = spec.design, [], list[Block]()
+    layouts = [design.layout, *(layout for grouping in design.groupings for layout in grouping.layouts)]
+    for variable, coding in design.codings.items():
+        by_level = [full for layout in layouts for term in layout.terms for part, full in term if part == variable]
+        how = _CODINGS.get(coding.name, "the contrasts in the table below")
+        if all(by_level):
+            how = "one indicator for each level"
+        elif coding.name not in _CODINGS:
+            cells = pd.DataFrame(
+                np.char.mod("%.4g", coding.matrix), columns=[f"{variable}{s}" for s in coding.suffixes]
+            )
+            cells.insert(0, "Level", list(coding.levels), allow_duplicates=True)
+            matrices.append(Table(f"Contrasts of {variable}", cells))
+        if any(by_level) and not all(by_level):
+            how += "; some terms had one indicator for each level instead"
+        sentences.append(f"The factor {variable} (levels: {listed(coding.levels)}) was coded with {how}.")
+    return [Paragraph(" ".join(sentences)), *matrices] if sentences else []
+
+
+def _priors(spec: ModelSpec) -> list[Block]:
+    rows = []
+    for name, prior in spec.distributions.items():
+        text = str(prior) if spec.prior_rows[name].text else "flat"
+        if not prior.is_constant and np.isfinite([prior.lower, prior.upper]).any():
+            text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-∞").replace("inf]", "∞)")
+        rows.append((name, text, is_stated(spec, name)))
+    for grouping in spec.design.groupings:
+        if cor_pairs(grouping):
+            stated = spec.priors.in_use("cor", "", grouping.name)[1] == "user"
+            rows.append((f"cor_{grouping.name}", f"lkj({spec.lkj(grouping):g})", stated))
+    cells = [(name, text, "chosen" if stated else "default") for name, text, stated in rows]
+    sentences = ["Parameters had the priors in the table below."]
+    if spec.design.centres.any():
+        sentences.append("The prior of the intercept refers to the predictors' means; its estimate refers to zero.")
+    if any(not stated and "student_t" in text for _, text, stated in rows):
+        sentences.append("Default Student-t priors take their location and scale from the response.")
+    note = "Distributions have Stan's names and parameters: the second of a normal is its standard deviation."
+    table = Table("Prior Distributions", pd.DataFrame(cells, columns=["Parameter", "Prior", "Source"]), note, False)
+    return [Paragraph(" ".join(sentences)), table]
+
+
+def _sampling(fit: Posterior) -> str:
+    sampling = fit.sampling
+    details = [f"{sampling.warmup:,} of them warm-up", *[f"thinned by {sampling.thin}"] * (sampling.thin > 1)]
+    details += [f"{key} = {value:g}" for key, value in sampling.control.items()]
+    return (
+        f"We sampled the {'prior' if fit.spec.prior_only else 'posterior'} with the {fit.backend} back end"
+        f"{f', by {fit.draws.sampler}' if fit.draws.sampler else ''}. We ran {counted(sampling.chains, 'chain')} of "
+        f"{counted(sampling.iter, 'iteration')} ({'; '.join(details)}; seed {sampling.seed}), "
+        f"which gave {counted(fit.ndraws, 'draw')}."
+    )
+
+
+def _convergence(fit: Posterior) -> list[Block]:
+    table, sentences = diagnostics(fit).dropna(), []
+    if len(table):
+        sentences.append(
+            f"Among the reported parameters, the largest R-hat was {table['Rhat'].max():.3f}, and the smallest bulk "
+            f"and tail effective sample sizes (ESS) were {table['Bulk_ESS'].min():,.0f} and "
+            f"{table['Tail_ESS'].min():,.0f}."
+        )
+    if "diverging" in fit.draws.stats:
+        sentences.append(f"The sampler had {counted(int(fit.draws.stats['diverging'].sum()), 'divergent transition')}.")
+    if problems := convergence_problems(fit):
+        return [Paragraph(" ".join(["The fit did not converge.", *sentences])), *map(Paragraph, problems)]
+    sentences.append(
+        f"The fit met the criteria for convergence: R-hat at most {RHAT_LIMIT}, and an ESS of at least "
+        f"{ESS_PER_CHAIN} for each chain."
+    )
+    return [Paragraph(" ".join(sentences))]
