@@ -22,7 +22,9 @@ _DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 def plot_effects(
     tables: Mapping[tuple[str, ...], pd.DataFrame], factors: Collection[str], response: str, caption: str
 ) -> Figure:
-    parts = [(effect, *part) for effect, table in tables.items() for part in table.groupby("cond__", sort=False)]
+    parts = [
+        (effect, title, part) for effect, table in tables.items() for title, part in table.groupby("cond__", sort=False)
+    ]
     figure, panels = style.panels(len(parts), 3, _WIDTH, _HEIGHT)
     first: dict[tuple[str, ...], Axes] = {}
     for axes, (effect, title, table) in zip(panels, parts, strict=True):

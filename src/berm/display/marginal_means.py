@@ -42,7 +42,7 @@ class MarginalMeans(Page):
 
     @property
     def labels(self) -> list[str]:
-        return level_labels(self.margins.axes) if self.margins.axes else ["overall"]
+        return level_labels(self.margins.axes, ", ") if self.margins.axes else ["overall"]
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -125,7 +125,7 @@ class MarginalMeans(Page):
             for name, values in self.margins.axes.items()
             if name not in self.margins.by
         }
-        titles = level_labels(shown) if shown else ["overall"]
+        titles = level_labels(shown, ", ") if shown else ["overall"]
         cells = format_rows(numbers.to_numpy(), self.samples.std().to_numpy())
         text = pd.DataFrame(cells, titles * (len(numbers) // len(titles)), numbers.columns)
         text[self.quantity] = np.where(numbers[self.quantity].isna(), "nonEst", text[self.quantity])

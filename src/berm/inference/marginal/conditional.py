@@ -1,7 +1,7 @@
 """Predictions along one or two predictors, with the others held fixed."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,12 +21,12 @@ from berm.inference.marginal.predictors import (
     predictors,
     settings,
 )
-from berm.inference.predict import prepare
+from berm.inference.predict import Kind, prepare
 from berm.model.posterior import Posterior
 
-Conditions = pd.DataFrame | Mapping[str, Any] | None
+Conditions: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
 STATISTICS = ["estimate__", "se__", "lower__", "upper__"]
-_KINDS = {"posterior_epred": "epred", "posterior_linpred": "linpred", "posterior_predict": "predict"}
+_KINDS: dict[str, Kind] = {"posterior_epred": "epred", "posterior_linpred": "linpred", "posterior_predict": "predict"}
 
 
 def model_predictors(design: Design) -> dict[str, Predictor]:

@@ -45,37 +45,41 @@ def contrast(
     if ref is not None and "trt.vs.ctrl" not in methods:
         raise BermError('ref= goes with the method "trt.vs.ctrl".')
     for (names, column), each in zip(steps, methods, strict=True):
-        margins = _apply(margins, names, column, each, ref)
+        margins = _apply(margins, names, column, each, ref, bare=interaction is not None)
     order = [name for name in margins.axes if name not in within] + within
     positions = arranged(margins.axes, order, [])
     rows = margins.rows.combined(positions, np.ones(positions.shape))
     return replace(margins, axes={name: margins.axes[name] for name in order}, by=tuple(within), rows=rows)
 
 
-def level_labels(axes: Axes) -> list[str]:
+def level_labels(axes: Axes, separator: str = " ") -> list[str]:
     """A label for each row of a grid. A number means little alone, so it follows its variable's name."""
     named = {}
     for name, values in axes.items():
         texts = labels(values)
         named[name] = pd.Series([name + text for text in texts] if all(map(is_number, texts)) else texts)
-    return [" ".join(row) for row in expand(named).to_numpy()]
+    return [separator.join(row) for row in expand(named).to_numpy()]
 
 
-def _apply(margins: Margins, names: list[str], column: str, method: Method, ref: object) -> Margins:
+def _apply(margins: Margins, names: list[str], column: str, method: Method, ref: object, bare: bool) -> Margins:
     """Replace the axes `names` with one axis of contrasts, which comes last."""
     compared = {name: margins.axes[name] for name in names}
     rest = {name: values for name, values in margins.axes.items() if name not in names}
     while column in rest:
         column += "1"
-    titles, matrix = _named(method, compared, ref) if isinstance(method, str) else _custom(method, compared)
+    titles, matrix = _named(method, compared, ref, bare) if isinstance(method, str) else _custom(method, compared)
     positions = arranged(margins.axes, list(rest), names)
     rows = margins.rows.combined(np.tile(positions, (len(matrix), 1)), np.repeat(matrix, len(positions), axis=0))
     return replace(margins, axes=rest | {column: pd.Series(titles)}, rows=rows)
 
 
-def _named(method: str, compared: Axes, ref: object) -> tuple[list[str], Array]:
+def _named(method: str, compared: Axes, ref: object, bare: bool) -> tuple[list[str], Array]:
+    """`bare` labels leave the variable's name off a number, since the column's name has it."""
     choose("method", method, _METHODS)
-    names = [f"({text})" if re.search(r"[-+*/]", text) else text for text in level_labels(compared)]
+    plain = [" ".join(labels(row)) for row in expand(compared).astype(object).to_numpy()]
+    names = [
+        f"({text})" if re.search(r"[-+*/]", text) else text for text in (plain if bare else level_labels(compared))
+    ]
     if (count := len(names)) < 2:
         raise BermError(f"'{listed(compared)}' has one value, so it has no contrasts.")
     unit = np.eye(count)
@@ -83,7 +87,6 @@ def _named(method: str, compared: Axes, ref: object) -> tuple[list[str], Array]:
         return [f"{name} effect" for name in names], unit - 1 / count
     if method == "poly":
         return list(_DEGREES[: count - 1]), _whole_polynomials(count, min(count - 1, len(_DEGREES)))
-    plain = [" ".join(labels(row)) for row in expand(compared).astype(object).to_numpy()]
     if ref is not None:
         choose("ref", label(ref), plain)
     control = 0 if ref is None else plain.index(label(ref))
