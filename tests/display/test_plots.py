@@ -17,7 +17,7 @@ from berm.inference.predict import prepare
 
 META = "y | se(s) ~ 1 + (1 | study)"
 FIT = made_fit("y ~ x + (1 | g)", rows())
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Pareto k")  # made draws fit no data
 
 
 @pytest.mark.parametrize(

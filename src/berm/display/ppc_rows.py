@@ -1,6 +1,7 @@
 """Predictive checks of single rows."""
 
 import numpy as np
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from pandas.api.types import is_numeric_dtype
@@ -28,8 +29,10 @@ def intervals(check: Check, x: str | None) -> Figure:
 
     figure, (axes,) = style.panels(1, 1, 6.4, 3.3)
     width, many = float(np.clip(250 / count, 0.4, 5)), count > 2000
-    axes.vlines(places, ends[0], ends[3], color=style.MODEL_LIGHT, linewidth=width, rasterized=many, gid="outer")
-    axes.vlines(places, ends[1], ends[2], color=style.MODEL, linewidth=width, rasterized=many, gid="inner")
+    for gid, pair, colour in (("outer", [0, 3], style.MODEL_LIGHT), ("inner", [1, 2], style.MODEL)):
+        segments = np.dstack(np.broadcast_arrays(places[:, None], ends[pair].T))  # `vlines` is slow for many rows
+        lines = LineCollection(list(segments), colors=colour, linewidths=width, rasterized=many, gid=gid)
+        axes.add_collection(lines, autolim=False)
     size = float(np.clip(30 / count**0.4, 0.6, 4))
     axes.plot(places, y, "o", color=style.INK, markersize=size, markeredgewidth=0, rasterized=many, gid="observed")
     if x is None:
