@@ -52,6 +52,7 @@ def test_an_empty_cell_has_no_estimate():
     result = conditional_effects(fit, "f:g")
     assert list(result["f:g"]["estimate__"].isna()) == [False] * 5 + [True]
     assert "Not estimable" in repr(result)
+    assert "1 of 6 points not estimable" in result.plot().axes[0].get_title()
 
 
 def test_the_plot_shows_the_tables_and_keeps_labels_as_text():

@@ -13,7 +13,7 @@ from berm.display import style
 from berm.display.marginal_means import brief
 
 _WIDTH, _HEIGHT = 3.9, 2.9
-_MOST_TICKS = 20
+_MOST_TICKS = 12
 _MOST_KEYS = 12
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
@@ -33,7 +33,9 @@ def plot_effects(
         _draw(axes, table, effect, effect[0] in factors or table["effect1__"].dtype.kind not in "fiu")
         axes.set_xlabel(style.wrapped(effect[0], _WIDTH - 1), **style.text())
         axes.set_ylabel(style.wrapped(response, _HEIGHT - 0.8), **style.text())
-        axes.set_title(style.wrapped(title, _WIDTH - 1), **style.text())
+        missing = int(table["estimate__"].isna().sum())
+        lines = [style.wrapped(title, _WIDTH - 1), f"({missing} of {len(table)} points not estimable)" * bool(missing)]
+        axes.set_title("\n".join(filter(None, lines)), **style.text())
     figure.supxlabel(caption, **style.text(size=style.FONT_SIZE - 1, color=style.GREY))
     return figure
 
