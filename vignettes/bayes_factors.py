@@ -18,6 +18,7 @@ plot_prior([effects, spreads]).savefig(figures / "bayes_factors_priors.png")
 fit = brm("LPP ~ group * type + (type | subj)", data, prior=effects + spreads, contrasts=coding, seed=1)
 
 # %% Point nulls. The effect of picture type is far in the tail, and its Bayes factor is still good to 1%.
+print(fit)
 tests = hypothesis(fit, {"Type": "type2M1 = 0", "Group": "group2M1 = 0", "Interaction": "group2M1:type2M1 = 0"})
 print(tests)
 print(*tests.sentences, sep="\n")
