@@ -13,8 +13,8 @@ from berm.display import style
 
 def meta_analysis(rng, effect):
     se, tau = rng.uniform(0.1, 0.3, 12), abs(rng.normal(0, 0.2))
-    data = {"y": rng.normal(effect * 0.4 * rng.standard_t(3), np.hypot(se, tau)), "se": se, "study": range(12)}
-    priors = [prior("student_t(3, 0, 0.4)", "Intercept"), prior("normal(0, 0.2)", "sd")]
+    data = {"y": rng.normal(effect * 1.5 * rng.standard_t(3), np.hypot(se, tau)), "se": se, "study": range(12)}
+    priors = [prior("student_t(3, 0, 1.5)", "Intercept"), prior("normal(0, 0.2)", "sd")]
     return "y | se(se) ~ 1 + (1 | study)", data, priors, "Intercept = 0"
 
 
@@ -22,8 +22,8 @@ def mixed_model(rng, effect):
     subj, x = np.repeat(range(20), 10), np.tile([-0.5, 0.5], 100)
     sds, cor, sigma = np.abs(rng.normal(0, 0.5, 2)), 2 * rng.beta(2, 2) - 1, rng.lognormal(0, 0.3)
     u = rng.multivariate_normal([0, 0], [[1, cor], [cor, 1]], 20)[subj] * sds
-    y = rng.normal(0, 1) + u[:, 0] + (effect * rng.normal(0, 1) + u[:, 1]) * x + rng.normal(0, sigma, 200)
-    priors = [prior("normal(0, 1)", "Intercept"), prior("normal(0, 1)"), prior("normal(0, 0.5)", "sd")]
+    y = rng.normal(0, 1) + u[:, 0] + (effect * rng.normal(0, 2.5) + u[:, 1]) * x + rng.normal(0, sigma, 200)
+    priors = [prior("normal(0, 1)", "Intercept"), prior("normal(0, 2.5)"), prior("normal(0, 0.5)", "sd")]
     priors += [prior("lkj(2)", "cor"), prior("lognormal(0, 0.3)", "sigma")]
     return "y ~ x + (x | subj)", {"y": y, "x": x, "subj": subj}, priors, "x = 0"
 
