@@ -18,7 +18,7 @@ from berm.errors import (
     PriorError,
     UnsupportedError,
 )
-from berm.families import brmsfamily, gaussian, lognormal
+from berm.families import FAMILIES, brmsfamily
 from berm.fit import Fit, brm, get_prior, model_matrix
 from berm.formula.model import bf
 from berm.inference.comparison import post_prob
@@ -60,12 +60,10 @@ __all__ = [
     "fixef",
     "forest",
     "gather_draws",
-    "gaussian",
     "get_prior",
     "hypothesis",
     "kfold",
     "log_lik",
-    "lognormal",
     "loo",
     "loo_compare",
     "marginal_likelihood",
@@ -96,3 +94,8 @@ __all__ = [
     "to_pymc",
     "waic",
 ]
+
+# Each family is a function under its name in brms, such as bernoulli("probit").
+_FAMILY_FUNCTIONS = {{"beta": "Beta", "gamma": "Gamma"}.get(name, name): family for name, family in FAMILIES.items()}
+globals().update(_FAMILY_FUNCTIONS)
+__all__ += list(_FAMILY_FUNCTIONS)

@@ -25,6 +25,7 @@ from berm.inference.estimates import PROBS, Probs
 from berm.inference.predict import ReFormula, prepare
 from berm.inference.rowwise import by_row
 from berm.model.checks import check_identified
+from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.priors.prior import Priors, as_priors
@@ -103,6 +104,7 @@ class Fit(Posterior):
         settings = {key: getattr(sampling, key) for key in ("chains", "iter", "thin", "cores", "seed", "control")}
         settings |= {
             "family": self.spec.family,
+            "data2": design.data2,
             "contrasts": {
                 name: coding for name, coding in design.contrasts.items() if coded_by(name, formula.variables)
             },
@@ -114,7 +116,9 @@ class Fit(Posterior):
         new = as_priors(changes.pop("prior", None))
         settings |= changes
         with warnings.catch_warnings(action="ignore", category=BermWarning):  # brm gives them below
-            table = make_spec(formula, data, settings["family"], contrasts=settings["contrasts"]).priors
+            table = make_spec(
+                formula, data, settings["family"], contrasts=settings["contrasts"], data2=settings["data2"]
+            ).priors
         return brm(formula, data, prior=table.carried_over(self.spec.priors.stated, new), **settings)
 
     @cached_property
@@ -154,15 +158,14 @@ def brm(
 ) -> Fit:
     """Fit a Bayesian mixed model. The arguments have brms's names and meanings.
 
-    `contrasts` maps factors to codings, such as `{"group": "contr.sdif"}`. `backend` is "auto", "collapsed", "pymc" or
-    "bambi". `silent=2` hides the progress bar. `empty=True` builds the model without sampling.
+    `contrasts` maps factors to codings, such as `{"group": "contr.sdif"}`. `backend` is "auto", "collapsed", "pymc",
+    "bambi" or "numpyro". `silent=2` hides the progress bar. `empty=True` builds the model without sampling.
     """
-    _refuse_unsupported(data2=data2, file=file)
+    if file is not None:
+        raise UnsupportedError("The argument file= is not supported.")
     if isinstance(sample_prior, bool):
         sample_prior = "yes" if sample_prior else "no"
     choose("sample_prior", sample_prior, ("no", "yes", "only"))
-    if backend == "numpyro":
-        raise UnsupportedError("The back end 'numpyro' is not supported.")
     choose("backend", backend, BACKENDS)
     check_count("iter", iter)
     sampling = Sampling(
@@ -175,7 +178,7 @@ def brm(
         control=dict(control or {}),
         progress=silent < 2,
     )
-    spec = make_spec(formula, data, family, prior, contrasts, prior_only=sample_prior == "only")
+    spec = make_spec(formula, data, family, prior, contrasts, sample_prior == "only", data2)
     if empty:
         return Fit(spec, sampling, backend, sample_prior, None, backend)
     check_identified(spec)
@@ -194,8 +197,7 @@ def get_prior(
     data2: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """The parameters that can take a prior, with their defaults. An empty `prior` inherits, or is flat."""
-    _refuse_unsupported(data2=data2)
-    return make_spec(formula, data, family, contrasts=contrasts).priors.default_frame()
+    return make_spec(formula, data, family, contrasts=contrasts, data2=data2).priors.default_frame()
 
 
 def model_matrix(
@@ -206,13 +208,10 @@ def model_matrix(
     contrasts: Mapping[str, Contrast] | None = None,
     data2: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The population-level design matrix, indexed by the positions of the complete rows."""
-    _refuse_unsupported(data2=data2)
-    design = make_spec(formula, data, family, contrasts=contrasts).design
-    return pd.DataFrame(design.x, index=design.kept, columns=list(design.columns))
-
-
-def _refuse_unsupported(**arguments: object) -> None:
-    for name, value in arguments.items():
-        if value is not None:
-            raise UnsupportedError(f"The argument {name}= is not supported.")
+    """The population-level design matrix of mu, indexed by the positions of the complete rows."""
+    design = make_spec(formula, data, family, contrasts=contrasts, data2=data2).design
+    mu = design.predictors[0]
+    if mu.prefix:
+        raise UnsupportedError("A non-linear, multivariate or categorical model has no single design matrix for mu.")
+    columns = linear_columns(mu)
+    return pd.DataFrame(design.x[:, columns], index=design.kept, columns=[design.columns[i] for i in columns])

@@ -167,7 +167,7 @@ def test_a_proposal_that_cannot_be_trusted_is_never_used(monkeypatch):
     def give_up(*arguments):
         raise PoorProposalError("its proposal does not fit")
 
-    monkeypatch.setattr("berm.engines.collapsed.run_chains", give_up)
+    monkeypatch.setattr("berm.engines.sampler.run_chains", give_up)
     monkeypatch.setattr("berm.engines.pymc.sample", lambda spec, sampling: "draws by NUTS")
     fit = brm("y ~ x", simulate(1), empty=True)
     assert berm.engines.choice.run(fit.spec, fit.sampling, "auto") == ("pymc", "draws by NUTS")

@@ -1,6 +1,5 @@
 """A formula applied to data."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,14 +11,29 @@ import pandas as pd
 from berm.arrays import Array
 from berm.design.contrasts import Coding, Contrast, make_coding
 from berm.design.data import Data, Value, check_text_predictor, column, load
-from berm.design.expressions import Evaluator, columns_in
+from berm.design.expressions import Evaluator, columns_in, finite
 from berm.design.factors import collation_key, is_logical, occurring
-from berm.design.groups import Grouping, combine, make_grouping
+from berm.design.groups import Grouping, make_grouping
 from berm.design.matrix import Layout, fill, make_layout
-from berm.errors import DataError, FormulaError, UnsupportedError, listed, rows_named, suggest, warn
+from berm.design.names import distinct
+from berm.design.nonlinear import covariates
+from berm.design.predictors import Predictor, make_predictors, monotonic_steps
+from berm.design.responses import (
+    Response,
+    check_against_terms,
+    check_se,
+    check_terms,
+    learn_responses,
+    read_response,
+    read_term,
+)
+from berm.errors import DataError, FormulaError, listed, rows_named, suggest, warn
 from berm.families.base import Family
 from berm.formula.model import Formula
-from berm.formula.syntax import Name, Node, names_in
+from berm.formula.sides import is_call
+from berm.formula.syntax import Call, Name, Node, names_in
+
+Observed = str | Node  # a response term's name, or an offset, a mo() term or a covariate of a non-linear formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +41,34 @@ class Design:
     """The matrices of the fitted rows, and all that was learned from the data to make them."""
 
     formula: Formula
+    family: Family
     source: pd.DataFrame  # the data as given
     kept: Array  # positions of its complete rows
     contrasts: dict[str, Contrast]  # as the user gave them
+    data2: dict[str, Any]
     state: dict[str, Any]  # what scale(), poly() and the like learned
     codings: dict[Node, Coding]
-    layout: Layout
+    responses: tuple[Response, ...]
+    predictors: tuple[Predictor, ...]
     groupings: tuple[Grouping, ...]
-    y: Array  # (rows,)
-    se: Array | None  # (rows,)
-    x: Array  # (rows, columns), not centred
+    y: Array  # (rows,), or (rows, responses) for several
+    observed: dict[Observed, Array]  # each (rows,)
+    x: Array  # (rows, columns), not centred; the predictors' columns side by side
     z: tuple[Array, ...]  # for each grouping, (rows, its coefs)
     codes: tuple[Array, ...]  # for each grouping, each row's level
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
-        return self.layout.names
+        names = [predictor.named(name) for predictor in self.predictors for name in predictor.names]
+        return distinct(names, names)
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [*(one.layout for one in self.predictors), *(part for g in self.groupings for part in g.layouts)]
+
+    @property
+    def se(self) -> Array | None:
+        return self.observed.get("se")
 
     @cached_property
     def data(self) -> pd.DataFrame:
@@ -51,40 +77,51 @@ class Design:
 
     @cached_property
     def centres(self) -> Array:
-        """What is taken from each column of `x` so that the intercept refers to the predictors' means."""
-        if not self.formula.centred:
-            return np.zeros(len(self.columns))
+        """What is taken from each column of `x` so that an intercept refers to its predictors' means."""
         means = self.x.mean(axis=0)
         means += (self.x - means).mean(axis=0)  # recovers what the first sum lost over many rows
         # A balanced contrast has a mean of zero; rounding error must not tie its prior to the intercept's.
         means[np.abs(means) <= 1e-13 * np.abs(self.x).mean(axis=0)] = 0
-        means[0] = 0
+        for one in self.predictors:
+            means[[i for i in one.columns if not one.centred or i == one.intercept or i in one.monotonic]] = 0
         return means
 
 
-def make_design(formula: Formula, data: Data, family: Family, contrasts: Mapping[str, Contrast] | None) -> Design:
+def make_design(
+    formula: Formula,
+    data: Data,
+    family: Family,
+    contrasts: Mapping[str, Contrast] | None,
+    data2: Mapping[str, Any] | None = None,
+) -> Design:
     frame = load(data)
-    if formula.se and not family.takes_se:
-        raise UnsupportedError(f"se() is not supported with the family {family.name}.")
-    group_columns = list(dict.fromkeys(name for term in formula.group_terms for name in term.factors))
-    outcomes = [formula.response, *([formula.se] if formula.se else [])]
-    used = [name for node in outcomes + formula.variables for name in columns_in(node, frame)] + group_columns
+    check_terms(formula, family)
+    if data2 is not None and not isinstance(data2, Mapping):
+        raise DataError('data2 must map names to tables, as in {"A": covariance}.')
     evaluator = Evaluator(frame, {})
+    monotonic = [variable for variable in formula.variables if is_call(variable, "mo")]
+    extras = [*(offset for side in formula.sides.values() for offset in side.offsets), *monotonic]
+    extras += covariates(formula.tree.right, formula.sides) if formula.nl else []
+    terms = {key: node for key, node in formula.response_terms.items() if key != "y2"}  # only intervals need a y2
+    by = [term.by for term in formula.group_terms if term.by]
+    nodes = [*formula.responses, *terms.values(), *formula.variables, *extras, *by]
+    used = [name for node in nodes for name in columns_in(node, frame) if name != "Inf" or name in frame.columns]
+    used += [name for term in formula.group_terms for name in term.factors]
     incomplete = evaluator.missing(list(dict.fromkeys(used)))
     kept = np.flatnonzero(~incomplete)
     if not len(kept):
         raise DataError(f"No row is complete in the columns {listed(dict.fromkeys(used))}.")
 
     # As in brms, a predictor's transform learns from all rows, and the response's from the complete ones.
-    everywhere = {variable: evaluator.value(variable) for variable in formula.variables}
+    everywhere = {variable: variable_value(variable, evaluator) for variable in formula.variables}
     evaluator.learning_rows = kept
     if formula.se:
-        _check_se(formula, evaluator)
+        check_se(formula, evaluator)
     if incomplete.any():
         warn(f"Rows with missing values are left out: {rows_named(np.flatnonzero(incomplete))}.")
-    y = finite(formula.response, evaluator.numbers(formula.response), kept)
-    check_support(formula, family, y, kept)
-    se = finite(formula.se, evaluator.numbers(formula.se), kept) if formula.se else None
+    responses = learn_responses(formula, family, evaluator, kept)
+    observed = {key: read_observed(formula, key, evaluator, kept) for key in (*formula.response_terms, *extras)}
+    y = read_responses(responses, family, evaluator, kept, {key: observed[key] for key in formula.response_terms})
     values = {variable: finite(variable, value, kept) for variable, value in everywhere.items()}
     contrasts = _checked_contrasts(contrasts, values)
     codings = {
@@ -92,54 +129,46 @@ def make_design(formula: Formula, data: Data, family: Family, contrasts: Mapping
         for variable, value in values.items()
         if isinstance(value, pd.Categorical)
     }
-    layout = make_layout(formula.population, values, codings)
-
-    groupings, codes = [], []
-    for name in sorted({term.group for term in formula.group_terms}, key=collation_key):
-        terms = [term for term in formula.group_terms if term.group == name]
-        levels, keys = combine([evaluator.factor(Name(factor))[kept] for factor in terms[0].factors])
-        groupings.append(make_grouping(terms, keys, values, codings))
+    predictors = make_predictors(formula, family, responses, values, codings)
+    owned = [(predictor, term) for predictor in predictors for term in predictor.side.group_terms]
+    layouts = {term: make_layout(term.effects, values, codings) for _, term in owned}
+    groupings, codes, z = [], [], []
+    for name in sorted({term.group for term in layouts}, key=collation_key):
+        members = [(predictor, term) for predictor, term in owned if term.group == name]
+        grouping, levels = make_grouping(members, layouts, evaluator, kept, data2 or {})
+        columns = np.hstack([fill(part, values, codings, len(kept)) for part in grouping.layouts])
+        split = grouping.terms[0].by
+        z.append(grouping.spread(columns, evaluator.factor(split)[kept] if split else None))
+        groupings.append(grouping)
         codes.append(levels)
-    if not (layout.names or groupings):
+    if not all(one.layout.names or one.side.group_terms or one.side.offsets for one in predictors):
         raise FormulaError(f"The model '{formula}' has no terms.")
-    x = fill(layout, values, codings, len(kept))
-    z = tuple(np.hstack([fill(part, values, codings, len(kept)) for part in g.layouts]) for g in groupings)
-    return Design(
-        formula, frame, kept, contrasts, evaluator.state, codings, layout, tuple(groupings), y, se, x, z, tuple(codes)
-    )
+    x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
+    learned = (contrasts, dict(data2 or {}), evaluator.state, codings, responses, predictors, tuple(groupings))
+    return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes))
 
 
-def finite(node: Node, value: Value, rows: Array) -> Any:
-    """The value in `rows`, where it must be defined."""
-    value = value[rows]
-    bad = value.isna() if isinstance(value, pd.Categorical) else ~np.isfinite(value).reshape(len(rows), -1).all(axis=1)
-    if bad.any():
-        raise DataError(f"'{node}' is infinite or undefined in {rows_named(rows[bad])}.")
-    return value
+def variable_value(variable: Node, evaluator: Evaluator) -> Value:
+    """`mo(x)` depends on parameters, so it counts as 1 and its column holds only what it is multiplied by."""
+    return evaluator.full(1.0) if is_call(variable, "mo") else evaluator.value(variable)
 
 
-def check_support(formula: Formula, family: Family, y: Array, rows: Array) -> None:
-    if (outside := ~family.in_support(y)).any():
-        raise DataError(
-            f"The family {family.name} needs a {family.support} response, "
-            f"but '{formula.response}' is not in {rows_named(rows[outside])}."
-        )
+def read_observed(formula: Formula, key: Observed, evaluator: Evaluator, rows: Array) -> Array:
+    if isinstance(key, str):
+        return read_term(key, formula.response_terms[key], evaluator, rows)
+    if isinstance(key, Call) and key.function == "mo":
+        return monotonic_steps(key, evaluator, rows)
+    return finite(key, evaluator.numbers(key), rows)
 
 
-def _check_se(formula: Formula, evaluator: Evaluator) -> None:
-    """A study with an effect but no usable standard error is a mistake, not a row to drop."""
-    assert formula.se is not None
-    se, y = evaluator.numbers(formula.se), evaluator.numbers(formula.response)
-    if (bad := ~np.isnan(y) & ~((se > 0) & np.isfinite(se))).any():
-        raise DataError(
-            f"se({formula.se}) must be positive and finite, but is {listed(se[bad], 8)} "
-            f"in {rows_named(np.flatnonzero(bad))}."
-        )
-    variance = r"(?i)vi?|var|vi?[._].*|var[._].*|.*[._](?:v|vi|var)|.*variance.*"
-    if isinstance(formula.se, Name) and re.fullmatch(variance, formula.se.name):
-        warn(
-            f"se() takes standard errors, but '{formula.se}' looks like a variance. If so, use se(sqrt({formula.se}))."
-        )
+def read_responses(
+    responses: Iterable[Response], family: Family, evaluator: Evaluator, rows: Array, terms: Mapping[str, Array]
+) -> Array:
+    columns = []
+    for response in responses:
+        columns.append(read_response(response, family, evaluator, rows))
+        check_against_terms(response.node, columns[-1], terms, rows)
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
 
 def _key(variable: Node) -> str:

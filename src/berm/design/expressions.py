@@ -10,7 +10,7 @@ from berm.arrays import Array
 from berm.design import bases
 from berm.design.data import Value, check_no_merged_labels, column, is_number, kind_of, not_numbers, read_value
 from berm.design.factors import as_factor, is_logical, label, logical, with_levels
-from berm.errors import DataError, FormulaError, UnsupportedError, suggest
+from berm.errors import DataError, FormulaError, UnsupportedError, rows_named, suggest
 from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate
 from berm.formula.syntax import FLAGS, Binary, Call, Logical, Name, Node, Number, Text, names_in, read_flag, unwrap
 
@@ -259,3 +259,12 @@ class Evaluator:
         if any(isinstance(item, str) for item in items):
             raise FormulaError(f"Expected numbers, not {node}.")
         return np.array(items, float)
+
+
+def finite(node: Node, value: Value, rows: Array) -> Any:
+    """The value in `rows`, where it must be defined."""
+    value = value[rows]
+    bad = value.isna() if isinstance(value, pd.Categorical) else ~np.isfinite(value).reshape(len(rows), -1).all(axis=1)
+    if bad.any():
+        raise DataError(f"'{node}' is infinite or undefined in {rows_named(rows[bad])}.")
+    return value

@@ -1,34 +1,42 @@
 """Grouping factors: their levels and their coefficients."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.contrasts import Coding
-from berm.design.data import Value
-from berm.design.factors import collation_key
-from berm.design.matrix import Layout, make_layout
-from berm.design.names import distinct
-from berm.errors import FormulaError
-from berm.formula.model import GroupTerm
-from berm.formula.syntax import Node
+from berm.design.expressions import Evaluator
+from berm.design.factors import codes_in, collation_key, label, occurring
+from berm.design.matrix import Layout
+from berm.design.names import clean, distinct
+from berm.design.predictors import Predictor
+from berm.errors import DataError, FormulaError, listed
+from berm.formula.sides import GroupTerm
+from berm.formula.syntax import Name
 
 Key = tuple[str, ...]  # a level, as its labels in each of the grouping's factors
 
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """All the group terms that share a grouping factor."""
+    """All the group terms that share a grouping factor, from all of a model's formulas.
+
+    Under `gr(g, by = f)` each effect is one coefficient for each level of `f`, and a group's rows use only its own.
+    """
 
     name: str
     factors: tuple[str, ...]
     keys: tuple[Key, ...]
     terms: tuple[GroupTerm, ...]
     layouts: tuple[Layout, ...]  # one for each term
+    owners: tuple[Predictor, ...]  # one for each term
+    by_levels: tuple[str, ...] = ()
+    by_codes: Array | None = None  # for each level, its position in `by_levels`
+    cov: Array | None = None  # the known covariance among the levels
 
     @cached_property
     def levels(self) -> tuple[str, ...]:
@@ -36,18 +44,58 @@ class Grouping:
         return distinct(joined, [":".join(key) for key in self.keys])
 
     @cached_property
+    def effects(self) -> tuple[tuple[Predictor, str], ...]:
+        """What varies: each effect's predictor, and its name there."""
+        return tuple(
+            (owner, name) for owner, part in zip(self.owners, self.layouts, strict=True) for name in part.names
+        )
+
+    @property
+    def copies(self) -> int:
+        return max(1, len(self.by_levels))
+
+    @cached_property
     def coefs(self) -> tuple[str, ...]:
-        return tuple(name for layout in self.layouts for name in layout.names)
+        suffixes = [":" + clean(f"{self.terms[0].by}{level}") for level in self.by_levels] or [""]
+        return tuple(owner.named(name) + suffix for suffix in suffixes for owner, name in self.effects)
+
+    def effect_of(self, coef: int) -> tuple[Predictor, str]:
+        return self.effects[coef % len(self.effects)]
+
+    @property
+    def own_coefs(self) -> Array:
+        """For each level and effect, the coefficient that its rows use."""
+        copy = np.zeros(len(self.keys), int) if self.by_codes is None else self.by_codes
+        return copy[:, None] * len(self.effects) + np.arange(len(self.effects))
 
     @cached_property
     def blocks(self) -> tuple[range, ...]:
         """The sets of coefficients that are correlated with each other."""
         blocks: list[range] = []
-        for term, layout in zip(self.terms, self.layouts, strict=True):
+        for i, (term, layout) in list(enumerate(zip(self.terms, self.layouts, strict=True))) * self.copies:
             start = blocks[-1].stop if blocks else 0
             whole = range(start, start + len(layout.names))
-            blocks += [whole] if term.correlated else [range(i, i + 1) for i in whole]
+            if i and term.id and term.id == self.terms[i - 1].id:
+                blocks[-1] = range(blocks[-1].start, whole.stop)
+            else:
+                blocks += [whole] if term.correlated else [range(k, k + 1) for k in whole]
         return tuple(blocks)
+
+    def spread(self, z: Array, by: pd.Categorical | None) -> Array:
+        """The columns of `effects` as those of `coefs`."""
+        if by is None:
+            return z
+        if ((codes := codes_in(by, self.by_levels)) < 0).any():
+            raise DataError(f"'{self.terms[0].by}' must be one of {listed(self.by_levels)}.")
+        return np.hstack([z * (codes == code)[:, None] for code in range(self.copies)])
+
+    def with_levels(self, positions: Array) -> "Grouping":
+        return replace(
+            self,
+            keys=tuple(self.keys[i] for i in positions),
+            by_codes=None if self.by_codes is None else self.by_codes[positions],
+            cov=None if self.cov is None else self.cov[np.ix_(positions, positions)],
+        )
 
 
 def combine(factors: Sequence[pd.Categorical]) -> tuple[Array, tuple[Key, ...]]:
@@ -65,13 +113,50 @@ def combine(factors: Sequence[pd.Categorical]) -> tuple[Array, tuple[Key, ...]]:
 
 
 def make_grouping(
-    terms: Sequence[GroupTerm], keys: tuple[Key, ...], values: Mapping[Node, Value], codings: Mapping[Node, Coding]
-) -> Grouping:
-    layouts = tuple(make_layout(term.effects, values, codings) for term in terms)
-    grouping = Grouping(terms[0].group, terms[0].factors, keys, tuple(terms), layouts)
+    owned: Sequence[tuple[Predictor, GroupTerm]],
+    layouts: Mapping[GroupTerm, Layout],
+    evaluator: Evaluator,
+    rows: Array,
+    data2: Mapping[str, Any],
+) -> tuple[Grouping, Array]:
+    """The grouping of these terms, and each row's level."""
+    ids = [term.id or position for position, (_, term) in enumerate(owned)]
+    owners, terms = zip(*(owned[i] for i in sorted(range(len(owned)), key=lambda i: ids.index(ids[i]))), strict=True)
+    first = terms[0]
+    if len({(term.by, term.cov) for term in terms}) > 1:
+        raise FormulaError(f"All group terms for '{first.group}' must have the same by and cov; or copy the column.")
+    codes, keys = combine([evaluator.factor(Name(factor))[rows] for factor in first.factors])
+    grouping = Grouping(first.group, first.factors, keys, terms, tuple(layouts[term] for term in terms), owners)
     if repeated := [name for name in grouping.coefs if grouping.coefs.count(name) > 1]:
         raise FormulaError(
             f"'{repeated[0]}' varies by '{grouping.name}' in two group terms. "
             f"Keep it in one; (0 + x | {grouping.name}) is a slope without an intercept."
         )
-    return grouping
+    if first.by:
+        by = evaluator.factor(first.by)[rows]
+        by_rows, by_codes = codes_in(by, occurring(by)), np.zeros(len(keys), int)
+        by_codes[codes] = by_rows
+        if (mixed := by_codes[codes] != by_rows).any():
+            levels = listed(grouping.levels[code] for code in np.unique(codes[mixed]))
+            raise DataError(
+                f"Each level of '{grouping.name}' needs one value of '{first.by}', but {levels} have several."
+            )
+        grouping = replace(grouping, by_levels=occurring(by), by_codes=by_codes)
+    if first.cov:
+        grouping = replace(grouping, cov=_known_covariance(first.cov, data2, grouping.levels))
+    return grouping, codes
+
+
+def _known_covariance(name: str, data2: Mapping[str, Any], levels: tuple[str, ...]) -> Array:
+    if not isinstance(table := data2.get(name), pd.DataFrame) or table.shape[0] != table.shape[1]:
+        raise DataError(f'gr(cov = {name}) needs data2={{"{name}": ...}}, a square DataFrame indexed by the levels.')
+    labels = pd.Index(map(label, table.index))
+    if set(columns := pd.Index(map(label, table.columns))) == set(labels) and columns.is_unique:
+        table = table.iloc[:, columns.get_indexer(labels)]
+    if absent := [level for level in levels if level not in labels] or list(labels[labels.duplicated()]):
+        raise DataError(f"The index of '{name}' must hold each level once, which fails for {listed(absent)}.")
+    positions = labels.get_indexer(list(levels))
+    matrix = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)[np.ix_(positions, positions)]
+    if not (np.allclose(matrix, matrix.T, atol=1e-8 * np.abs(matrix).max()) and np.linalg.eigvalsh(matrix)[0] > 0):
+        raise DataError(f"'{name}' must be a symmetric, positive definite matrix of numbers.")
+    return (matrix + matrix.T) / 2

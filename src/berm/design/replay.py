@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.data import Data, load
-from berm.design.design import Design, finite
-from berm.design.expressions import Evaluator
+from berm.design.data import Data, Value, load
+from berm.design.design import Design, Observed, read_observed, read_responses, variable_value
+from berm.design.expressions import Evaluator, finite
 from berm.design.groups import Grouping, combine
 from berm.design.matrix import Layout, fill
-from berm.errors import BermError, DataError, FormulaError, listed, rows_named, suggest
-from berm.formula.model import split_groups
+from berm.design.predictors import Predictor
+from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, suggest
 from berm.formula.parser import parse
+from berm.formula.sides import read_side
 from berm.formula.syntax import Name, Node, Unary
 
 
@@ -34,35 +35,39 @@ class Rows:
         self.design, self.is_new = design, newdata is not None
         self.data = design.data if newdata is None else load(newdata)
         self.evaluator = Evaluator(self.data, design.state)
+        self.all = np.arange(len(self.data))
+        self._read: dict[Observed | Predictor, Array] = {}
 
-    def numbers(self, node: Node) -> Array:
-        return finite(node, self.evaluator.numbers(node), np.arange(len(self.data)))
-
-    def _fill(self, layout: Layout) -> Array:
+    def _values(self, layout: Layout) -> dict[Node, Value]:
         values, codings = {}, self.design.codings
         for variable in dict.fromkeys(variable for term in layout.terms for variable, _ in term):
-            value = self.evaluator.factor(variable) if variable in codings else self.evaluator.value(variable)
+            value = self.evaluator.factor(variable) if variable in codings else variable_value(variable, self.evaluator)
             if variable not in codings and isinstance(value, pd.Categorical):
                 value = self.evaluator.numbers(variable)
-            values[variable] = finite(variable, value, np.arange(len(self.data)))
-        return fill(layout, values, codings, len(self.data))
+            values[variable] = finite(variable, value, self.all)
+        return values
 
-    @cached_property
-    def x(self) -> Array:
-        return self._fill(self.design.layout) if self.is_new else self.design.x
+    def columns_of(self, predictor: Predictor) -> Array:
+        if not self.is_new:
+            return self.design.x[:, predictor.start : predictor.columns.stop]
+        if predictor not in self._read:
+            self._read[predictor] = predictor.fill(self._values(predictor.layout), self.design.codings, len(self.data))
+        return self._read[predictor]
 
     @cached_property
     def y(self) -> Array:
-        return self.numbers(self.design.formula.response) if self.is_new else self.design.y
+        design = self.design
+        if not self.is_new:
+            return design.y
+        terms = {key: self.observed(key) for key in design.formula.response_terms if key != "weights"}
+        return read_responses(design.responses, design.family, self.evaluator, self.all, terms)
 
-    @cached_property
-    def se(self) -> Array | None:
-        node = self.design.formula.se
-        if node is None or not self.is_new:
-            return self.design.se
-        if (bad := (se := self.numbers(node)) < 0).any():
-            raise DataError(f"se({node}) is negative in {rows_named(np.flatnonzero(bad))}.")
-        return se
+    def observed(self, key: Observed) -> Array:
+        if not self.is_new:
+            return self.design.observed[key]
+        if key not in self._read:
+            self._read[key] = read_observed(self.design.formula, key, self.evaluator, self.all)
+        return self._read[key]
 
     def groups(self, re_formula: str | float | None, allow_new_levels: bool) -> list[GroupRows]:
         parts = []
@@ -74,7 +79,11 @@ class Rows:
             if not self.is_new:
                 parts.append(GroupRows(index, coefs, self.design.z[index][:, coefs], self.design.codes[index]))
                 continue
-            z = np.hstack([self._fill(layout) for layout in grouping.layouts])[:, coefs]
+            parts_of_z = [
+                fill(part, self._values(part), self.design.codings, len(self.data)) for part in grouping.layouts
+            ]
+            by = grouping.terms[0].by
+            z = grouping.spread(np.hstack(parts_of_z), self.evaluator.factor(by) if by else None)[:, coefs]
             parts.append(GroupRows(index, coefs, z, self._codes(grouping, allow_new_levels)))
         return parts
 
@@ -96,6 +105,8 @@ class Rows:
         if unseen and not allow_new_levels:
             labels = listed("_".join(key) or "(missing)" for key in unseen)
             raise DataError(f"'{grouping.name}' has levels that the fit has not seen: {labels}. {advice}")
+        if unseen and grouping.cov is not None:
+            raise UnsupportedError(f"New levels of '{grouping.name}' have no known covariance with the fitted ones.")
         known |= {key: code for code, key in enumerate(unseen, len(known))}
         return np.array([known[key] for key in keys])[codes]
 
@@ -116,14 +127,15 @@ def _chosen(design: Design, re_formula: str | float | None) -> list[list[int]]:
     if not isinstance(re_formula, str) or re_formula.strip() == "NA":
         return chosen
     tree = parse(re_formula)
-    population, terms = split_groups(tree.operand if isinstance(tree, Unary) and tree.op == "~" else tree)
-    if population.terms:
+    side = read_side(tree.operand if isinstance(tree, Unary) and tree.op == "~" else tree)
+    if side.population.terms:
         raise FormulaError(f"re_formula takes group terms only, not '{re_formula}'.")
     names = [grouping.name for grouping in design.groupings]
-    for term in terms:
+    for term in side.group_terms:
         if term.group not in names:
             raise FormulaError(f"The model has no group terms for '{term.group}'. {suggest(term.group, names)}")
-        owners = [owner for layout in design.groupings[names.index(term.group)].layouts for owner in layout.owners]
+        grouping = design.groupings[names.index(term.group)]
+        owners = [owner for layout in grouping.layouts for owner in layout.owners] * grouping.copies
         for wanted in [*[frozenset()] * term.effects.intercept, *map(frozenset, term.effects.terms)]:
             if wanted not in owners:
                 raise FormulaError(
@@ -134,8 +146,11 @@ def _chosen(design: Design, re_formula: str | float | None) -> list[list[int]]:
 
 
 def population_matrix(design: Design, frame: Data) -> pd.DataFrame:
-    """The population-level design of new rows."""
-    return pd.DataFrame(Rows(design, frame).x, columns=list(design.columns))
+    """The population-level design of mu for new rows, where mu is linear in its coefficients."""
+    mu = design.predictors[0]
+    if mu.prefix or mu.monotonic:
+        raise UnsupportedError("This needs one linear predictor for mu: no mo(), nl, mvbind() or categorical family.")
+    return pd.DataFrame(Rows(design, frame).columns_of(mu), columns=list(design.columns[: mu.columns.stop]))
 
 
 def subset(design: Design, rows: Sequence[int] | Array) -> Design:
@@ -143,14 +158,14 @@ def subset(design: Design, rows: Sequence[int] | Array) -> Design:
     groupings, codes = [], []
     for grouping, all_codes in zip(design.groupings, design.codes, strict=True):
         occurring, renumbered = np.unique(all_codes[rows], return_inverse=True)
-        groupings.append(replace(grouping, keys=tuple(grouping.keys[i] for i in occurring)))
+        groupings.append(grouping.with_levels(occurring))
         codes.append(renumbered)
     return replace(
         design,
         kept=design.kept[rows],
         groupings=tuple(groupings),
         y=design.y[rows],
-        se=None if design.se is None else design.se[rows],
+        observed={key: values[rows] for key, values in design.observed.items()},
         x=design.x[rows],
         z=tuple(z[rows] for z in design.z),
         codes=tuple(codes),

@@ -13,7 +13,6 @@ from berm.display.page import Page, Section
 from berm.display.ratios import format_error, format_ratio
 from berm.errors import BermError
 from berm.inference.comparison import log_evidences, model_labels
-from berm.inference.evidence import TARGET_ERROR
 from berm.inference.hypotheses.sensitivity import across_widths, varied_priors
 from berm.inference.hypotheses.table import read_claims
 from berm.inference.hypotheses.verdict import label_for
@@ -82,7 +81,7 @@ def prior_sensitivity(
     class_: str | None = "b",
     group: str = "",
     vary: str | Sequence[str] | None = None,
-    error: float = TARGET_ERROR,
+    error: float | None = None,
 ) -> Sensitivity:
     """A hypothesis's Bayes factor and estimate under wider and narrower priors, with no refit.
 

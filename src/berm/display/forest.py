@@ -31,7 +31,7 @@ def forest(fit: Posterior, prob: float, sort: bool, xlabel: str | None) -> Figur
     _check_drawable(fit)
     design, probs = fit.spec.design, central_interval(prob)
     assert design.se is not None
-    pooled = flat(fit.beta)
+    pooled = fit.coefficients["b_Intercept"].reshape(-1, 1)
     studies = pooled + flat(fit.draws.effects[0])[..., 0]
     order = np.argsort(studies.mean(axis=0), kind="stable") if sort else np.arange(studies.shape[1])
     data_rows = np.argsort(design.codes[0])[order]

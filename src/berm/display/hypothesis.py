@@ -13,7 +13,6 @@ from berm.display.page import Page, Section
 from berm.display.ratios import bayes_factor_text, format_error, format_probability, format_ratio
 from berm.display.sentences import sentence
 from berm.errors import BermError
-from berm.inference.evidence import TARGET_ERROR
 from berm.inference.hypotheses.table import Outcome, Statements, assess, read_claims, tabulate
 from berm.model.posterior import Posterior
 
@@ -97,7 +96,7 @@ def hypothesis(
     scope: str = "standard",
     alpha: float = 0.05,
     robust: bool = False,
-    error: float = TARGET_ERROR,
+    error: float | None = None,
 ) -> Hypotheses:
     """Estimate and test one hypothesis, a list of them, or a dict of named ones.
 

@@ -14,7 +14,7 @@ from berm.display.page import Page, Section
 from berm.display.ratios import bayes_factor_text, format_error
 from berm.errors import BermError, choose, listed
 from berm.inference.estimates import central_interval
-from berm.inference.evidence import TARGET_ERROR, check_error
+from berm.inference.evidence import target_error
 from berm.inference.hypotheses.table import Outcome, priors_in_words
 from berm.inference.hypotheses.verdict import evidence_label
 from berm.inference.intervals import shortest_interval
@@ -32,11 +32,11 @@ class MarginalMeans(Page):
     quantity: str  # the name of the estimates' column
     weighting: str
     level: float
-    error: float
+    error: float | None
 
     def __post_init__(self) -> None:
         central_interval(self.level)
-        check_error(self.error)
+        target_error(self.fit, self.error)
         if self.quantity in self.margins.axes:
             raise BermError(f"The predictor '{self.quantity}' has the name of the estimates' column; rename it.")
 
@@ -62,7 +62,7 @@ class MarginalMeans(Page):
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        return combinations.against_zero(self.fit, self.margins.rows, self.labels, self.error)
+        return combinations.against_zero(self.fit, self.margins.rows, self.labels, target_error(self.fit, self.error))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -149,7 +149,7 @@ def emmeans(
     weights: CellWeights = "equal",
     type: str = "link",
     level: float = 0.95,
-    error: float = TARGET_ERROR,
+    error: float | None = None,
 ) -> MarginalMeans:
     """Estimated marginal means for each combination of the predictors `specs`, within each of `by`.
 
@@ -170,7 +170,7 @@ def emtrends(
     at: Mapping[str, Any] | None = None,
     weights: CellWeights = "equal",
     level: float = 0.95,
-    error: float = TARGET_ERROR,
+    error: float | None = None,
 ) -> MarginalMeans:
     """The slope of the linear predictor for one unit of the column `var`, on the grid of `emmeans`."""
     margins = marginal(fit, specs, by, at, weights, str(var))

@@ -11,6 +11,7 @@ from berm.errors import listed
 from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec, cor_pairs
+from berm.priors.prior import Prior
 
 _CODINGS = {
     "contr.treatment": "treatment contrasts, which compare each level with the first",
@@ -47,7 +48,7 @@ def counted(number: int, noun: str) -> str:
 def is_stated(spec: ModelSpec, name: str) -> bool:
     """Whether the user chose the prior of a coefficient, an sd or sigma."""
     row = spec.prior_rows[name]
-    return spec.priors.in_use(row.class_, row.coef, row.group)[1] == "user"
+    return spec.priors.in_use(row)[1] == "user"
 
 
 def _model(spec: ModelSpec) -> list[Block]:
@@ -75,7 +76,7 @@ def _model(spec: ModelSpec) -> list[Block]:
 
 def _codings(spec: ModelSpec) -> list[Block]:
     design, sentences, matrices = spec.design, [], list[Block]()
-    layouts = [design.layout, *(layout for grouping in design.groupings for layout in grouping.layouts)]
+    layouts = design.layouts
     for variable, coding in design.codings.items():
         by_level = [full for layout in layouts for term in layout.terms for part, full in term if part == variable]
         how = _CODINGS.get(coding.name, "the contrasts in the table below")
@@ -95,14 +96,14 @@ def _codings(spec: ModelSpec) -> list[Block]:
 
 def _priors(spec: ModelSpec) -> list[Block]:
     rows = []
-    for name, prior in spec.distributions.items():
+    for name, prior in ((name, spec.distributions[name]) for name in spec.prior_rows):
         text = str(prior) if spec.prior_rows[name].text else "flat"
         if not prior.is_constant and np.isfinite([prior.lower, prior.upper]).any():
             text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-∞").replace("inf]", "∞)")
         rows.append((name, text, is_stated(spec, name)))
     for grouping in spec.design.groupings:
         if cor_pairs(grouping):
-            stated = spec.priors.in_use("cor", "", grouping.name)[1] == "user"
+            stated = spec.priors.in_use(Prior("", "cor", group=grouping.name))[1] == "user"
             rows.append((f"cor_{grouping.name}", f"lkj({spec.lkj(grouping):g})", stated))
     cells = [(name, text, "chosen" if stated else "default") for name, text, stated in rows]
     sentences = ["Parameters had the priors in the table below."]

@@ -56,8 +56,11 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
         labels |= {cor_name(group, i, j): f"cor({group.coefs[i]},{group.coefs[j]})" for i, j in cor_pairs(group)}
         heading = "" if random else "Multilevel Hyperparameters:\n"
         random[group.name] = section(f"{heading}~{group.name} (Number of levels: {len(group.levels)})", labels)
-    fixed = section("Regression Coefficients:", {f"b_{name}": name for name in spec.design.columns})
-    spec_pars = section("Further Distributional Parameters:", {"sigma": "sigma"} if spec.has_sigma else {})
+    fixed = section("Regression Coefficients:", {name: name.partition("_")[2] for name in fit.coefficients})
+    section("Monotonic Simplex Parameters:", {n: n.removeprefix("simo_") for n in fit.scalars if n.startswith("simo_")})
+    spec_pars = section("Further Distributional Parameters:", {name: name for name in spec.dpars})
+    pairs = {name: name.split("__")[1:] for name in fit.scalars if name.startswith("rescor__")}
+    section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
     sections.append(Section(_footer(fit, robust)))
     sections += [Section(textwrap.fill(f"Warning: {problem}", _LINE)) for problem in convergence_problems(fit)]
     return Summary(fixed, random, spec_pars, _model_facts(fit) + _sampling_facts(fit), sections)
@@ -77,12 +80,15 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
 def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
     spec, design = fit.spec, fit.spec.design
     dropped = len(design.source) - len(design.kept)
+    links = {"mu": spec.family.link} | {d.name: d.link for d in spec.family.dpars if d.name in design.formula.sides}
     facts = [
         ("Family", spec.family.name),
-        ("Links", f"mu = {spec.family.link}"),
+        ("Links", "; ".join(f"{name} = {link}" for name, link in links.items())),
         ("Formula", str(design.formula)),
         ("Data", f"Number of observations: {len(design.y)}" + f" ({dropped} incomplete left out)" * bool(dropped)),
     ]
+    for response in (response for response in design.responses if response.categories):
+        facts.append(("Response", f"{response.node}: {listed(response.categories)}"))
     for i, (variable, coding) in enumerate(design.codings.items()):
         facts.append(("" if i else "Coding", f"{variable}: {_coding_text(fit, variable, coding)}"))
     return facts
@@ -90,7 +96,7 @@ def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
 
 def _coding_text(fit: Posterior, variable: object, coding: Coding) -> str:
     design = fit.spec.design
-    layouts = [design.layout, *(layout for grouping in design.groupings for layout in grouping.layouts)]
+    layouts = design.layouts
     if all(full for layout in layouts for term in layout.terms for part, full in term if part == variable):
         return f"one column a level ({listed(coding.levels, 8)})"
     if coding.name == "contr.treatment":

@@ -3,20 +3,20 @@
 import math
 from importlib import import_module
 
-from berm.engines import collapsed
+from berm.engines import sampler
 from berm.engines.adaptive.target import PoorProposalError
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
 
-BACKENDS = ("auto", "collapsed", "pymc", "bambi")
+BACKENDS = ("auto", "collapsed", "pymc", "bambi", "numpyro")
 
 
 def run(spec: ModelSpec, sampling: Sampling, backend: str) -> tuple[str, Draws]:
     """Sample, and say which engine did. "auto" is the collapsed engine, unless NUTS is cheaper or it is unsure."""
     if backend in ("auto", "collapsed"):
         try:
-            return "collapsed", collapsed.sample(spec, sampling, _nuts_seconds(spec) if backend == "auto" else math.inf)
+            return "collapsed", sampler.sample(spec, sampling, _nuts_seconds(spec) if backend == "auto" else math.inf)
         except UnsupportedError as error:
             if backend == "collapsed":
                 cause = f"The collapsed engine gave up: {error}." if isinstance(error, PoorProposalError) else error
@@ -28,5 +28,7 @@ def run(spec: ModelSpec, sampling: Sampling, backend: str) -> tuple[str, Draws]:
 def _nuts_seconds(spec: ModelSpec) -> float:
     """Roughly, for compiling and 1,000 effective draws."""
     design = spec.design
-    gradient = 1e-5 + 2e-9 * (design.x.size + 4 * sum(z.size for z in design.z) + 4 * len(design.y))
+    gradient = 1e-5 + 2e-9 * (
+        design.x.size + 4 * sum(z.size for z in design.z) + (4 if spec.is_gaussian else 15) * len(design.y)
+    )
     return 10 + 500_000 * gradient

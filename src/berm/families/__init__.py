@@ -1,29 +1,23 @@
-"""Response distributions, each declared once."""
+"""Response distributions. Each module of `catalogue` declares one, as `FAMILY`, and is found by being there."""
 
-from berm.errors import BermError, UnsupportedError
-from berm.families import log_normal, normal
+import pkgutil
+from importlib import import_module
+
+from berm.errors import BermError, UnsupportedError, suggest
+from berm.families import catalogue
 from berm.families.base import Family
 
-FAMILIES = {family.name: family for family in (normal.FAMILY, log_normal.FAMILY)}
+_MODULES = [import_module(f"{catalogue.__name__}.{module.name}") for module in pkgutil.iter_modules(catalogue.__path__)]
+FAMILIES: dict[str, Family] = {module.FAMILY.name: module.FAMILY for module in _MODULES}
+_BY_ANY_NAME = {name: family for family in FAMILIES.values() for name in (family.name, *family.aliases)}
 
 
-def brmsfamily(name: str | Family, link: str | None = None) -> Family:
-    """A family by its name in brms."""
+def brmsfamily(name: str | Family, link: str | None = None, **links: str) -> Family:
+    """A family by its name in brms, with the link of mu and, as `link_sigma=` and so on, those of other parameters."""
     if isinstance(name, Family):
-        return brmsfamily(name.name, link or name.link)
+        return name(link, **links)
     if not isinstance(name, str):
         raise BermError(f'A family is a name such as "gaussian" or a call such as gaussian(), not {name!r}.')
-    family = FAMILIES.get({"normal": "gaussian"}.get(name.lower(), name.lower()))
-    if family is None:
-        raise UnsupportedError(f"The family '{name}' is not supported. berm has {' and '.join(FAMILIES)}.")
-    if link not in (None, family.link):
-        raise UnsupportedError(f"The link '{link}' is not supported: {family.name} takes '{family.link}'.")
-    return family
-
-
-def gaussian(link: str = "identity") -> Family:
-    return brmsfamily("gaussian", link)
-
-
-def lognormal(link: str = "identity") -> Family:
-    return brmsfamily("lognormal", link)
+    if name.lower() not in _BY_ANY_NAME:
+        raise UnsupportedError(f"The family '{name}' is not supported. {suggest(name, FAMILIES)}")
+    return _BY_ANY_NAME[name.lower()](link, **links)

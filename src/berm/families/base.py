@@ -1,29 +1,142 @@
 """What a family declares."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
 
 from berm.arrays import Array
+from berm.errors import UnsupportedError, listed
+from berm.families.links import LINKS, Link
+from berm.families.maths import NUMPY, Maths, Tensor
+
+
+@dataclass(frozen=True)
+class Dpar:
+    """A parameter of the family besides mu. In its priors, `{scale}` is the response's scale."""
+
+    name: str
+    prior: str  # as a single number
+    intercept_prior: str  # as the intercept of its own formula
+    links: tuple[str, ...] = ("log", "identity", "softplus", "squareplus")
+    lower: float = 0
+    upper: float = math.inf
+    typical: float | Literal["scale", "least"] = 1.0  # a first guess: a number, the response's sd, or below its minimum
+    fixed: float | None = None  # its value, unless it has a formula
+
+    @property
+    def link(self) -> str:
+        return self.links[0]
+
+
+class Parameters(dict[str, Tensor]):
+    """A distribution's parameters as attributes: the dpars, `eta` and `link`, and `trials`, `dec` or `thresholds`.
+
+    `mu` is computed only if it is asked for, since many densities need just its log.
+    """
+
+    def __init__(self, m: Maths, link: Link, **values: Tensor) -> None:
+        super().__init__(values)
+        self.m, self.link = m, link
+
+    def __getattr__(self, name: str) -> Tensor:
+        if name == "mu" and name not in self:
+            self[name] = self.link.inverse(self.m, self["eta"])
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+    @property
+    def log_mu(self) -> Tensor:
+        return self.link.log(self.m, self["eta"])
+
+    @property
+    def log_complement(self) -> Tensor:
+        """log(1 - mu)."""
+        return self.link.log_complement(self.m, self["eta"])
 
 
 @dataclass(frozen=True, repr=False)
 class Family:
-    """A response distribution. Its functions take the linear predictor `mu` and the residual sd `sigma`."""
-
     name: str
-    link: str
+    links: tuple[str, ...]  # the first is in use
     support: str  # in words, for messages
     in_support: Callable[[Array], Array]
-    takes_se: bool
-    distribution: Callable[[Array, Array], Any]  # a frozen SciPy distribution
-    mean: Callable[[Array, Array], Array]
-    to_normal: Callable[[Array], Array]  # maps the response to the scale on which it is normal
-    log_jacobian: Callable[[Array], Array]  # of that map, by row
-    is_discrete: bool = False
-
-    def inverse_link(self, eta: Array) -> Array:
-        return eta
+    log_density: Callable[[Maths, Tensor, Parameters], Tensor]
+    draw: Callable[[np.random.Generator, Parameters], Array]  # in the shape of `eta`
+    mean: Callable[[Parameters], Array] = lambda p: p.mu  # for categories their probabilities, on a last axis
+    # The log of P(Y > y) if the last argument is true, else of P(Y <= y). Censoring and truncation need it.
+    log_tail: Callable[[Maths, Tensor, Parameters, bool], Tensor] | None = None
+    dpars: tuple[Dpar, ...] = ()
+    response: Literal["real", "count", "binary", "ordinal", "categorical"] = "real"
+    needs: str = ""  # a response term that must be given
+    takes_se: bool = False
+    log_scale: bool = False  # whether mu belongs to the log of the response
+    is_normal: bool = False  # on that scale
+    has_atoms: bool = False  # whether a real response can take some value with positive probability
+    ordered_thresholds: bool = False
+    aliases: tuple[str, ...] = field(default=(), compare=False)
 
     def __repr__(self) -> str:
         return f"{self.name}(link={self.link!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name, since its functions cannot be pickled."""
+        from berm.families import brmsfamily
+
+        return partial(brmsfamily, self.name, self.link, **{f"link_{d.name}": d.link for d in self.dpars}), ()
+
+    def __call__(self, link: str | None = None, **links: str) -> "Family":
+        """The family with other links, such as `gaussian("log", link_sigma="identity")`."""
+        wanted = {"link": link} | links
+        dpars = [replace(d, links=self._first(d.links, wanted.pop(f"link_{d.name}", None), d.name)) for d in self.dpars]
+        changed = replace(self, links=self._first(self.links, wanted.pop("link"), "mu"), dpars=tuple(dpars))
+        if wanted:
+            raise UnsupportedError(f"The family {self.name} has no argument {listed(wanted)}.")
+        return changed
+
+    def _first(self, links: tuple[str, ...], link: Any, dpar: str) -> tuple[str, ...]:
+        if link is not None and link not in links:
+            raise UnsupportedError(f"The link '{link}' is not supported: {self.name}'s {dpar} takes {listed(links)}.")
+        return tuple(dict.fromkeys([link or links[0], *links]))
+
+    @property
+    def link(self) -> str:
+        return self.links[0]
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.response != "real"
+
+    @property
+    def has_categories(self) -> bool:
+        return self.response in ("ordinal", "categorical")
+
+    def inverse_link(self, eta: Array) -> Array:
+        return LINKS[self.link].inverse(NUMPY, eta)
+
+    def to_normal(self, y: Array) -> Array:
+        """The response on the scale of mu."""
+        return np.log(y) if self.log_scale else y
+
+
+def is_count(y: Array) -> Array:
+    return (y >= 0) & (y == np.round(y))
+
+
+def is_positive(y: Array) -> Array:
+    return y > 0
+
+
+_HALF_T = "student_t(3, 0, 2.5)"
+SIGMA = Dpar("sigma", "student_t(3, 0, {scale})", _HALF_T, typical="scale")
+SHAPE = Dpar("shape", "gamma(0.01, 0.01)", _HALF_T, typical=2)
+PHI = Dpar("phi", "gamma(0.01, 0.01)", _HALF_T, typical=5)
+NDT = Dpar("ndt", "uniform(0, min_Y)", "", typical="least")
+
+
+def probability(name: str, typical: float = 0.2) -> Dpar:
+    return Dpar(name, "beta(1, 1)", "logistic(0, 1)", ("logit", "identity"), 0, 1, typical)

@@ -1,140 +1,143 @@
-"""A model formula: response, population-level terms and group terms, independent of any data."""
+"""A model's formulas, independent of any data and of the family."""
 
 from dataclasses import dataclass
 
 from berm.errors import FormulaError, UnsupportedError
+from berm.formula.arithmetic import constant
 from berm.formula.parser import parse
-from berm.formula.syntax import Binary, Call, Name, Node, Number, names_in, read_flag, split, walk
-from berm.formula.terms import Term, Terms, expand, is_bar
+from berm.formula.sides import GroupTerm, Side, read_side
+from berm.formula.syntax import Binary, Call, Name, Node, names_in, read_flag, split, walk
+from berm.formula.terms import Terms, is_bar
 
+# Each response term's arguments, and the names under which their values are kept.
+_RESPONSE_TERMS = {
+    "se": {"x": "se", "sigma": ""},
+    "trials": {"x": "trials"},
+    "weights": {"x": "weights", "scale": ""},
+    "cens": {"x": "cens", "y2": "y2"},
+    "trunc": {"lb": "lb", "ub": "ub"},
+    "dec": {"x": "dec"},
+}
 # brms syntax that berm lacks, refused by name so that it is never read as something else.
-_MISSING_RESPONSE_TERMS = "trials weights cens trunc dec mi rate subset index thres cat vint vreal"
-_MISSING_TERMS = "offset mo me mi cs s t2 gp gr mm mmc ar ma arma cosy unstr sar car fcor mvbind cbind ns"
+_MISSING_RESPONSE_TERMS = "mi rate subset index thres cat vint vreal"
+_MISSING_TERMS = "me mi cs s t2 gp mm mmc ar ma arma cosy unstr sar car fcor ns"
 
 
-@dataclass(frozen=True)
-class GroupTerm:
-    """One `(effects | factors)`, after nesting such as `a/b` is written out."""
-
-    effects: Terms
-    factors: tuple[str, ...]
-    correlated: bool
-
-    @property
-    def group(self) -> str:
-        return ":".join(self.factors)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Formula:
-    tree: Node
-    response: Node
-    se: Node | None
-    has_sigma: bool
-    population: Terms
-    centred: bool  # whether the intercept's prior applies at the predictors' means
-    group_terms: tuple[GroupTerm, ...]
+    tree: Binary
+    more: tuple[Binary, ...]  # further formulas, such as `sigma ~ x` or `bias = 0.5`
+    nl: bool
+    rescor: bool | None
+    responses: tuple[Node, ...]
+    response_terms: dict[str, Node]  # by the names in `_RESPONSE_TERMS`
+    se_with_sigma: bool
+    sides: dict[str, Side]  # by parameter; "mu" unless the model is non-linear
+    fixed: dict[str, float]
 
     def __str__(self) -> str:
-        return str(self.tree)
+        return "; ".join(map(str, (self.tree, *self.more)))
 
     def __repr__(self) -> str:
-        return f"bf({str(self)!r})"
+        options = ", nl=True" * self.nl + f", rescor={self.rescor}" * (self.rescor is not None)
+        return f"bf({', '.join(repr(str(tree)) for tree in (self.tree, *self.more))}{options})"
+
+    @property
+    def response(self) -> Node:
+        """As written, so `mvbind(...)` for several."""
+        left = self.tree.left
+        return left.left if isinstance(left, Binary) and is_bar(left) else left
+
+    @property
+    def se(self) -> Node | None:
+        return self.response_terms.get("se")
+
+    @property
+    def population(self) -> Terms:
+        """The population-level terms of mu."""
+        return self.sides["mu"].population if "mu" in self.sides else Terms(False, ())
+
+    @property
+    def group_terms(self) -> tuple[GroupTerm, ...]:
+        return tuple(term for side in self.sides.values() for term in side.group_terms)
 
     @property
     def variables(self) -> list[Node]:
-        """Every expression that becomes one or more design columns."""
-        sides = [self.population, *(term.effects for term in self.group_terms)]
-        return list(dict.fromkeys(variable for side in sides for term in side.terms for variable in term))
+        return list(dict.fromkeys(variable for side in self.sides.values() for variable in side.variables))
 
 
 def bf(formula: str | Formula, *more: str, nl: bool = False, rescor: bool | None = None) -> Formula:
-    """Read a model formula in brms's syntax. A plain string works wherever the result does."""
-    if more:
-        raise UnsupportedError(f"Further formulas such as '{more[0]}' (distributional models) are not supported.")
-    if nl or rescor is not None:
-        raise UnsupportedError("Non-linear (nl) and multivariate (rescor) models are not supported.")
+    """Read a model formula in brms's syntax. A plain string works wherever the result does.
+
+    `more` predicts other parameters (`"sigma ~ x"`) or fixes them (`"bias = 0.5"`). With `nl=True` the right-hand side
+    is an expression of columns and of parameters that `more` predicts. `rescor` correlates `mvbind()`'s residuals.
+    """
+    trees = tuple(map(parse, more))
     if isinstance(formula, Formula):
-        return formula
-    return from_tree(parse(formula))
+        if not (more or nl or rescor is not None):
+            return formula
+        return from_tree(
+            formula.tree, (*formula.more, *trees), nl or formula.nl, formula.rescor if rescor is None else rescor
+        )
+    return from_tree(parse(formula), trees, nl, rescor)
 
 
-def from_tree(tree: Node) -> Formula:
+def from_tree(tree: Node, more: tuple[Node, ...] = (), nl: bool = False, rescor: bool | None = None) -> Formula:
     if not (isinstance(tree, Binary) and tree.op == "~"):
         raise FormulaError(f"A model formula needs a response, '~' and terms, as in 'y ~ x'; got '{tree}'.")
-    for node in [*walk(tree.left), *walk(tree.right)]:
+    further = tuple(one for one in more if isinstance(one, Binary) and one.op in ("~", "="))
+    if len(further) < len(more):
+        raise FormulaError("A further formula predicts a parameter, as in 'sigma ~ x', or fixes it, as in 'sigma = 1'.")
+    for node in (node for one in (tree, *further) for half in (one.left, one.right) for node in walk(half)):
         if isinstance(node, Call) and node.function in _MISSING_TERMS.split():
             raise UnsupportedError(f"{node.function}() is not supported (in '{node}').")
         if node == Name("."):
             raise UnsupportedError("'.' for all other columns is not supported; name the predictors.")
         if getattr(node, "op", "") in ("~", "="):
             raise FormulaError(f"Unexpected '{getattr(node, 'op', '')}' in '{node}'.")
-    response, se, has_sigma = _left_side(tree.left)
-    if is_bar(tree.right):
-        raise FormulaError(f"A group term needs parentheses around it, as in 'y ~ x + (1 | g)'; got '{tree}'.")
-    side, group_terms = split_groups(tree.right)
-    population = _with_explicit_intercept(side)
-    if (response,) in population.terms:
-        raise FormulaError(f"'{response}' is both the response and a predictor.")
-    return Formula(tree, response, se, has_sigma, population, side.intercept, group_terms)
-
-
-def split_groups(right: Node) -> tuple[Terms, tuple[GroupTerm, ...]]:
-    """The population-level terms and the group terms of a right-hand side."""
-    side = expand(right)
-    population: list[Term] = []
-    group_terms: list[GroupTerm] = []
-    for term in side.terms:
-        if not any(map(is_bar, term)):
-            population.append(term)
-        elif len(term) == 1 and isinstance(term[0], Binary):
-            group_terms += _group_terms(term[0])
+    responses, response_terms, se_with_sigma = _left_side(tree.left)
+    sides = {} if nl else {"mu": read_side(tree.right)}
+    fixed: dict[str, float] = {}
+    for one, target in ((f, name) for f in further for name in split(f.left, "+")):
+        if not isinstance(target, Name) or target.name in ("mu", *sides, *fixed):
+            raise FormulaError(f"The left of '{one}' must name parameters that have no other formula.")
+        if one.op == "=":
+            fixed[target.name] = constant(one.right)
         else:
-            raise FormulaError(f"A group term cannot be part of an interaction: ({') : ('.join(map(str, term))}).")
-    return Terms(side.intercept, tuple(population)), tuple(group_terms)
+            sides[target.name] = read_side(one.right)
+    for response in responses:
+        if any((response,) in side.population.terms for side in sides.values()):
+            raise FormulaError(f"'{response}' is both the response and a predictor.")
+    if rescor is not None and len(responses) < 2:
+        raise FormulaError("rescor needs several responses, as in 'mvbind(y1, y2) ~ x'.")
+    return Formula(tree, further, bool(nl), rescor, responses, response_terms, se_with_sigma, sides, fixed)
 
 
-def _with_explicit_intercept(side: Terms) -> Terms:
-    """The same side, with the term of `0 + Intercept` turned into its intercept."""
-    explicit = (Name("Intercept"),)
-    if not side.intercept and explicit in side.terms:
-        side = Terms(True, tuple(term for term in side.terms if term != explicit), side.terms.index(explicit))
-    if any(Name("Intercept") in term for term in side.terms):
-        raise FormulaError("'Intercept' is reserved: write it once, as '0 + Intercept'.")
-    return side
-
-
-def _left_side(left: Node) -> tuple[Node, Node | None, bool]:
-    response, se, has_sigma = left, None, True
+def _left_side(left: Node) -> tuple[tuple[Node, ...], dict[str, Node], bool]:
+    response, seen, se_with_sigma = left, set(), False
+    terms: dict[str, Node] = {}
     if isinstance(left, Binary) and left.op == "|":
         response = left.left
         for addition in split(left.right, "+"):
             function = addition.function.removeprefix("resp_") if isinstance(addition, Call) else ""
             if function in _MISSING_RESPONSE_TERMS.split():
                 raise UnsupportedError(f"The response term {function}() is not supported.")
-            if function != "se" or se or not isinstance(addition, Call):
-                raise FormulaError(f"Expected one response term such as se(s) after '|', not '{addition}'.")
-            arguments = addition.bind(["x", "sigma"])
-            se, has_sigma = arguments["x"], read_flag(arguments.get("sigma"), False)
-    if is_bar(response) or not names_in(response):
+            if function not in _RESPONSE_TERMS or function in seen or not isinstance(addition, Call):
+                raise FormulaError(f"Expected response terms such as se(s) after '|', once each, not '{addition}'.")
+            seen.add(function)
+            keys = _RESPONSE_TERMS[function]
+            arguments = addition.bind(list(keys), int(function != "trunc"))
+            if read_flag(arguments.get("scale"), False):
+                arguments["x"] = Binary("/", arguments["x"], Call("mean", ((None, arguments["x"]),)))
+            terms |= {keys[name]: node for name, node in arguments.items() if keys[name]}
+            se_with_sigma |= read_flag(arguments.get("sigma"), False)
+    responses: tuple[Node, ...] = (response,)
+    if isinstance(response, Call) and response.function == "cbind":
+        raise UnsupportedError(
+            "cbind() is not supported: write 'successes | trials(n)', or mvbind() for several responses."
+        )
+    if isinstance(response, Call) and response.function == "mvbind":
+        responses = tuple(dict.fromkeys(argument for _, argument in response.arguments))
+    if not responses or any(is_bar(one) or not names_in(one) for one in responses):
         raise FormulaError(f"'{response}' is not a response: it must be a column or an expression of columns.")
-    return response, se, has_sigma
-
-
-def _group_terms(bar: Binary) -> list[GroupTerm]:
-    if is_bar(bar.left):
-        raise UnsupportedError(f"Group terms with an ID, as in '({bar})', are not supported.")
-    side = expand(bar.left)
-    if any(is_bar(variable) for term in side.terms for variable in term):
-        raise FormulaError(f"A group term cannot hold another: ({bar}).")
-    effects = _with_explicit_intercept(side)
-    if not (effects.intercept or effects.terms):
-        raise FormulaError(f"The group term ({bar}) has no effects.")
-    return [GroupTerm(effects, factors, bar.op == "|") for factors in _groupings(bar.right)]
-
-
-def _groupings(node: Node) -> list[tuple[str, ...]]:
-    is_plain = not any(isinstance(part, Call | Number) or is_bar(part) for part in walk(node))
-    if not (is_plain and (terms := expand(node).terms)):
-        raise FormulaError(f"'{node}' cannot define groups: use column names, joined by ':', '/' or '+'.")
-    return [tuple(name for variable in term for name in names_in(variable)) for term in terms]
+    return responses, terms, se_with_sigma

@@ -14,14 +14,15 @@ def updated(old: Formula, change: str | Formula) -> Formula:
     if isinstance(change, Formula):
         return change
     tree, before = parse(change), old.tree
-    assert isinstance(before, Binary)
     if isinstance(tree, Unary) and tree.op == "~":
         tree = Binary("~", _DOT, tree.operand)
     if not (isinstance(tree, Binary) and tree.op == "~"):
         return from_tree(tree)
     left = before.left if tree.left == _DOT else _substituted(tree.left, old.response)
-    right = _written_out(_substituted(tree.right, Paren(before.right))) if _DOT in walk(tree.right) else tree.right
-    return from_tree(Binary("~", left, right))
+    right = _substituted(tree.right, Paren(before.right))
+    if _DOT in walk(tree.right) and not old.nl:
+        right = _written_out(right)
+    return from_tree(Binary("~", left, right), old.more, old.nl, old.rescor)
 
 
 def _substituted(node: Node, meaning: Node) -> Node:

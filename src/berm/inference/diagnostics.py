@@ -1,4 +1,4 @@
-"""R-hat and effective sample sizes, and the warnings that rest on them. The one place that calls ArviZ."""
+"""R-hat and effective sample sizes, and the warnings that rest on them."""
 
 import numpy as np
 import pandas as pd

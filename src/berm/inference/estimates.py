@@ -76,7 +76,7 @@ def fixef(
     fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS, pars: Variables = None
 ) -> pd.DataFrame:
     """The population-level coefficients, one a row; with `summary=False` their draws, one a column."""
-    draws = pd.DataFrame(flat(fit.beta), columns=list(fit.spec.design.columns), copy=True)
+    draws = pd.DataFrame(_population(fit), index=range(fit.ndraws))
     if pars is not None:
         draws = pd.DataFrame(select({str(name): column.to_numpy() for name, column in draws.items()}, pars))
     return describe(draws.to_numpy(), draws.columns, robust, probs) if summary else draws
@@ -107,7 +107,7 @@ def ranef(
 
 def coef(fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS) -> dict[str, pd.DataFrame]:
     """Each level's own coefficients, population-level plus deviation, laid out as in `ranef`."""
-    population = dict(zip(fit.spec.design.columns, flat(fit.beta).T[..., None], strict=True))
+    population = {name: draws[:, None] for name, draws in _population(fit).items()}
     tables = {}
     for grouping, deviations in _effects(fit).items():
         zero = np.zeros((fit.ndraws, len(grouping.levels)))
@@ -151,13 +151,17 @@ def prior_summary(fit: Posterior) -> pd.DataFrame:
     return fit.spec.priors.frame_in_use()
 
 
+def _population(fit: Posterior) -> dict[str, Array]:
+    return {name.partition("_")[2]: draws.ravel() for name, draws in fit.coefficients.items()}
+
+
 def _effects(fit: Posterior) -> dict[Grouping, dict[str, Array]]:
     """The group effects by grouping and coefficient, each (draw, level)."""
     if not fit.spec.design.groupings:
         raise BermError("The model has no group terms, such as (1 | subj).")
     return {
-        grouping: {name: flat(effects)[..., k] for k, name in enumerate(grouping.coefs)}
-        for grouping, effects in zip(fit.spec.design.groupings, fit.draws.effects, strict=True)
+        grouping: {owner.named(name): flat(effects)[..., k] for k, (owner, name) in enumerate(grouping.effects)}
+        for grouping, effects in zip(fit.spec.design.groupings, fit.effects, strict=True)
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate
 from berm.engines.adaptive.target import PoorProposalError
-from berm.engines.collapsed.integrator import Integrator
+from berm.engines.integrator import Integrator
 from berm.errors import BermError, PriorError, listed
 from berm.inference.diagnostics import RHAT_LIMIT, diagnose, diagnostics
 from berm.model.checks import check_identified, proper_prior_example
@@ -17,7 +17,7 @@ from berm.model.posterior import Posterior
 
 TARGET_ERROR = 0.01
 USELESS_ERROR = 0.2  # past this, the error of an estimate is itself too uncertain to report
-_BRIDGE_ERROR = 0.03
+_NUTS_ERROR = 0.03
 _FEWEST_EFFECTIVE_DRAWS = 200
 
 
@@ -39,9 +39,13 @@ def integrator(fit: Posterior) -> Integrator:
     return fit.cache["integrator"]
 
 
-def check_error(error: object) -> None:
+def target_error(fit: Posterior, error: float | None) -> float:
+    """The one asked for. By default 1%, or 3% for a model that is not Gaussian and that needed NUTS."""
+    if error is None:
+        return TARGET_ERROR if fit.spec.is_gaussian or fit.backend == "collapsed" else _NUTS_ERROR
     if not (isinstance(error, Real) and 0 < float(error) < USELESS_ERROR):
         raise BermError(f"error is a standard error of a log, between 0 and {USELESS_ERROR}, not {error!r}.")
+    return error
 
 
 def effective_size(draws: Array) -> float:
@@ -62,20 +66,22 @@ def marginal_likelihood(fit: Posterior, error: float | None = None) -> MarginalL
             f"A marginal likelihood needs proper priors, but those of {listed(flat)} are flat. "
             f"Add, for example, {proper_prior_example(spec, flat[0])}."
         )
-    if error is not None:
-        check_error(error)
-    if fit.sampled is not None and fit.backend != "collapsed":
+    target = target_error(fit, error)
+    if math.isnan(spec.log_ordering_constant):
+        raise PriorError("A marginal likelihood needs the same prior on all ordered thresholds, to normalise it.")
+    if is_bridged := fit.sampled is not None and fit.backend != "collapsed" and spec.is_gaussian:
         bridged = _bridged(fit)
-        if bridged.error <= (error or _BRIDGE_ERROR):
+        if bridged.error <= (error or _NUTS_ERROR):
             return MarginalLikelihood(*bridged, "bridge sampling")
     # Unlike the draws of a finished fit, importance sampling can go on until the error is small enough.
     try:
-        estimate = integrator(fit).evidence((error or TARGET_ERROR) / math.sqrt(2))
+        estimate = integrator(fit).evidence(target / math.sqrt(2 if spec.is_gaussian else 1))
     except PoorProposalError as cause:
-        if fit.sampled is not None and fit.backend != "collapsed" and bridged.error < USELESS_ERROR:
+        if is_bridged and bridged.error < USELESS_ERROR:
             return MarginalLikelihood(*bridged, "bridge sampling")
         raise BermError(f"The marginal likelihood did not converge: {cause}.") from None
-    return MarginalLikelihood(*estimate, "importance sampling" if estimate.error else "closed form")
+    method = "importance sampling" if estimate.error else "closed form"
+    return MarginalLikelihood(estimate.log + spec.log_ordering_constant, estimate.error, method)
 
 
 def _bridged(fit: Posterior) -> LogEstimate:

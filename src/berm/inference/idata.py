@@ -17,7 +17,7 @@ _SAMPLE_DIMS = ("chain", "draw")
 def to_datatree(fit: Posterior) -> xr.DataTree:
     """The groups posterior, sample_stats and observed_data, and prior where the priors were sampled."""
     design = fit.spec.design
-    posterior = _dataset(fit, fit.scalars | fit.draws.parameters)
+    posterior = _dataset(fit, fit.parameters)
     for grouping, effects in zip(design.groupings, fit.draws.effects, strict=True):
         name = _node_name(grouping.name)
         labels = {f"{name}__level": list(grouping.levels), f"{name}__coef": list(grouping.coefs)}

@@ -1,6 +1,7 @@
 """Cross-validation by refitting: dividing the rows into folds, and predicting each fold from the others."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from berm.inference.predict import prepare
 from berm.inference.refit import refit
 from berm.model.posterior import Posterior
 
-Folds = str | Sequence[object] | Array | pd.Series | None
+Folds: TypeAlias = str | Sequence[object] | Array | pd.Series | None
 
 
 def make_folds(fit: Posterior, K: int, folds: Folds, group: str | None, seed: int | None) -> Array:

@@ -5,14 +5,27 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from berm.arrays import Array, chunks
 from berm.design.data import Data
+from berm.design.predictors import Predictor
 from berm.design.replay import GroupRows, Rows
+from berm.engines.collapsed.products import Factor
 from berm.engines.prior import draw_effects
-from berm.errors import BermError, check_count
+from berm.errors import BermError, check_count, choose
+from berm.families.base import Parameters
+from berm.families.maths import NUMPY
+from berm.model.likelihood import (
+    RowData,
+    completed,
+    distribution_parameters,
+    linear_columns,
+    log_likelihood,
+    response_log_likelihood,
+    weighted,
+)
 from berm.model.posterior import Posterior, flat
+from berm.model.responses import draw_responses, expected_value, is_truncated, probability_below
 
 Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf"]
 ReFormula = str | float | None
@@ -20,14 +33,33 @@ _CELLS = 500_000
 
 
 class Prediction:
-    """Some draws of a fit, applied to some rows. Results are (draws, rows), whole or in pieces of bounded size."""
+    """Some draws of a fit, applied to some rows, whole or in pieces of bounded size.
+
+    Results are (draws, rows). A third axis holds the categories of an expected value or of a categorical model's
+    linear predictors, or the responses of a multivariate model when `resp` picks none.
+    """
 
     def __init__(
-        self, fit: Posterior, rows: Rows, groups: list[GroupRows], ndraws: int | None, seed: int | None
+        self,
+        fit: Posterior,
+        rows: Rows,
+        groups: list[GroupRows],
+        ndraws: int | None,
+        seed: int | None,
+        resp: str | None,
+        dpar: str | None,
     ) -> None:
         if seed is not None:
             check_count("seed", seed, 0)
-        self.fit, self.rows, self.count = fit, rows, len(rows.data)
+        design = fit.spec.design
+        names = [response.name for response in design.responses]
+        if resp is not None:
+            choose("resp", resp, names)
+        if dpar is not None:
+            predicted = [one.dpar or one.nlpar for one in design.predictors if one.dpar or one.nlpar]
+            choose("dpar", dpar, list(dict.fromkeys(["mu", *(d.name for d in fit.spec.family.dpars), *predicted])))
+        self.fit, self.rows, self.count, self.dpar = fit, rows, len(rows.data), dpar
+        self.responses = list(range(len(names))) if resp is None else [names.index(resp)]
         # Never the plain seed: data simulated with it would come back as their own replication's noise.
         self.seed = [fit.sampling.seed if seed is None else seed, *b"predict"]
         rng = np.random.default_rng(self.seed)
@@ -37,7 +69,8 @@ class Prediction:
             if ndraws > fit.ndraws:
                 raise BermError(f"ndraws is {ndraws}, but the fit has only {fit.ndraws} draws.")
             self.draw_ids = np.sort(rng.choice(fit.ndraws, ndraws, replace=False))
-        self.beta = flat(fit.beta)[self.draw_ids].T
+        self.values = {name: flat(value)[self.draw_ids] for name, value in fit.draws.parameters.items()}
+        self.beta = np.array([self.values[name] for name in fit.spec.coefficients]).reshape(-1, len(self.draw_ids))
         self.groups = [self._group(part, rng) for part in groups]
 
     @property
@@ -46,45 +79,96 @@ class Prediction:
 
     @property
     def y(self) -> Array:
-        return self.rows.y
+        y = self.rows.y
+        return y[:, self.responses[0]] if y.ndim > 1 and len(self.responses) == 1 else y
 
-    def _group(self, part: GroupRows, rng: np.random.Generator) -> tuple[Any, Array]:
-        """A sparse design of the levels that occur, and their effects, (levels * coefs, draws)."""
+    def _group(self, part: GroupRows, rng: np.random.Generator) -> tuple[dict[Predictor, Any], Array]:
+        """Each predictor's sparse design of the levels that occur, and their effects, (coefs * levels, draws)."""
         grouping, draws = self.fit.spec.design.groupings[part.grouping], self.fit.draws
         levels, codes = np.unique(part.codes, return_inverse=True)
         known = levels[levels < len(grouping.levels)]
-        effects = np.empty((len(levels), len(part.coefs), len(self.draw_ids)))
+        effects = np.empty((len(part.coefs), len(levels), len(self.draw_ids)))
         for some in chunks(len(self.draw_ids), len(grouping.levels) * len(grouping.coefs), _CELLS):
             chosen = flat(draws.effects[part.grouping])[self.draw_ids[some]]
-            effects[: len(known), :, some] = chosen[:, known][..., part.coefs].transpose(1, 2, 0)
+            effects[:, : len(known), some] = chosen[:, known][..., part.coefs].T
         if len(levels) > len(known):
-            values = {name: flat(value)[self.draw_ids] for name, value in draws.parameters.items()}
-            new = draw_effects(grouping, values, len(levels) - len(known), rng)
-            effects[len(known) :] = new[..., part.coefs].transpose(1, 2, 0)
-        width = len(part.coefs)
-        places = (
-            part.z.ravel(),
-            (codes[:, None] * width + np.arange(width)).ravel(),
-            np.arange(self.count + 1) * width,
+            effects[:, len(known) :] = draw_effects(grouping, self.values, len(levels) - len(known), rng)[
+                ..., part.coefs
+            ].T
+        owners = [grouping.effect_of(k)[0] for k in part.coefs]
+        designs = {
+            one: Factor(codes, part.z * [owner is one for owner in owners], len(levels)).matrix() for one in owners
+        }
+        return designs, effects.reshape(-1, len(self.draw_ids))
+
+    def _linear(self, predictor: Predictor, draws: slice, rows: slice) -> Array:
+        columns = np.array(linear_columns(predictor), int)
+        x = self.rows.columns_of(predictor)[rows, columns - predictor.start] - self.fit.spec.design.centres[columns]
+        linear = x @ self.beta[columns, draws]
+        for designs, effects in self.groups:
+            if predictor in designs:
+                linear += designs[predictor][rows] @ effects[:, draws]
+        return linear
+
+    def _row_data(self, rows: slice) -> RowData:
+        def column(i: int) -> Array:
+            owner = next(one for one in self.fit.spec.design.predictors if i in one.columns)
+            return self.rows.columns_of(owner)[rows, i - owner.start, None]
+
+        return RowData(
+            lambda r: self.rows.y.reshape(self.count, -1)[rows, r, None],
+            lambda key: self.rows.observed(key)[rows, None],
+            column,
         )
-        return sparse.csr_array(places, (self.count, len(levels) * width)), effects.reshape(-1, len(self.draw_ids))
 
     def _piece(self, kind: Kind, draws: slice, rows: slice, rng: np.random.Generator) -> Array:
-        mu = self.rows.x[rows] @ self.beta[:, draws]
-        for z, effects in self.groups:
-            mu += z[rows] @ effects[:, draws]
-        if kind == "linpred":
-            return mu.T
-        spec = self.fit.spec
-        sd = flat(self.fit.scalars["sigma"])[self.draw_ids[draws]] if spec.has_sigma else np.zeros(1)
-        with np.errstate(over="ignore", invalid="ignore"):  # wide priors can take a lognormal past the largest float
-            if kind == "epred":
-                return spec.family.mean(mu, sd).T
-            se = self.rows.se
-            distribution = spec.family.distribution(mu, sd if se is None else np.hypot(se[rows, None], sd))
-            if kind == "predict":
-                return distribution.rvs(size=mu.shape, random_state=rng).T
-            return (distribution.logpdf if kind == "log_lik" else distribution.cdf)(self.y[rows, None]).T
+        spec, data = self.fit.spec, self._row_data(rows)
+        values = {name: value[draws] for name, value in self.values.items()}
+        linear = [self._linear(predictor, draws, rows) for predictor in spec.design.predictors]
+        # Wide priors can take a response past the largest float, and each branch of a density is computed everywhere.
+        with np.errstate(all="ignore"):
+            needs_terms = kind not in ("linpred", "epred") or (kind == "epred" and is_truncated(spec))
+            every = distribution_parameters(NUMPY, spec, linear, values, data, needs_terms, kind != "linpred")
+            chosen = [(r, every[r]) for r in self.responses]
+            if kind == "linpred" or (kind == "epred" and self.dpar):
+                results = [self._parameter(r, p, linear, values, data, kind == "epred") for r, p in chosen]
+            elif kind == "epred":
+                results = [expected_value(spec, p, data) for _, p in chosen]
+            elif kind == "predict":
+                drawn = draw_responses(spec, every, values, data, rng)
+                results = [drawn[r] for r in self.responses]
+            elif kind == "cdf":
+                results = [probability_below(spec, data.y(r), p, data, rng) for r, p in chosen]
+            elif len(chosen) == len(every):
+                results = [log_likelihood(NUMPY, spec, every, values, data)]
+            else:
+                results = [
+                    weighted(spec, response_log_likelihood(NUMPY, spec, data.y(r), p, data), data) for r, p in chosen
+                ]
+        return (results[0] if len(results) == 1 else np.stack(results, axis=2)).swapaxes(0, 1)
+
+    def _parameter(
+        self, response: int, p: Parameters, linear: list[Array], values: dict[str, Array], data: RowData, natural: bool
+    ) -> Array:
+        """One distributional or non-linear parameter, on its own scale or on that of its link."""
+        spec, name = self.fit.spec, self.dpar or "mu"
+        own = {
+            one.dpar or one.nlpar or "mu": (one, part)
+            for one, part in zip(spec.design.predictors, linear, strict=True)
+            if one.resp == spec.design.responses[response].name
+        }
+        if name == "mu" and "etas" in p:
+            return np.stack(p.etas, axis=2)
+        if name == "mu" and spec.family.response == "ordinal":  # brms's is not centred
+            columns = list(own["mu"][0].columns)
+            return p.eta + spec.design.centres[columns] @ np.array(
+                [values[spec.coefficients[i]] for i in columns]
+            ).reshape(len(columns), -1)
+        if name == "mu":
+            return np.broadcast_to(p.mu if natural else p.eta, linear[0].shape)
+        if name in own and not (natural and name in p):
+            return completed(spec, *own[name], values, data)
+        return np.broadcast_to(p[name], linear[0].shape)
 
     def by_rows(self, kind: Kind) -> Iterator[tuple[slice, Array]]:
         rng = np.random.default_rng([*self.seed, 0])
@@ -97,8 +181,10 @@ class Prediction:
             yield self._piece(kind, draws, slice(None), rng)
 
     def whole(self, kind: Kind) -> Array:
-        result = np.empty((self.count, len(self.draw_ids))).T
+        result: Array = np.empty(0)
         for rows, piece in self.by_rows(kind):
+            if not rows.start:
+                result = np.empty((self.count, len(self.draw_ids), *piece.shape[2:])).swapaxes(0, 1)
             result[:, rows] = piece
         return result
 
@@ -110,9 +196,12 @@ def prepare(
     allow_new_levels: bool = False,
     ndraws: int | None = None,
     seed: int | None = None,
+    resp: str | None = None,
+    dpar: str | None = None,
+    nlpar: str | None = None,
 ) -> Prediction:
     rows = Rows(fit.spec.design, newdata)
-    return Prediction(fit, rows, rows.groups(re_formula, allow_new_levels), ndraws, seed)
+    return Prediction(fit, rows, rows.groups(re_formula, allow_new_levels), ndraws, seed, resp, dpar or nlpar)
 
 
 def posterior_linpred(
@@ -123,14 +212,18 @@ def posterior_linpred(
     allow_new_levels: bool = False,
     ndraws: int | None = None,
     seed: int | None = None,
+    resp: str | None = None,
+    dpar: str | None = None,
+    nlpar: str | None = None,
 ) -> Array:
     """Draws of the linear predictor, (draws, rows), for the fitted rows or for `newdata`.
 
     `re_formula` is None for all group terms, "NA" for none, or some such as "(1 | subj)". With `allow_new_levels`, each
     unseen level gets its own draw from the group distribution. `ndraws` takes a random subset of the draws. `seed`
-    defaults to the fit's, so a repeated call gives the same array.
+    defaults to the fit's, so a repeated call gives the same array. `resp` picks one of several responses, and `dpar` or
+    `nlpar` a parameter other than mu.
     """
-    return prepare(fit, newdata, re_formula, allow_new_levels, ndraws, seed).whole("linpred")
+    return prepare(fit, newdata, re_formula, allow_new_levels, ndraws, seed, resp, dpar, nlpar).whole("linpred")
 
 
 def posterior_epred(fit: Posterior, newdata: Data | None = None, re_formula: ReFormula = None, **options: Any) -> Array:

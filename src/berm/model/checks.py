@@ -4,6 +4,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.errors import DataError, PriorError, listed
+from berm.model.likelihood import linear_columns
 from berm.model.spec import ModelSpec
 
 
@@ -16,24 +17,24 @@ def check_identified(spec: ModelSpec) -> None:
                 f"Add, for example, {proper_prior_example(spec, flat[0])}."
             )
         return
-    sigma = spec.distributions.get("sigma")
-    residual_is_free = spec.design.se is None and sigma is not None
-    if residual_is_free and sigma is not None and sigma.upper == 0:
-        raise PriorError("sigma cannot be fixed at 0 in a model without se().")
-    x = spec.centred_x
-    unconstrained = [i for i, name in enumerate(spec.coefficients) if name in flat]
-    if dependent := dependent_columns(x[:, unconstrained], spec.design.centres[unconstrained]):
-        names = listed(spec.design.columns[unconstrained[i]] for i in dependent)
-        raise DataError(
-            f"The data cannot determine the coefficients of {names}: these columns are constant or collinear, or "
-            "a cell of the design is empty, and their priors are flat. Drop a term, or give them a proper prior."
-        )
-    y = spec.family.to_normal(spec.design.y)
-    if residual_is_free and sigma is not None and sigma.lower == 0 and len(y) > x.shape[1]:
-        residuals = y - x @ np.linalg.lstsq(x, y)[0]
-        if np.abs(residuals).max() <= 1e-13 * np.abs(y).max():
+    design, x = spec.design, spec.centred_x
+    for predictor in design.predictors:
+        free = [i for i in linear_columns(predictor) if spec.coefficients[i] in flat]
+        if dependent := dependent_columns(x[:, free], design.centres[free]):
             raise DataError(
-                f"'{spec.design.formula.response}' is constant or an exact function of the predictors, "
+                f"The data cannot determine the coefficients of {listed(design.columns[free[i]] for i in dependent)}: "
+                "these columns are constant or collinear, or a cell of the design is empty, and their priors are flat. "
+                "Drop a term, or give them a proper prior."
+            )
+    if design.se is not None or (sigma := spec.distributions.get("sigma")) is None:
+        return
+    if sigma.upper == 0:
+        raise PriorError("sigma cannot be fixed at 0 in a model without se().")
+    if spec.is_gaussian and sigma.lower == 0 and len(y := spec.family.to_normal(design.y)) > x.shape[1]:
+        y = y - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
+        if np.abs(y - x @ np.linalg.lstsq(x, y)[0]).max() <= 1e-13 * np.abs(y).max():
+            raise DataError(
+                f"'{design.formula.response}' is constant or an exact function of the predictors, "
                 "so there is no residual variation to model."
             )
 
@@ -53,5 +54,9 @@ def dependent_columns(x: Array, centres: Array | float = 0.0) -> list[int]:
 def proper_prior_example(spec: ModelSpec, name: str) -> str:
     """A `prior(...)` line for a parameter, with its width left to the user."""
     row = spec.prior_rows[name]
-    target = "".join(f', {key}="{getattr(row, key)}"' for key in ("class_", "coef", "group") if getattr(row, key))
+    target = "".join(
+        f', {key}="{getattr(row, key)}"'
+        for key in ("class_", "coef", "group", "resp", "dpar", "nlpar")
+        if getattr(row, key)
+    )
     return f'prior("normal(0, s)"{target}), with s the size of a plausible value'

@@ -55,7 +55,9 @@ def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Parameter,
 
 def simplify(spec: ModelSpec, constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
     """An equivalent set that is free of constants, with parallel intervals merged and points in echelon form."""
-    order: dict[Parameter, int] = {n: i for i, n in enumerate((*spec.sds, *spec.cors, "sigma", *spec.coefficients))}
+    order: dict[Parameter, int] = {
+        n: i for i, n in enumerate((*spec.sds, *spec.cors, *spec.auxiliaries, *spec.coefficients))
+    }
     points = {
         name: Constraint({name: 1.0}, prior.lower, prior.upper)
         for name, prior in spec.distributions.items()

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from berm.arrays import Array
+from berm.design.groups import Grouping
 from berm.design.names import level_names
 from berm.errors import BermError, check_count, choose
+from berm.families.maths import NUMPY
+from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.spec import ModelSpec
 
 
@@ -48,8 +51,8 @@ class Sampling:
 class Draws:
     """What an engine returns. Every array starts with (chain, draw)."""
 
-    parameters: dict[str, Array]  # the spec's coefficients, sds, cors and sigma, constants included
-    effects: tuple[Array, ...]  # for each grouping, (chain, draw, level, coef)
+    parameters: dict[str, Array]  # the spec's `distributions` and `cors`, constants included
+    effects: tuple[Array, ...]  # for each grouping, (chain, draw, level, one of its `coefs`)
     stats: dict[str, Array] = field(default_factory=dict)  # the sampler's own, under ArviZ's names
     sampler: str = ""  # the method, in words
 
@@ -81,33 +84,52 @@ class Posterior:
         return np.random.default_rng([self.sampling.seed, *purpose.encode()])
 
     @cached_property
-    def beta(self) -> Array:
-        """The coefficients of the uncentred design, (chain, draw, column)."""
-        beta = np.zeros((self.sampling.chains, self.sampling.draws, len(self.spec.coefficients)))
-        for i, name in enumerate(self.spec.coefficients):
-            beta[..., i] = self.draws.parameters[name]
-        if self.spec.design.formula.centred:
-            beta[..., 0] -= beta @ self.spec.design.centres
-        return beta
+    def coefficients(self) -> dict[str, Array]:
+        """The `b_` and `bsp_` variables, each (chain, draw)."""
+        sums = reported_coefficients(self.spec).items()
+        return {
+            name: np.sum([w * self.draws.parameters[k] for k, w in weights.items()], axis=0) for name, weights in sums
+        }
 
     @cached_property
     def scalars(self) -> dict[str, Array]:
         """The variables of the summary, each (chain, draw), in brms's order."""
-        spec = self.spec
-        variables = {f"b_{name}": self.beta[..., i] for i, name in enumerate(spec.design.columns)}
-        return variables | {n: self.draws.parameters[n] for n in (*spec.sds, *spec.cors, *["sigma"] * spec.has_sigma)}
+        spec, parameters = self.spec, self.draws.parameters
+        derived = nonlinear_variables(NUMPY, spec, parameters)
+        shape = (self.sampling.chains, self.sampling.draws)
+        own = {name: parameters[name] for name in (*spec.sds, *spec.cors, *spec.dpars)}
+        return self.coefficients | own | {name: np.broadcast_to(value, shape) for name, value in derived.items()}
+
+    @cached_property
+    def parameters(self) -> dict[str, Array]:
+        """`scalars`, and the centred intercepts and thresholds."""
+        return self.scalars | {name: self.draws.parameters[name] for name in self.spec.prior_rows}
+
+    @cached_property
+    def effects(self) -> tuple[Array, ...]:
+        """For each grouping, (chain, draw, level, one of its `effects`)."""
+        return tuple(
+            drawn if g.by_codes is None else np.take_along_axis(drawn, g.own_coefs[None, None], axis=3)
+            for g, drawn in zip(self.spec.design.groupings, self.draws.effects, strict=True)
+        )
 
     @cached_property
     def variables(self) -> dict[str, Array]:
-        """Every variable under brms's name, each (chain, draw): `scalars`, the centred intercept and group effects."""
-        variables = self.scalars | self.draws.parameters
-        for grouping, effects in zip(self.spec.design.groupings, self.draws.effects, strict=True):
-            levels = level_names(grouping.levels)
-            for k, coef in enumerate(grouping.coefs):
-                variables |= {
-                    f"r_{grouping.name}[{level},{coef}]": effects[..., j, k] for j, level in enumerate(levels)
-                }
+        """Every variable under brms's name, each (chain, draw): `parameters` and group effects."""
+        variables = dict(self.parameters)
+        for grouping, effects in zip(self.spec.design.groupings, self.effects, strict=True):
+            variables |= {name: effects[..., j, k] for name, (j, k) in effect_names(grouping).items()}
         return variables
+
+
+def effect_names(grouping: Grouping) -> dict[str, tuple[int, int]]:
+    """Each `r_` variable, with the positions of its level and its effect."""
+    levels = level_names(grouping.levels)
+    return {
+        f"r_{grouping.name}{'__' * bool(owner.prefix)}{owner.prefix}[{level},{name}]": (j, k)
+        for k, (owner, name) in enumerate(grouping.effects)
+        for j, level in enumerate(levels)
+    }
 
 
 def flat(draws: Array) -> Array:

@@ -1,24 +1,25 @@
-"""The model as every engine sees it: design, family and one distribution for each parameter."""
+"""The model as every engine sees it: a design, and one distribution for each parameter."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
+from typing import Any
 
 from berm.arrays import Array
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
 from berm.design.design import Design, make_design
-from berm.design.factors import collation_key
 from berm.design.groups import Grouping
+from berm.design.predictors import Predictor
+from berm.design.responses import Response
+from berm.errors import PriorError
 from berm.families import brmsfamily
 from berm.families.base import Family
-from berm.formula.arithmetic import r_round
 from berm.formula.model import Formula, bf
-from berm.formula.syntax import Number
+from berm.model.defaults import default_priors, has_rescor, response_values, scalar_dpars, simplex_names
 from berm.priors.distributions import Distribution
-from berm.priors.lkj import pairs
+from berm.priors.lkj import pairs, partial_shape
 from berm.priors.prior import Prior, Priors, as_priors
 from berm.priors.table import PriorTable
 
@@ -35,18 +36,48 @@ def cor_pairs(grouping: Grouping) -> list[tuple[int, int]]:
     return [(block[i], block[j]) for block in grouping.blocks for i, j in pairs(len(block))]
 
 
+def suffixed(name: str, suffix: str) -> str:
+    return f"{name}_{suffix}" if suffix else name
+
+
+def threshold_names(response: Response) -> list[str]:
+    """The parameters, which refer to the predictors' means as a centred intercept does."""
+    return [f"{suffixed('Intercept', response.name)}[{k}]" for k in range(1, len(response.categories))]
+
+
+@dataclass(frozen=True)
+class Simplex:
+    """The shares of a mo() term's steps. Each breaks a Beta-distributed piece off what the earlier ones left."""
+
+    name: str
+    steps: int
+    row: Prior
+
+    @property
+    def breaks(self) -> list[str]:
+        return [f"break_{self.name}[{k}]" for k in range(1, self.steps)]
+
+
 @dataclass(frozen=True, eq=False)
 class ModelSpec:
     design: Design
-    family: Family
     priors: PriorTable
     prior_only: bool = False  # whether the likelihood is left out
 
+    @property
+    def family(self) -> Family:
+        return self.design.family
+
     @cached_property
     def coefficients(self) -> tuple[str, ...]:
-        """The parameters that multiply `centred_x`: `Intercept` if it is centred, and `b_` names."""
-        names = [f"b_{name}" for name in self.design.columns]
-        return ("Intercept", *names[1:]) if self.design.formula.centred else tuple(names)
+        """The parameter of each column of `centred_x`: a centred `Intercept`, `b_`, or `bsp_` under mo()."""
+        return tuple(
+            suffixed("Intercept", one.prefix)
+            if i == one.intercept
+            else f"{'bsp' if i in one.monotonic else 'b'}_{self.design.columns[i]}"
+            for one in self.design.predictors
+            for i in one.columns
+        )
 
     @property
     def centred_x(self) -> Array:
@@ -60,36 +91,119 @@ class ModelSpec:
     def cors(self) -> tuple[str, ...]:
         return tuple(cor_name(g, i, j) for g in self.design.groupings for i, j in cor_pairs(g))
 
+    @cached_property
+    def dpars(self) -> tuple[str, ...]:
+        """The family's parameters that are single numbers, such as sigma."""
+        return tuple(suffixed(d.name, r.name) for d in scalar_dpars(self.design) for r in self.design.responses)
+
     @property
     def has_sigma(self) -> bool:
-        return self.design.formula.has_sigma
+        return "sigma" in self.dpars
+
+    @cached_property
+    def simplexes(self) -> dict[int, list[Simplex]]:
+        """For each column under mo(), one for each of its mo() terms."""
+        return {
+            column: [
+                Simplex(f"simo_{one.named(name)}", len(self.design.state[str(call)]) - 1, self._row(one, "simo", name))
+                for name, call in zip(simplex_names(one, column), calls, strict=True)
+            ]
+            for one in self.design.predictors
+            for column, calls in one.monotonic.items()
+        }
+
+    @cached_property
+    def rescor_partials(self) -> dict[tuple[int, int], str]:
+        """The residuals' partial correlations on a C-vine, each mapped to (0, 1)."""
+        size = len(self.design.responses) * has_rescor(self.design)
+        return {(i, j): f"partial_rescor[{i + 1},{j + 1}]" for i, j in pairs(size)}
+
+    @cached_property
+    def auxiliaries(self) -> tuple[str, ...]:
+        """The parameters other than coefficients, sds and correlations of group effects."""
+        return tuple(name for name in self.distributions if name not in {*self.coefficients, *self.sds})
+
+    @cached_property
+    def is_gaussian(self) -> bool:
+        """Whether the response, or its log, is normal around one linear predictor, with one sigma or known errors."""
+        design, formula = self.design, self.design.formula
+        is_plain = len(design.predictors) == 1 and not (formula.nl or formula.fixed or self.simplexes)
+        return (
+            is_plain
+            and self.family.is_normal
+            and self.family.link == "identity"
+            and set(formula.response_terms) <= {"se"}
+        )
+
+    def _row(self, predictor: Predictor, class_: str, coef: str = "", group: str = "") -> Prior:
+        return self.priors.in_use(Prior("", class_, coef, group, predictor.resp, predictor.dpar, predictor.nlpar))[0]
 
     @cached_property
     def prior_rows(self) -> dict[str, Prior]:
-        """The prior in use for each coefficient, sd and sigma, by the parameter's name."""
-        targets = {
-            name: ("Intercept", "", "") if name == "Intercept" else ("b", column, "")
-            for name, column in zip(self.coefficients, self.design.columns, strict=True)
-        }
-        for grouping in self.design.groupings:
-            targets |= {sd_name(grouping, i): ("sd", coef, grouping.name) for i, coef in enumerate(grouping.coefs)}
-        if self.has_sigma:
-            targets["sigma"] = ("sigma", "", "")
-        return {name: self.priors.in_use(*target)[0] for name, target in targets.items()}
+        """The prior in use for each coefficient, threshold, sd and dpar, by the parameter's name."""
+        design, rows = self.design, dict[str, Prior]()
+        for one in design.predictors:
+            if one.has_thresholds:
+                response = next(response for response in design.responses if response.name == one.resp)
+                rows |= {
+                    name: self._row(one, "Intercept", str(k)) for k, name in enumerate(threshold_names(response), 1)
+                }
+            for i, name in zip(one.columns, one.names, strict=True):
+                rows[self.coefficients[i]] = (
+                    self._row(one, "Intercept") if i == one.intercept else self._row(one, "b", name)
+                )
+        for grouping in design.groupings:
+            for i in range(len(grouping.coefs)):
+                owner, name = grouping.effect_of(i)
+                rows[sd_name(grouping, i)] = self._row(owner, "sd", name, grouping.name)
+        for dpar, response in ((dpar, response) for dpar in scalar_dpars(design) for response in design.responses):
+            row = self.priors.in_use(Prior("", dpar.name, resp=response.name))[0]
+            least = repr(float(response_values(design, response).min()))
+            rows[suffixed(dpar.name, response.name)] = replace(row, text=row.text.replace("min_Y", least))
+        if stray := [row for row in rows.values() if "min_Y" in row.text]:
+            raise PriorError(f"In {stray[0]}: min_Y is for the family's own parameters, such as ndt.")
+        return rows
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:
-        """`prior_rows` as distributions. Equal ones are one object, so that they share what they cache."""
+        """Every parameter's prior, apart from correlations of group effects. Equal ones share what they cache."""
         made: dict[tuple[object, ...], Distribution] = {}
         result = {}
         for name, row in self.prior_rows.items():
             key = (row.text, row.class_, row.lb, row.ub)
             result[name] = made[key] = made.get(key) or row.distribution
+        for dpar, response in ((d, r) for d in scalar_dpars(self.design) for r in self.design.responses):
+            prior = result[name := suffixed(dpar.name, response.name)]
+            if prior.lower < dpar.lower or prior.upper > dpar.upper:
+                result[name] = prior.within(dpar.lower, dpar.upper)
+        for simplex in (simplex for simplexes in self.simplexes.values() for simplex in simplexes):
+            alpha = simplex.row.distribution.parameters
+            if len(alpha := alpha * simplex.steps if len(alpha) == 1 else alpha) != simplex.steps:
+                raise PriorError(
+                    f"{simplex.row} needs one concentration, or one for each of its {simplex.steps} steps."
+                )
+            result |= {
+                n: Distribution("beta", (alpha[k], sum(alpha[k + 1 :])), 0, 1) for k, n in enumerate(simplex.breaks)
+            }
+        for (i, _), name in self.rescor_partials.items():
+            eta = self.priors.in_use(Prior("", "rescor"))[0].distribution.parameters[0]
+            result[name] = Distribution("beta", (partial_shape(eta, len(self.design.responses), i),) * 2, 0, 1)
         return result
+
+    @cached_property
+    def ordered(self) -> list[list[str]]:
+        """Sets of thresholds that must increase. Their priors are independent but for that."""
+        return [threshold_names(response) for response in self.design.responses if self.family.ordered_thresholds]
+
+    @property
+    def log_ordering_constant(self) -> float:
+        """What renormalises the thresholds' priors after they are cut to increasing order; NaN if they differ."""
+        alike = all(len({self.distributions[name] for name in names}) == 1 for names in self.ordered)
+        return sum(math.lgamma(len(names) + 1) for names in self.ordered) if alike else math.nan
 
     def lkj(self, grouping: Grouping) -> float:
         """The eta of the LKJ prior on each correlated block of a grouping that has one."""
-        return self.priors.in_use("cor", "", grouping.name)[0].distribution.parameters[0]
+        return self.priors.in_use(Prior("", "cor", group=grouping.name))[0].distribution.parameters[0]
 
 
 def make_spec(
@@ -99,31 +213,7 @@ def make_spec(
     priors: Priors = None,
     contrasts: Mapping[str, Contrast] | None = None,
     prior_only: bool = False,
+    data2: Mapping[str, Any] | None = None,
 ) -> ModelSpec:
-    family = brmsfamily(family)
-    design = make_design(bf(formula), data, family, contrasts)
-    return ModelSpec(design, family, PriorTable(_default_priors(design, family), as_priors(priors)), prior_only)
-
-
-def _default_priors(design: Design, family: Family) -> tuple[Prior, ...]:
-    """brms's rows and defaults, in its order."""
-    y = family.to_normal(design.y)
-    median = float(np.median(y))
-    location = float(r_round(median, 1))
-    scale = max(2.5, float(r_round(1.4826 * float(np.median(np.abs(y - median))), 1)))
-    half_t = f"student_t(3, 0, {Number(scale)})"
-
-    centred = design.formula.centred
-    rows = [Prior("", "b", coef) for coef in ("", *design.columns[centred:])] if design.columns[centred:] else []
-    if correlated := [grouping.name for grouping in design.groupings if cor_pairs(grouping)]:
-        rows += [Prior("lkj(1)", "cor"), *(Prior("", "cor", group=name) for name in correlated)]
-    if centred:
-        rows.append(Prior(f"student_t(3, {Number(location)}, {Number(scale)})", "Intercept"))
-    if design.groupings:
-        rows.append(Prior(half_t, "sd", lb=0))
-        rows += [
-            Prior("", "sd", coef, grouping.name) for grouping in design.groupings for coef in ("", *grouping.coefs)
-        ]
-    if design.formula.has_sigma:
-        rows.append(Prior(half_t, "sigma", lb=0))
-    return tuple(sorted(rows, key=lambda row: [collation_key(part) for part in (row.class_, row.group, row.coef)]))
+    design = make_design(bf(formula), data, brmsfamily(family), contrasts, data2)
+    return ModelSpec(design, PriorTable(default_priors(design), as_priors(priors)), prior_only)

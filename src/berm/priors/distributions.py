@@ -38,7 +38,7 @@ KINDS = {
     "constant": Kind(("value",)),
 }
 _ALIASES = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}
-_MISSING = "horseshoe R2D2 lasso dirichlet weibull skew_normal chi_square von_mises gumbel pareto frechet multi_normal"
+_MISSING = "horseshoe R2D2 lasso weibull skew_normal chi_square von_mises gumbel pareto frechet multi_normal"
 
 
 @dataclass(frozen=True)
@@ -164,11 +164,13 @@ FLAT = Distribution("flat")
 def read_distribution(text: str) -> Distribution:
     if isinstance(text, str) and text.strip() in ("", "(flat)", "flat"):
         return FLAT
-    call = parse(text)
+    call = parse(text.replace("min_Y", "1e300") if isinstance(text, str) else text)  # a model puts in its own value
     if not isinstance(call, Call):
         raise PriorError(f"A prior is a distribution such as 'normal(0, 1)', not '{text}'.")
     if call.function == "std_normal" and not call.arguments:
         return Distribution("normal", (0.0, 1.0))
+    if call.function == "dirichlet":
+        return _dirichlet(call)
     name = _ALIASES.get(call.function, call.function)
     if name in _MISSING.split():
         raise UnsupportedError(f"The prior {name}() is not supported.")
@@ -195,3 +197,13 @@ def read_distribution(text: str) -> Distribution:
     if not lower < upper:
         raise PriorError(f"The prior '{text}' covers no interval.")
     return Distribution(name, values, float(lower), float(upper))
+
+
+def _dirichlet(call: Call) -> Distribution:
+    """One concentration for all shares, or `c(...)` with one for each."""
+    alpha = call.bind(["alpha"])["alpha"]
+    parts = [part for _, part in alpha.arguments] if isinstance(alpha, Call) and alpha.function == "c" else [alpha]
+    values = tuple(map(constant, parts))
+    if not (values and all(0 < value < math.inf for value in values)):
+        raise PriorError(f"In the prior '{call}', each concentration must be finite and positive.")
+    return Distribution("dirichlet", values)

@@ -50,7 +50,7 @@ class Prior:
     def distribution(self) -> Distribution:
         """The distribution within the stated bounds, and within those that its class implies."""
         stated = read_distribution(self.text)
-        if stated.name == "lkj":
+        if stated.name in ("lkj", "dirichlet"):
             return stated
         lower, upper = self.bounds
         return stated.within(max(lower, 0) if self.class_ in ("sd", "sigma") else lower, upper)
@@ -106,11 +106,16 @@ def prior(
     for key, bound in (("lb", lb), ("ub", ub)):
         if bound is not None and not (isinstance(bound, Real) and not math.isnan(bound)):
             raise PriorError(f"{key} must be a number, not {bound!r}.")
-    is_lkj = read_distribution(text).name == "lkj"
+    kind = read_distribution(text).name
+    is_lkj = kind == "lkj"
     target = [str(part or "") for part in ("cor" if class_ == "L" else class_, coef, group, resp, dpar, nlpar)]
     stated = Prior(text.strip(), target[0], target[1], target[2], target[3], target[4], target[5], lb, ub)
-    if is_lkj != (stated.class_ == "cor") or (is_lkj and (lb, ub) != (None, None)):
-        raise PriorError(f'In {stated}: class "cor" takes lkj(eta) without bounds, and no other class takes lkj.')
+    if is_lkj != (stated.class_ in ("cor", "rescor")) or (is_lkj and (lb, ub) != (None, None)):
+        raise PriorError(
+            f'In {stated}: class "cor" or "rescor" takes lkj(eta) without bounds, and no other class takes lkj.'
+        )
+    if (kind == "dirichlet") != (stated.class_ == "simo"):
+        raise PriorError(f'In {stated}: class "simo" takes dirichlet(), and no other class does.')
     _ = stated.distribution  # bounds that exclude everything should fail here, at the user's line
     return stated
 
@@ -134,7 +139,7 @@ def _from_table(table: pd.DataFrame) -> tuple[Prior, ...]:
     priors = []
     for row in table.astype(object).fillna("").to_dict("records"):
         try:
-            lb, ub = (None if row.get(key, "") == "" else float(row[key]) for key in ("lb", "ub"))
+            lb, ub = (None if row.get(key, "") in ("", "min_Y") else float(row[key]) for key in ("lb", "ub"))
         except ValueError as error:
             raise PriorError(f"A bound in the table of priors is not a number: {error}") from None
         if row["prior"] or (lb, ub) != (None, None):

@@ -32,6 +32,8 @@ class PriorTable:
             rows = [row for row in rows if getattr(row, key) == wanted]
             if rows:
                 continue
+            if not wanted and key != "group":
+                return f"It needs {key}=. {suggest('', valid)}"
             if key == "coef" and prior.class_ == "sd" and not prior.group:
                 return "The sd of one coefficient needs its group too."
             if key == "coef" and (prior.class_, wanted) == ("b", "Intercept"):
@@ -44,20 +46,24 @@ class PriorTable:
         origins = {"default": self.defaults, "user": self.stated}
         return {origin: {prior.target: prior for prior in priors} for origin, priors in origins.items()}
 
-    def in_use(self, class_: str, coef: str = "", group: str = "") -> tuple[Prior, str]:
+    def in_use(self, row: Prior) -> tuple[Prior, str]:
         """The prior of a row, with what it inherits filled in, and its source: "user" or "default"."""
-        resolved, source, default_lb = Prior("", class_, coef, group), "default", None
-        targets = [(class_, c, g, "", "", "") for c, g in dict.fromkeys([("", ""), ("", group), (coef, group)])]
+        resolved, default, source = replace(row, text="", lb=None, ub=None), Prior(""), "default"
+        places = dict.fromkeys([("", ""), ("", row.group), (row.coef, row.group)])
+        targets = [replace(row, coef=coef, group=group).target for coef, group in places]
         for origin, priors in self._by_target.items():
             for prior in (priors[target] for target in targets if target in priors):
                 # As in brms, an empty text at the top of a class means flat, and below it means "as above".
                 if prior.text or prior.target == targets[0]:
                     resolved = replace(resolved, text=prior.text)
-                if origin == "default" and prior.lb is not None:
-                    default_lb = prior.lb
                 # Bounds are inherited as a pair: a prior that states one takes the default for the other.
                 if (prior.lb, prior.ub) != (None, None):
-                    resolved = replace(resolved, lb=default_lb if prior.lb is None else prior.lb, ub=prior.ub)
+                    default = prior if origin == "default" else default
+                    lb, ub = (
+                        (default.lb if prior.lb is None else prior.lb),
+                        default.ub if prior.ub is None else prior.ub,
+                    )
+                    resolved = replace(resolved, lb=lb, ub=ub)
                 source = origin
         return resolved, source
 
@@ -72,7 +78,7 @@ class PriorTable:
         return _frame([(row, "default") for row in self.defaults])
 
     def frame_in_use(self) -> pd.DataFrame:
-        rows = [self.in_use(row.class_, row.coef, row.group) for row in self.defaults]
+        rows = [self.in_use(row) for row in self.defaults]
         return _frame([(replace(row, text=row.text or "(flat)"), source) for row, source in rows])
 
 
@@ -81,6 +87,15 @@ def _frame(rows: list[tuple[Prior, str]]) -> pd.DataFrame:
         return "" if value is None else f"{value:.15g}"
 
     return pd.DataFrame(
-        [(row.text, *row.target, bound(row.lb), bound(row.ub), source) for row, source in rows],
+        [
+            (
+                row.text,
+                *row.target,
+                bound(row.lb),
+                "min_Y" if row.class_ == "ndt" and "min_Y" in row.text else bound(row.ub),
+                source,
+            )
+            for row, source in rows
+        ],
         columns=["prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub", "source"],
     )

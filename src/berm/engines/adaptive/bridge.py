@@ -19,7 +19,7 @@ def bridge(target: Target, draws: Array, ess: Callable[[Array], float], rng: np.
     shaping, bridging = draws[:, : length // 2].reshape(-1, dims), draws[:, length // 2 :].reshape(-1, dims)
     proposal = WarpedT.fitted(shaping, np.ones(len(shaping)))
     proposed = proposal.draw(max(4000, 2 * len(bridging)), rng)
-    ours, theirs = (target(x, np.empty((len(x), 0))) - proposal.logpdf(x) for x in (bridging, proposed))
+    ours, theirs = (target.smooth(x) - proposal.logpdf(x) for x in (bridging, proposed))
     balance = math.log(min(ess(ours.reshape(chains, -1)), len(ours)) / len(theirs))
 
     def terms(log_integral: float) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from berm.arrays import Array, chunks
 from berm.engines.adaptive.importance import Sample, adapt, propose
-from berm.engines.adaptive.target import PoorProposalError, Target
+from berm.engines.adaptive.target import MOST_CELLS, PoorProposalError, Target
 from berm.model.posterior import Sampling
 
 _MOST_STEPS = 60  # between kept draws
@@ -22,15 +22,20 @@ class Chains(NamedTuple):
 
 
 def run_chains(
-    target: Target, sampling: Sampling, rng: np.random.Generator, progress: Callable[[float], None]
+    target: Target,
+    sampling: Sampling,
+    rng: np.random.Generator,
+    progress: Callable[[float], None],
+    patience: float = math.inf,
 ) -> Chains:
-    """`progress` is told the share of the work that is done."""
+    """`progress` is told the share of the work that is done. It gives up if it needs over `patience` seconds."""
     proposal, efficiency = adapt(target, rng)
     # Where evaluations cost next to nothing, more of them make the kept draws all but independent.
     effective_per_draw = 1.8 if target.cost < 1e-5 else 0.6
     for _ in range(3):
         steps = 1 if efficiency > 0.97 else math.ceil(effective_per_draw / efficiency)
-        if steps > _MOST_STEPS:
+        count = 4000 * steps
+        if steps > _MOST_STEPS or count * target.cost > patience or count * target.noise_dims > 2 * MOST_CELLS:
             break
         steps *= sampling.thin
         length = (_BURN_IN + max(sampling.draws, 1000 // sampling.chains)) * steps

@@ -78,8 +78,9 @@ def _ess(weights: Array) -> float:
 
 
 def propose(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Sample:
-    x, noise = proposal.draw(count, rng), rng.standard_normal((count, target.noise_dims))
-    return Sample(x, noise, target(x, noise) - proposal.logpdf(x))
+    x = proposal.draw(count, rng)
+    log_density, noise = target.estimate(x, rng)
+    return Sample(x, noise, log_density - proposal.logpdf(x))
 
 
 def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
@@ -88,7 +89,7 @@ def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
     if not dims:
         return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency
     proposal = Proposal.around(find_modes(target, rng))
-    goal = 0.9 * 0.965**dims  # about what one part reaches on a posterior with no bends
+    goal = 0.9 * 0.965**dims * target.noise_efficiency  # about what one part reaches on a posterior with no bends
     points, weights = [], []
     best = before_split = spent = 0.0
     for _ in range(25):
@@ -96,7 +97,7 @@ def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
         sample = propose(target, proposal, count, rng)
         spent += count * target.cost
         tempered, is_tempered = sample.weights, False
-        while _ess(tempered) < min(count / 25, 0.8 * np.count_nonzero(tempered)):
+        while _ess(tempered) < min(count / 25 * target.noise_efficiency**0.5, 0.8 * np.count_nonzero(tempered)):
             tempered, is_tempered = tempered**0.8, True
         # Rounds count by their effective size. A tempered one is biased, so it soon gives way to later ones.
         points.append(sample.x)

@@ -8,7 +8,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate, Sample, adapt, propose
 from berm.engines.adaptive.proposal import Proposal
-from berm.engines.adaptive.target import PoorProposalError, Target
+from berm.engines.adaptive.target import MOST_CELLS, PoorProposalError, Target
 
 _PATIENCE = 60.0  # rough seconds after which an integral settles for the error that it has
 _MOST_POINTS = 2_000_000
@@ -24,7 +24,7 @@ class Stream:
     def __init__(self, target: Target, proposal: Proposal, efficiency: float, seed: int) -> None:
         self.target, self.proposal, self.seed = target, proposal, seed
         self.rng = np.random.default_rng(seed)
-        self.limit = min(_MOST_POINTS, _PATIENCE / target.cost)
+        self.limit = min(_MOST_POINTS, _PATIENCE / target.cost, MOST_CELLS / (1 + target.noise_dims))
         self.batches = [propose(target, proposal, int(max(2000, min(self.limit / 3, 700 / efficiency))), self.rng)]
         self.efficiency = self.batches[0].efficiency  # when the proposal was new
 
@@ -84,9 +84,9 @@ def nearby_ratio(
     """
     below, above = [], []
     for batch in stream:
-        noise = rng.standard_normal((len(batch), other.noise_dims))
+        log_density, noise = other.estimate(batch.x, rng)
         below.append(batch)
-        above.append(Sample(batch.x, noise, other(batch.x, noise) - stream.proposal.logpdf(batch.x)))
+        above.append(Sample(batch.x, noise, log_density - stream.proposal.logpdf(batch.x)))
         top, bottom = Sample.joined(above), Sample.joined(below)
         if not np.isfinite(top.log_weights.max()) or top.ess < 0.4 * bottom.ess:
             return None

@@ -26,13 +26,9 @@ def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
             modes.append(mode)
     best = max(modes, key=lambda mode: mode.log_mass)
     jitter = 1e-6 * np.sqrt(np.diag(best.covariance)) * rng.standard_normal((6, len(best.x)))
-    if np.median(np.abs(np.diff(_smooth(target, best.x + jitter)))) > 0.01:
+    if np.median(np.abs(np.diff(target.smooth(best.x + jitter)))) > 0.01:
         raise PoorProposalError("rounding error swamps the density, because the model's scales differ too much")
     return [mode for mode in modes if mode.log_mass > best.log_mass - _NEGLIGIBLE]
-
-
-def _smooth(target: Target, x: Array) -> Array:
-    return target(x, np.zeros((len(x), target.noise_dims)))
 
 
 def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
@@ -44,7 +40,7 @@ def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
     offsets = np.eye(dims)[target.scale_axes, None, :] * _PROBES[:, None]
     starts = []
     for guess in target.starts:
-        heights = _smooth(target, np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
+        heights = target.smooth(np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
         if np.isfinite(heights[0]):
             starts.append(guess)
         for probes, along in zip(guess + offsets, heights[1:].reshape(-1, len(_PROBES)), strict=True):
@@ -52,7 +48,7 @@ def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
                 starts.append(probes[along.argmax()])
     if not starts:
         cloud = target.starts[0] + rng.standard_cauchy((2000, dims))
-        heights = _smooth(target, cloud)
+        heights = target.smooth(cloud)
         if not np.isfinite(heights.max()):
             raise PoorProposalError("no parameter values with a positive density were found")
         starts.append(cloud[heights.argmax()])
@@ -69,7 +65,7 @@ def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
     for _ in range(100):
         if any((x - mode.x) @ np.linalg.solve(mode.covariance, x - mode.x) < 1 for mode in known):
             return None
-        heights = _smooth(target, x + stencil * step)
+        heights = target.smooth(x + stencil * step)
         height = heights[0]
         # Beyond an edge of the support, pretend to a gentle fall; importance sampling mends the shape later.
         rises = np.where(np.isfinite(heights), heights - height, -0.01)
@@ -83,7 +79,7 @@ def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
         covariance = root @ root.T
         direction = covariance @ ((up - down) / (2 * step))
         candidates = x + _STEP_LENGTHS[:, None] * direction / max(1, np.abs(direction).max())
-        reached = _smooth(target, candidates)
+        reached = target.smooth(candidates)
         if reached.max() > height:
             x = candidates[reached.argmax()]
         resolved = (step < widths).all()
@@ -100,7 +96,7 @@ def _widened(target: Target, x: Array, height: float, root: Array) -> Array:
     stretch, unsettled = np.ones(len(x)), np.arange(len(x))
     for _ in range(14):
         offsets = 4 * (root * stretch).T[unsettled]
-        heights = _smooth(target, x + np.vstack([offsets, -offsets])).reshape(2, -1).max(axis=0)
+        heights = target.smooth(x + np.vstack([offsets, -offsets])).reshape(2, -1).max(axis=0)
         unsettled = unsettled[(heights > height - 2) & (np.abs(offsets).max(axis=1) < 4 * _WIDEST)]
         if not len(unsettled):
             break

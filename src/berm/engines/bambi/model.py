@@ -121,7 +121,7 @@ def _parameter_prior(spec: ModelSpec, pilot: Pilot, name: str) -> bmb.Prior:
 
 
 def _coefficient_prior(spec: ModelSpec, pilot: Pilot, i: int) -> bmb.Prior:
-    if i or not spec.design.formula.centred:
+    if i or not spec.design.predictors[0].centred:
         return _parameter_prior(spec, pilot, spec.coefficients[i])
 
     def uncentred(name: str, **_: Any) -> Tensor:

@@ -100,7 +100,10 @@ class Coefficients:
         for i, row in enumerate(chosen):
             if role(row) == 1:
                 prior = self.priors[row.pivot]
-                shape = (prior.median, prior.spread) if prior.is_proper else ()
+                # Nearly linear over the posterior, unless a narrow prior sets a finer scale.
+                shape = (pilot.estimates[(at := self.names.index(row.pivot))], 10 * pilot.errors[at])
+                if prior.is_proper and 0 < prior.spread < shape[1]:
+                    shape = (prior.median, prior.spread)
                 self.coordinates[i] = Interval(row.lower, row.upper, *shape)
 
     def _whiten(self, pilot: Pilot) -> None:

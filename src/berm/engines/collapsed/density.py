@@ -1,16 +1,17 @@
 """The posterior density with all that is Gaussian integrated out, normalising constants kept."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from berm.arrays import Array, chunks
 from berm.engines.collapsed.coefficients import Coefficients, needs_weight
-from berm.engines.collapsed.elimination import Covariance, Elimination, Factorisation
+from berm.engines.collapsed.elimination import Covariance, Elimination, Factorisation, Normal
+from berm.engines.collapsed.linear import LinearModel, gaussian_model, model_without_rows
 from berm.engines.collapsed.pilot import choose_sampled, run_pilot
-from berm.engines.collapsed.products import Factor
 from berm.engines.collapsed.variances import Point, Variances
 from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
@@ -21,72 +22,78 @@ _MOST_PARAMETERS = 80
 _CACHE_CELLS = 250_000  # arrays of this size stay in the processor's cache
 
 
+class Piece(NamedTuple):
+    """Part of a batch, with what was integrated out drawn back."""
+
+    part: slice
+    log_density: Array
+    coefficients: Array  # (coefficients, batch)
+    effects: dict[int, Array]  # by factor, (coefs, levels, batch); the widest's is (coefs, levels, copies, batch)
+
+
 class Density:
     """A `Target` whose integral is that of likelihood times prior under simplified constraints.
 
-    A point constraint on one coefficient, sd or sigma replaces its prior; any other enters as a delta function.
+    A point constraint on one parameter that has its own prior replaces that; any other enters as a delta function.
     Without `likelihood` the integral is the prior's density or probability of the constraints.
     `exact` spends a coordinate on each coefficient that would otherwise need noise.
+    `model` stands in for the likelihood of a spec that is not Gaussian; all its coefficients get a coordinate.
     """
 
+    noise_efficiency = 1.0
+
     def __init__(
-        self, spec: ModelSpec, constraints: Sequence[Constraint] = (), likelihood: bool = True, exact: bool = False
+        self,
+        spec: ModelSpec,
+        constraints: Sequence[Constraint] = (),
+        likelihood: bool = True,
+        exact: bool = False,
+        model: LinearModel | None = None,
     ) -> None:
         if (count := len(spec.sds) + len(spec.cors)) > _MOST_PARAMETERS:
             raise UnsupportedError(
                 f"The collapsed engine takes up to {_MOST_PARAMETERS} sds and correlations, not {count}."
             )
         self.spec = spec
-        priors = dict(spec.distributions)
-        rows = []
-        for row in constraints:
-            if row.is_point and len(row.weights) == 1 and isinstance(row.pivot, str) and row.pivot in priors:
-                priors[row.pivot] = Distribution("constant", (row.lower,), row.lower, row.lower)
-            else:
-                rows.append(row)
+        priors, rows = absorb_points(spec, constraints)
         touched = dict.fromkeys(name for row in rows for name in row.weights)
+        if not likelihood:
+            candidates = spec.coefficients if spec.is_gaussian else (*spec.coefficients, *spec.auxiliaries)
+            model = model_without_rows(spec, tuple(name for name in candidates if name in touched))
+        self.model = model = model or gaussian_model(spec)
+        coefficients: dict[Parameter, Distribution] = {name: priors[name] for name in model.names}
+        x, factors, rough = model.x, list(model.factors), list(coefficients.values())
+        pilot = model.pilot or run_pilot(x, model.y, factors, rough, model.known_scale)
+        scales = (*spec.sds, *["sigma"] * (spec.has_sigma and spec.is_gaussian))
+        guesses = dict(zip(scales, np.concatenate([*pilot.sds, [pilot.sigma]]), strict=False))
+        if not likelihood:
+            guesses |= {name: priors[name].median or 1.0 for name in scales if priors[name].is_proper}
+        guesses |= dict.fromkeys(spec.cors, 0.0)
+        sampled = list(coefficients) if model.pilot else choose_sampled(coefficients, pilot)
+        if exact:
+            sampled = [name for name, prior in coefficients.items() if needs_weight(prior) or prior.is_bounded]
+
         # A level whose effects are constrained leaves its factor, and they become coefficients.
         self.levels = list(dict.fromkeys(name[:2] for name in touched if isinstance(name, Effect)))
-        coefficients: dict[Parameter, Distribution] = {
-            name: priors[name] for name in spec.coefficients if likelihood or name in touched
-        }
-        x, y, factors, self.log_constant = _weighted_rows(spec)
-        x = x[:, [name in coefficients for name in spec.coefficients]]
-
-        self.known_scale = spec.design.se is not None or not likelihood
-        rough = list(coefficients.values())
-        pilot = run_pilot(x, y, factors, rough, spec.design.se is not None)
-        guesses = dict(zip((*spec.sds, "sigma"), np.concatenate([*pilot.sds, [pilot.sigma]]), strict=False))
-        guesses |= dict.fromkeys(spec.cors, 0.0)
-        if not likelihood:
-            guesses |= {
-                name: priors[name].median or 1.0 for name in guesses if name in priors and priors[name].is_proper
-            }
         for grouping, level in self.levels:
+            if spec.design.groupings[grouping].cov is not None:
+                raise UnsupportedError("Group effects with a known covariance cannot be constrained.")
             factor, member = factors[grouping], factors[grouping].codes[:, None] == level
-            x, factors[grouping] = np.hstack([x, factor.z * member]), replace(factor, z=factor.z * ~member)
+            factors[grouping] = replace(factor, z=factor.z * ~member)
             coefficients |= dict.fromkeys(self._effects(grouping, level), FLAT)
             sds = [guesses[sd_name(spec.design.groupings[grouping], i)] for i in range(factor.coefs)]
-            rough += [Distribution("normal", (0.0, sd)) for sd in sds]
-        if not likelihood:
-            x, y, factors, self.log_constant = x[:0], y[:0], [], 0.0
-        if self.levels or not likelihood:
-            pilot = run_pilot(x, y, factors, rough, self.known_scale)
-        self.rows = len(y)
+            pilot = pilot.with_columns(factor.z * member, np.array(sds))
 
         ignored = set() if likelihood else set(guesses) - self._needed_by(list(touched))
         self.variances = Variances(spec, priors, rows, guesses, ignored)
-        sampled = choose_sampled(coefficients, pilot)
-        if exact:
-            sampled = [name for name, prior in coefficients.items() if needs_weight(prior) or prior.is_bounded]
         self.coefficients = Coefficients(
             coefficients, [row for row in rows if row.pivot in coefficients], sampled, pilot
         )
-        self.elimination = Elimination(factors, self.coefficients.columns)
+        self.elimination = Elimination(factors if likelihood else [], self.coefficients.columns)
 
         self.noise_dims = self.coefficients.noise_dims
         self.scale_axes = [i for i, name in enumerate(self.variances.free) if name not in spec.cors]
-        starts = self.coefficients.guesses(sampled)
+        starts = pilot.estimates[None] if model.pilot else self.coefficients.guesses(sampled)
         with np.errstate(all="ignore"):
             variances = self.variances.encode({n: np.full(len(starts), v) for n, v in guesses.items()}, len(starts))
             combinations = self.coefficients.encode(starts, np.minimum(pilot.errors, pilot.prior_sds))
@@ -104,7 +111,7 @@ class Density:
     def encode(self, values: Mapping[str, Array]) -> Array:
         """The coordinates of draws."""
         count = len(next(iter(values.values())))
-        coefficients = np.array([values[name] for name in self.spec.coefficients]).reshape(-1, count).T
+        coefficients = np.array([values[name] for name in self.model.names]).reshape(-1, count).T
         margins = 1e-9 * coefficients.std(axis=0)
         with np.errstate(all="ignore"):
             return np.hstack([self.variances.encode(values, count), self.coefficients.encode(coefficients, margins)])
@@ -125,11 +132,11 @@ class Density:
 
     def _relative(self, point: Point) -> tuple[Array, list[Covariance]]:
         """The residual sd, and each factor's covariance in its units."""
-        if not self.known_scale:
+        if not self.model.known_scale:
             sigma = point.values["sigma"]
             return sigma, [Covariance(covariance.root / sigma) for covariance in point.covariances]
         covariances = list(point.covariances)
-        if self.spec.has_sigma:
+        if "sigma" in point.values:
             covariances.append(Covariance(self.variances.floored("sigma", point.values["sigma"])[None, None]))
         return np.ones(len(point.log_density)), covariances
 
@@ -143,6 +150,21 @@ class Density:
             prior += effects.T @ covariances[grouping].precision.transpose(2, 0, 1) @ effects
         factorised = self.elimination.factorise(covariances, prior)
         return factorised, factorised.dense[:, -prior.shape[1] :, -prior.shape[1] :] / scale
+
+    def _total(self, point: Point, sigma: Array, log_det: Array, combined: Array) -> Array:
+        """All of the log density but what back-substitution gives."""
+        for grouping, _ in self.levels:
+            covariance = point.covariances[grouping]
+            log_det = log_det + covariance.log_det + len(covariance.root) * math.log(2 * math.pi)
+        log_density = self.coefficients.weigh(combined, sigma, point.values) + point.log_density
+        return log_density + self.model.log_constant - len(self.model.y) * np.log(sigma) - log_det / 2
+
+    def smooth(self, x: Array) -> Array:
+        return self(x, np.zeros((len(x), self.noise_dims)))
+
+    def estimate(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        noise = rng.standard_normal((len(x), self.noise_dims))
+        return self(x, noise), noise
 
     def __call__(self, x: Array, noise: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -158,12 +180,33 @@ class Density:
         for part in chunks(len(x), self.elimination.cells, _CACHE_CELLS):
             factorised, tails[part] = self._factorise(sigma, covariances, part)
             log_det[part] = factorised.log_det
-        for grouping, _ in self.levels:
-            covariance = point.covariances[grouping]
-            log_det += covariance.log_det + len(covariance.root) * math.log(2 * math.pi)
         combined, log_density = self.coefficients.substitute(tails, x[:, split:], noise, point.values)
-        log_density += self.coefficients.weigh(combined, sigma, point.values) + point.log_density
-        return log_density + self.log_constant - self.rows * np.log(sigma) - log_det / 2
+        return log_density + self._total(point, sigma, log_det, combined)
+
+    def pieces(self, x: Array, noise: Array, normal: Normal | None, copies: int = 1) -> Iterator[Piece]:
+        """`noise` drives all coefficients that are not given, and `normal`, if there is one, the group effects."""
+        coefficients, split = self.coefficients, len(self.variances.free)
+        point = self.variances.decode(x[:, :split])
+        sigma, covariances = self._relative(point)
+        cells = max([self.elimination.cells, *(copies * factor.width for factor in self.elimination.factors)])
+        for part in chunks(len(x), cells, 4 * _CACHE_CELLS):
+            factorised, tail = self._factorise(sigma, covariances, part)
+            some = point.part(part)
+            combined, log_density = coefficients.substitute(tail, x[part, split:], noise[part], some.values)
+            log_density += self._total(some, sigma[part], factorised.log_det, combined)
+            effects = {}
+            if normal:
+                white = np.vstack([coefficients.triangle @ combined, -np.ones(len(tail))]) / sigma[part]
+                drawn = self.elimination.draw_effects(factorised, white, normal, copies)
+                effects = {index: values * sigma[part] for index, values in drawn.items()}
+            yield Piece(part, log_density, coefficients.values(combined), effects)
+
+    def named(self, x: Array, coefficients: Array) -> dict[Parameter, Array]:
+        """All parameters at these points, given the coefficients, (coefficients, batch)."""
+        with np.errstate(all="ignore"):
+            variances = self.variances.decode(x[:, : len(self.variances.free)]).values
+        bounded = zip(self.coefficients.priors.items(), coefficients, strict=True)
+        return {name: np.clip(value, prior.lower, prior.upper) for (name, prior), value in bounded} | variances
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
@@ -172,36 +215,24 @@ class Density:
 
         `effects`, if given, has a (batch, level, coef) array for each grouping to be filled.
         """
-        coefficients, split = self.coefficients, len(self.variances.free)
-        noise = np.hstack([rng.standard_normal((len(x), coefficients.first_drawn)), noise])
-        values = np.empty((len(coefficients.names), len(x)))
+        noise = np.hstack([rng.standard_normal((len(x), self.coefficients.first_drawn)), noise])
+        values = np.empty((len(self.coefficients.names), len(x)))
         with np.errstate(all="ignore"):
-            point = self.variances.decode(x[:, :split])
-            sigma, covariances = self._relative(point)
-            cells = max([self.elimination.cells, *(factor.width for factor in self.elimination.factors)])
-            for part in chunks(len(x), cells, _CACHE_CELLS):
-                factorised, tail = self._factorise(sigma, covariances, part)
-                variances = {name: value[part] for name, value in point.values.items()}
-                combined, _ = coefficients.substitute(tail, x[part, split:], noise[part], variances)
-                values[:, part] = coefficients.values(combined)
-                if effects:
-                    white = np.vstack([coefficients.triangle @ combined, -np.ones(len(tail))]) / sigma[part]
-                    drawn = self.elimination.draw_effects(factorised, white, rng)
-                    for i, out in enumerate(effects):
-                        out[part] = (drawn[i] * sigma[part]).T
-        bounded = zip(coefficients.priors.items(), values, strict=True)
-        return {name: np.clip(value, prior.lower, prior.upper) for (name, prior), value in bounded} | point.values
+            for piece in self.pieces(x, noise, rng.standard_normal if effects else None):
+                values[:, piece.part] = piece.coefficients
+                for i, out in enumerate(effects):
+                    out[piece.part] = piece.effects[i].reshape(out[piece.part].shape[::-1]).T
+        return self.named(x, values)
 
 
-def _weighted_rows(spec: ModelSpec) -> tuple[Array, Array, list[Factor], float]:
-    """Columns, response and factors with each row over its standard error, and the likelihood's constant."""
-    design, rows = spec.design, len(spec.design.y)
-    weights = np.ones(rows) if design.se is None else 1 / design.se
-    factors = [
-        Factor(codes, z * weights[:, None], len(grouping.levels))
-        for grouping, z, codes in zip(design.groupings, design.z, design.codes, strict=True)
-    ]
-    if design.se is not None and spec.has_sigma:
-        factors.append(Factor(np.arange(rows), weights[:, None], rows))  # sigma is the sd of an effect of each row
-    constant = np.sum(np.log(weights) + spec.family.log_jacobian(design.y)) - rows / 2 * math.log(2 * math.pi)
-    return spec.centred_x * weights[:, None], spec.family.to_normal(design.y) * weights, factors, float(constant)
+def absorb_points(
+    spec: ModelSpec, constraints: Sequence[Constraint]
+) -> tuple[dict[str, Distribution], list[Constraint]]:
+    """The priors, with a constant for each parameter that is fixed on its own, and the other constraints."""
+    priors, rows = dict(spec.distributions), []
+    for row in constraints:
+        if row.is_point and len(row.weights) == 1 and isinstance(row.pivot, str) and row.pivot in priors:
+            priors[row.pivot] = Distribution("constant", (row.lower,), row.lower, row.lower)
+        else:
+            rows.append(row)
+    return priors, rows

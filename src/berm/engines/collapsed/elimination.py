@@ -1,7 +1,7 @@
 """Integrating the group effects out of a Gaussian likelihood, and drawing them back, for a batch of covariances."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,8 @@ from berm.arrays import Array
 from berm.engines.collapsed import linalg
 from berm.engines.collapsed.products import TOO_LARGE, Arrangement, Factor, cross_products
 from berm.errors import UnsupportedError
+
+Normal = Callable[[tuple[int, ...]], Array]  # standard normal noise of a shape whose last axis is the batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +87,13 @@ class Elimination:
             log_det += 2 * linalg.log_diagonal(blocks).sum(axis=1) + arrangement.outer_levels * covariance.log_det
         start = 0
         for factor, covariance in ((self.factors[i], covariances[i]) for i in arrangement.dense):
-            index = start + np.arange(factor.width).reshape(factor.coefs, -1)
-            dense[:, index[:, None], index] += covariance.precision.transpose(2, 0, 1)[..., None]
+            precision, span = covariance.precision.transpose(2, 0, 1), slice(start, start + factor.width)
+            if factor.cov is None:
+                index = start + np.arange(factor.width).reshape(factor.coefs, -1)
+                dense[:, index[:, None], index] += precision[..., None]
+            else:
+                dense[:, span, span] += np.kron(precision, factor.cov_inverse[0])
+                log_det += factor.coefs * factor.cov_inverse[1]
             log_det += factor.levels * covariance.log_det
             start += factor.width
         dense[:, start:, start:] += prior
@@ -122,20 +129,21 @@ class Elimination:
             row[positions] = more
         return flat, log_det
 
-    def draw_effects(self, factorised: Factorisation, values: Array, rng: np.random.Generator) -> dict[int, Array]:
+    def draw_effects(self, factorised: Factorisation, values: Array, normal: Normal, copies: int) -> dict[int, Array]:
         """Each factor's effects over the residual sd, (coefs, levels, batch), by back-substitution.
 
         `values`, (columns, batch), holds the coefficients and -1 for the response, also over the residual sd.
+        The widest factor's are drawn `copies` times given all else, on a third axis.
         """
         arrangement, batch = self.arrangement, values.shape[1]
         width = arrangement.size - self.columns
         if width:
             shift = np.einsum("bik,kb->ib", factorised.dense[:, :width, width:], values)
-            drawn = linalg.solve(factorised.dense[:, :width, :width], rng.standard_normal((width, batch)) - shift)
+            drawn = linalg.solve(factorised.dense[:, :width, :width], normal((width, batch)) - shift)
             values = np.vstack([drawn, values])
         if arrangement.outer is not None:
             shift = np.einsum("bik,kb->ib", factorised.border, values).reshape(arrangement.outer_coefs, -1, batch)
-            drawn = linalg.small_solve(factorised.outer.swapaxes(2, 3), rng.standard_normal(shift.shape) - shift)
+            drawn = linalg.small_solve(factorised.outer.swapaxes(2, 3), normal(shift.shape) - shift)
             values = np.vstack([drawn.reshape(-1, batch), values])
         effects, start = {}, 0
         for i in (i for i in (arrangement.outer, *arrangement.dense) if i is not None):
@@ -143,14 +151,17 @@ class Elimination:
             effects[i] = values[start : start + factor.width].reshape(factor.coefs, -1, batch)
             start += factor.width
         if arrangement.widest is not None:
-            effects[arrangement.widest] = self._draw_widest(factorised.covariances[arrangement.widest], values, rng)
+            effects[arrangement.widest] = self._draw_widest(
+                factorised.covariances[arrangement.widest], values, normal, copies
+            )
         return effects
 
-    def _draw_widest(self, covariance: Covariance, values: Array, rng: np.random.Generator) -> Array:
+    def _draw_widest(self, covariance: Covariance, values: Array, normal: Normal, copies: int) -> Array:
         roots, patterns = self.products.roots, self.products.patterns
         residuals = -(self.products.between @ values).reshape(roots.shape[1], len(patterns), -1)
         pull = np.einsum("jka,kjb->ajb", roots[patterns], residuals)
         u = linalg.small_cholesky(np.einsum("gka,gkb->abg", roots, roots)[..., None] + covariance.precision[:, :, None])
+        noise = normal((*pull.shape[:2], copies, pull.shape[2]))
         if len(roots) > 1:
             u = u[:, :, patterns]
-        return linalg.small_solve(u, linalg.small_solve_transposed(u, pull) + rng.standard_normal(pull.shape))
+        return linalg.small_solve(u[..., None, :], linalg.small_solve_transposed(u, pull)[:, :, None] + noise)

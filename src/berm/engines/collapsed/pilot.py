@@ -1,7 +1,8 @@
 """Rough least-squares estimates, which centre and scale the problem. They affect speed and precision only."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,12 @@ class Pilot:
     estimates: Array
     errors: Array  # of the estimates, on the generous side
     sds: list[Array]  # of each factor's effects
+
+    def with_columns(self, columns: Array, sds: Array) -> "Pilot":
+        """With further coefficients, which lie within about `sds` of zero."""
+        more = {"prior_sds": sds, "estimates": 0 * sds, "errors": sds}
+        longer: dict[str, Any] = {key: np.concatenate([getattr(self, key), value]) for key, value in more.items()}
+        return replace(self, x=np.hstack([self.x, columns]), **longer)
 
 
 def run_pilot(

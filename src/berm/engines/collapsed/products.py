@@ -31,6 +31,13 @@ class Factor:
     codes: Array  # (rows,)
     z: Array  # (rows, coefs)
     levels: int
+    cov: Array | None = None  # known covariance among the levels
+
+    @cached_property
+    def cov_inverse(self) -> tuple[Array, float]:
+        """With the log determinant of `cov`."""
+        assert self.cov is not None
+        return np.linalg.inv(self.cov), float(np.linalg.slogdet(self.cov)[1])
 
     @property
     def coefs(self) -> int:
@@ -69,11 +76,11 @@ class Arrangement:
 
     @classmethod
     def of(cls, factors: Sequence[Factor], columns: int) -> "Arrangement":
-        order = sorted(range(len(factors)), key=lambda i: -factors[i].width)
+        order = sorted((i for i, factor in enumerate(factors) if factor.cov is None), key=lambda i: -factors[i].width)
         outer = next(
             (i for i in order[1:] if factors[i].width > 8 and factors[order[0]].is_nested_in(factors[i])), None
         )
-        dense = tuple(i for i in order[1:] if i != outer)
+        dense = tuple(i for i in range(len(factors)) if i not in (*order[:1], outer))
         shape = (0, 0) if outer is None else (factors[outer].coefs, factors[outer].levels)
         return cls(order[0] if order else None, outer, dense, *shape, sum(factors[i].width for i in dense) + columns)
 

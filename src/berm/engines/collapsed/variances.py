@@ -23,6 +23,10 @@ class Point(NamedTuple):
     covariances: list[Covariance]  # of each grouping's effects
     log_density: Array  # the prior's, with the Jacobian
 
+    def part(self, part: slice) -> "Point":
+        values = {name: value[part] for name, value in self.values.items()}
+        return Point(values, [covariance[part] for covariance in self.covariances], self.log_density[part])
+
 
 class Variances:
     """Parameters are set one after another, so a constraint on several bounds the last of them, given the others.
@@ -39,7 +43,7 @@ class Variances:
         ignored: Collection[str],
     ) -> None:
         self.spec, self.priors, self.guesses, self.ignored = spec, priors, guesses, ignored
-        names = (*spec.sds, *spec.cors, *["sigma"] * spec.has_sigma)
+        names = (*spec.sds, *spec.cors, *["sigma"] * ("sigma" in guesses))
         self.constraints = {name: [row for row in constraints if row.pivot == name] for name in names}
         self.lkj = {grouping.name: spec.lkj(grouping) for grouping in spec.design.groupings if cor_pairs(grouping)}
         self.free = [
@@ -111,7 +115,7 @@ class Variances:
                 root[j, j] *= np.sqrt(1 - partial**2)
             names = [sd_name(grouping, i) for i in range(len(grouping.coefs))]
             covariances.append(Covariance(root * np.array([self.floored(name, values[name]) for name in names])))
-        if self.spec.has_sigma:
+        if "sigma" in self.guesses:
             scale("sigma")
         return Point(values, covariances, log_density)
 

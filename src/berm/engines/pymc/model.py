@@ -48,7 +48,7 @@ def model_to_export(spec: ModelSpec) -> pm.Model:
     """The model with brms's names, and its response as an observed variable."""
     graph, beta = _priors(spec)
     with graph.model as model:
-        if spec.design.formula.centred:
+        if spec.design.predictors[0].centred:
             pm.Deterministic("b_Intercept", beta[0] - (spec.design.centres * beta).sum())
         for name, value in graph.parameters.items():
             if pymc_name(name) not in model.named_vars:

@@ -9,14 +9,14 @@ from berm.engines.prior import draw_some
 from berm.inference.evidence import TARGET_ERROR, integrator
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_points, extent, linear
-from berm.inference.hypotheses.verdict import flat_prior_note
+from berm.inference.hypotheses.verdict import prior_obstacle
 from berm.model.constraints import simplify
 from berm.model.posterior import Posterior
 
 
 def prior_samples(fit: Posterior, claim: Claim) -> Array | None:
     """Draws of the claim's quantity, or None under a flat prior."""
-    if claim.quantity is None or flat_prior_note(fit.spec, claim.parameters):
+    if claim.quantity is None or prior_obstacle(fit.spec, claim.parameters):
         return None
     return claim.value(claim.quantity, draw_some(fit.spec, claim.parameters, 400_000, fit.rng("prior curve")))
 

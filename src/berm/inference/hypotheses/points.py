@@ -2,11 +2,11 @@
 
 import math
 
-from berm.engines.collapsed.integrator import Integrator
+from berm.engines.integrator import Integrator
 from berm.errors import BermError
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_points, extent
-from berm.inference.hypotheses.verdict import Verdict, flat_prior_note
+from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
 from berm.model.constraints import Constraint, Contradiction, Effect, simplify
 from berm.model.spec import ModelSpec, sd_name
 
@@ -45,6 +45,8 @@ def _obstacle(spec: ModelSpec, rows: tuple[Constraint, ...]) -> str:
     for row in rows:
         if len(row.weights) > 1 and on_boundary(spec, row):
             return "The null is a corner of the priors' support. State each parameter's value, joined by &."
+        if row.pivot in spec.dpars and on_boundary(spec, row) and not spec.is_gaussian:
+            return "To test a parameter of the family at its bound, fit the simpler family and use bayes_factor()."
         if row.weights == {"sigma": 1} and row.lower == 0 and spec.design.se is None:
             return "Without se(), a model with sigma = 0 cannot have produced the data."
         effects = [key for key in row.weights if isinstance(key, Effect)]
@@ -52,4 +54,4 @@ def _obstacle(spec: ModelSpec, rows: tuple[Constraint, ...]) -> str:
             sds = [spec.distributions[sd_name(spec.design.groupings[key.grouping], key.coef)] for key in effects]
             if all(sd.lower == 0 and (sd.is_constant or sd.logpdf(0.0) > -math.inf) for sd in sds):
                 return 'A group effect has infinite prior density at 0. Test its sd instead, with class_="sd".'
-    return flat_prior_note(spec, [key for row in rows for key in row.weights])
+    return prior_obstacle(spec, [key for row in rows for key in row.weights])

@@ -10,13 +10,13 @@ from scipy import special, stats
 
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate
-from berm.engines.collapsed.integrator import Integrator
+from berm.engines.integrator import Integrator
 from berm.engines.prior import draw_some
 from berm.errors import UnsupportedError
 from berm.inference.evidence import USELESS_ERROR, effective_size
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_region, complement, possible
-from berm.inference.hypotheses.verdict import Verdict, flat_prior_note
+from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
 from berm.model.constraints import Constraint, Parameter
 from berm.model.spec import ModelSpec, cor_name
 from berm.priors.lkj import pairs, partial_shape
@@ -60,7 +60,7 @@ def judge_region(integrator: Integrator, claim: Claim, holds: Array, error: floa
         share, size = float(holds.mean()), effective_size(holds)
         posterior = _odds(np.array([1 - share, share]), np.array([1 - share, share]) / size)
     log_odds = posterior.log if posterior.error < math.inf else float(special.logit(holds.mean()))
-    if note := flat_prior_note(spec, claim.parameters):
+    if note := prior_obstacle(spec, claim.parameters):
         return Verdict(log_odds=log_odds, note=note)
 
     def prior_mass(rows: Sequence[Constraint], target: float) -> LogEstimate:

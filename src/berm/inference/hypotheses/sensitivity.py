@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from berm.engines.collapsed.integrator import Integrator
+from berm.engines.integrator import Integrator
 from berm.errors import BermError, PriorError, choose
-from berm.inference.evidence import check_error
+from berm.inference.evidence import target_error
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.table import Outcome, judge, tabulate
-from berm.inference.hypotheses.verdict import flat_prior_note, prior_bearers
+from berm.inference.hypotheses.verdict import prior_bearers, prior_obstacle
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
 from berm.priors.table import PriorTable
@@ -27,16 +27,16 @@ def varied_priors(spec: ModelSpec, claim: Claim, vary: str | Sequence[str] | Non
                 "An LKJ prior has no width to vary. Refit with another eta, or name another prior in vary=."
             )
         choose("parameter to vary", name, spec.distributions)
-    if note := flat_prior_note(spec, [*names, *claim.parameters]):
+    if note := prior_obstacle(spec, [*names, *claim.parameters]):
         raise PriorError(note)
     return names
 
 
 def across_widths(
-    fit: Posterior, name: str, claim: Claim, varied: Sequence[str], widths: Sequence[float] | None, error: float
+    fit: Posterior, name: str, claim: Claim, varied: Sequence[str], widths: Sequence[float] | None, error: float | None
 ) -> pd.DataFrame:
     """A row of the hypothesis table for each width of the first varied prior; any others stretch with it."""
-    check_error(error)
+    error = target_error(fit, error)
     if fit.spec.prior_only:
         raise BermError('A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
     current = fit.spec.distributions[varied[0]].width

@@ -9,15 +9,15 @@ import pandas as pd
 from scipy import special
 
 from berm.arrays import Array
-from berm.engines.collapsed.integrator import Integrator
+from berm.engines.integrator import Integrator
 from berm.errors import BermError, FormulaError, UnsupportedError, choose
 from berm.inference.estimates import describe
-from berm.inference.evidence import USELESS_ERROR, check_error, integrator
+from berm.inference.evidence import USELESS_ERROR, integrator, target_error
 from berm.inference.hypotheses.claims import Claim, read_claim
 from berm.inference.hypotheses.linear import as_points
 from berm.inference.hypotheses.points import judge_point, on_boundary
 from berm.inference.hypotheses.regions import judge_region
-from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers
+from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers, prior_obstacle
 from berm.inference.hypotheses.vocabulary import by_class, by_level, draws_of
 from berm.model.constraints import Parameter
 from berm.model.posterior import Posterior
@@ -58,6 +58,10 @@ def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array],
         return Verdict(
             log_odds=log_odds, note='A fit with sample_prior="only" has seen no data, so it has no Bayes factor.'
         )
+    spec = integrals.spec
+    if any(isinstance(key, str) and key not in (*spec.distributions, *spec.cors) for key in claim.parameters):
+        log_odds = math.nan if claim.is_point else float(special.logit(claim.holds(draws).mean()))
+        return Verdict(log_odds=log_odds, note=prior_obstacle(spec, claim.parameters))
     try:
         if claim.is_point:
             verdict = judge_point(integrals, claim, error)
@@ -74,8 +78,8 @@ def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array],
     return verdict
 
 
-def assess(fit: Posterior, name: str, level: str | None, claim: Claim, error: float) -> Outcome:
-    check_error(error)
+def assess(fit: Posterior, name: str, level: str | None, claim: Claim, error: float | None) -> Outcome:
+    error = target_error(fit, error)
     draws = draws_of(fit, claim.parameters)
     samples = np.full(fit.ndraws, np.nan)
     if claim.quantity is not None and not np.isfinite(samples := claim.value(claim.quantity, draws).ravel()).all():
@@ -133,4 +137,4 @@ def priors_in_words(spec: ModelSpec, claim: Claim) -> str:
     for name, row in spec.prior_rows.items():
         bounds = "".join(f", {key} = {value:g}" for key, value in (("lb", row.lb), ("ub", row.ub)) if value is not None)
         stated[name] = f"{spec.distributions[name]}{bounds}"
-    return "; ".join(f"{name} ~ {stated[name]}" for name in prior_bearers(spec, claim.parameters))
+    return "; ".join(f"{name} ~ {stated.get(name, 'derived')}" for name in prior_bearers(spec, claim.parameters))

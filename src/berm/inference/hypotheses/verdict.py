@@ -48,9 +48,13 @@ def prior_bearers(spec: ModelSpec, parameters: list[Parameter]) -> list[str]:
     return list(dict.fromkeys(k if isinstance(k, str) else sd_name(groupings[k.grouping], k.coef) for k in parameters))
 
 
-def flat_prior_note(spec: ModelSpec, parameters: list[Parameter]) -> str:
+def prior_obstacle(spec: ModelSpec, parameters: list[Parameter]) -> str:
     """Why these parameters allow no Bayes factor, or nothing if they do."""
     names = prior_bearers(spec, parameters)
+    if derived := [name for name in names if name not in (*spec.distributions, *spec.cors)]:
+        return f"There is no Bayes factor for {listed(derived)}. Compare fitted models with bayes_factor()."
+    if any(name in thresholds for name in names for thresholds in spec.ordered):
+        return "There is no Bayes factor for a threshold of a cumulative model, whose prior depends on the others'."
     if not (flat := [name for name, prior in spec.distributions.items() if name in names and not prior.is_proper]):
         return ""
     return (

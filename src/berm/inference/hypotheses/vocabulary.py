@@ -3,47 +3,40 @@
 from collections.abc import Iterable
 
 from berm.arrays import Array
-from berm.design.names import level_names
 from berm.errors import BermError, choose
+from berm.families.maths import NUMPY
 from berm.model.constraints import Effect, Parameter, Weights
-from berm.model.posterior import Posterior
+from berm.model.derived import nonlinear_variables, reported_coefficients
+from berm.model.posterior import Posterior, effect_names
 from berm.model.spec import ModelSpec
 
 Vocabulary = dict[str, Weights]
 
 
 def coefficient_weights(spec: ModelSpec) -> Vocabulary:
-    """Each design column's coefficient. The intercept at zero is the centred one less the slopes times their means."""
-    design = spec.design
-    weights: Vocabulary = {column: {name: 1.0} for column, name in zip(design.columns, spec.coefficients, strict=True)}
-    if design.formula.centred:
-        slopes = {
-            name: -float(centre) for name, centre in zip(spec.coefficients, design.centres, strict=True) if centre
-        }
-        weights["Intercept"] = {"Intercept": 1.0, **slopes}  # type: ignore[dict-item]
-    return weights
+    """Each population-level coefficient, without its `b_` or `bsp_`."""
+    return {name.partition("_")[2]: dict(weights.items()) for name, weights in reported_coefficients(spec).items()}
 
 
 def by_class(spec: ModelSpec, class_: str | None, group: str) -> Vocabulary:
     """As in brms, class and group are the start of a variable's name. Without a class, names are written in full."""
-    choose("class_", class_ or "", ("b", "sd", "cor", "sigma", "r", ""))
-    names: Vocabulary = {name: {name: 1.0} for name in (*spec.coefficients, *spec.sds, *spec.cors)}
-    names |= {f"b_{column}": weights for column, weights in coefficient_weights(spec).items()}
-    if spec.has_sigma:
-        names["sigma"] = {"sigma": 1.0}
+    classes = [dpar.name for dpar in spec.family.dpars]
+    choose("class_", class_ or "", ("b", "bsp", "sd", "cor", "simo", "rescor", "r", "", *classes))
+    derived = nonlinear_variables(NUMPY, spec, dict.fromkeys(spec.distributions, 0.5))
+    names: Vocabulary = {name: {name: 1.0} for name in (*spec.prior_rows, *spec.cors, *derived)}
+    names |= {name: dict(weights.items()) for name, weights in reported_coefficients(spec).items()}
     if class_ in ("r", "", None):
         for g, grouping in enumerate(spec.design.groupings):
-            for j, level in enumerate(level_names(grouping.levels)):
-                names |= {
-                    f"r_{grouping.name}[{level},{c}]": {Effect(g, j, k): 1.0} for k, c in enumerate(grouping.coefs)
-                }
+            own = grouping.own_coefs
+            names |= {name: {Effect(g, j, int(own[j, k])): 1.0} for name, (j, k) in effect_names(grouping).items()}
     if group:
         if class_ not in ("sd", "cor"):
             raise BermError('group= goes with class_="sd" or "cor", or with scope="coef" or "ranef".')
         choose("group", group, [grouping.name for grouping in spec.design.groupings])
-    prefix = "" if class_ in ("sigma", "", None) else f"{class_}_{group}{'__' * bool(group)}"
-    wanted = ["sigma"] if class_ == "sigma" else names
-    return {name.removeprefix(prefix): names[name] for name in wanted if name.startswith(prefix) and name in names}
+    if class_ in classes:
+        return {name: names[name] for name in spec.dpars if name.partition("_")[0] == class_}
+    prefix = {None: "", "": "", "rescor": "rescor__"}.get(class_, f"{class_}_{group}{'__' * bool(group)}")
+    return {name.removeprefix(prefix): weights for name, weights in names.items() if name.startswith(prefix)}
 
 
 def by_level(spec: ModelSpec, scope: str, group: str) -> dict[str, Vocabulary]:
@@ -53,9 +46,10 @@ def by_level(spec: ModelSpec, scope: str, group: str) -> dict[str, Vocabulary]:
     index = groups.index(group) if group else 0
     grouping = spec.design.groupings[index]
     population = coefficient_weights(spec) if scope == "coef" else {}
+    names, own = [owner.named(name) for owner, name in grouping.effects], grouping.own_coefs
     return {
         level: population
-        | {name: {**population.get(name, {}), Effect(index, j, k): 1.0} for k, name in enumerate(grouping.coefs)}
+        | {name: {**population.get(name, {}), Effect(index, j, int(own[j, k])): 1.0} for k, name in enumerate(names)}
         for j, level in enumerate(grouping.levels)
     }
 
@@ -64,6 +58,8 @@ def draws_of(fit: Posterior, parameters: Iterable[Parameter]) -> dict[Parameter,
     """Each (chain, draw)."""
     draws = fit.draws
     return {
-        key: draws.parameters[key] if isinstance(key, str) else draws.effects[key.grouping][..., key.level, key.coef]
+        key: (fit.scalars | draws.parameters)[key]
+        if isinstance(key, str)
+        else draws.effects[key.grouping][..., key.level, key.coef]
         for key in parameters
     }

@@ -1,4 +1,4 @@
-"""A Gaussian model's evidence, and the posterior and prior mass of constraints, by integrating afresh under each.
+"""A model's evidence, and the posterior and prior mass of constraints, by integrating afresh under each.
 
 These are properties of the model, not of its draws, so they serve fits from every back end.
 """
@@ -14,6 +14,8 @@ from berm.engines.adaptive.bridge import bridge
 from berm.engines.adaptive.importance import LogEstimate
 from berm.engines.adaptive.integrals import Stream, integral, nearby_ratio
 from berm.engines.collapsed.density import Density
+from berm.engines.densities import density_of
+from berm.engines.guided.density import Guided
 from berm.engines.running import one_thread, progress_bar
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec
@@ -32,18 +34,18 @@ class Integrator:
         return np.random.default_rng([self.seed, *repr(purpose).encode()])
 
     @cached_property
-    def _whole(self) -> Density:
-        return Density(self.spec)
+    def _whole(self) -> Density | Guided:
+        return density_of(self.spec)
 
-    def _stream(self, density: Density, question: str) -> Stream:
+    def _stream(self, density: Density | Guided, question: str) -> Stream:
         key = (question, density.coordinates)
         if key not in self.streams:
             self.streams[key] = Stream.adapted(density, self._rng(question), self.lent.get(key))
         return self.streams[key]
 
-    def _integral(self, density: Density, question: str, error: float) -> LogEstimate:
+    def _integral(self, density: Density | Guided, question: str, error: float) -> LogEstimate:
         if not density.starts.shape[1] + density.noise_dims:
-            return LogEstimate(float(density(np.empty((1, 0)), np.empty((1, 0)))[0]), 0.0)
+            return LogEstimate(float(density.smooth(np.empty((1, 0)))[0]), 0.0)
         with progress_bar("Integrating", self.show_progress) as progress:
             return integral(self._stream(density, question), error, progress)
 
@@ -56,8 +58,8 @@ class Integrator:
         """The probability of intervals, or the density at points in the sense of `Density`."""
         question = repr(constraints)
         with one_thread():
-            whole, part = self._whole, Density(self.spec, constraints)
-            if part.coordinates and part.coordinates == whole.coordinates:
+            whole, part = self._whole, density_of(self.spec, constraints, self._whole)
+            if self.spec.is_gaussian and part.coordinates and part.coordinates == whole.coordinates:
                 with progress_bar("Integrating", self.show_progress) as progress:
                     stream = self._stream(whole, "whole")
                     if ratio := nearby_ratio(stream, part, error, self._rng("nearby", question), progress):

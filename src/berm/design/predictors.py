@@ -1,0 +1,151 @@
+"""A model's linear predictors: one for mu, and one for each other parameter that has a formula."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from berm.arrays import Array
+from berm.design.contrasts import Coding
+from berm.design.data import Value
+from berm.design.expressions import Evaluator, finite
+from berm.design.factors import codes_in, occurring
+from berm.design.matrix import Layout, fill, make_layout
+from berm.design.responses import Response
+from berm.errors import DataError, FormulaError, UnsupportedError, rows_named, suggest
+from berm.families.base import Family
+from berm.formula.model import Formula
+from berm.formula.sides import Side
+from berm.formula.syntax import Call, Node, names_in
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    resp: str
+    dpar: str  # empty for mu and for a non-linear parameter
+    nlpar: str
+    side: Side
+    layout: Layout
+    start: int  # of its columns among the design's
+    has_thresholds: bool  # which take the place of the intercept
+
+    @property
+    def prefix(self) -> str:
+        """What brms puts before its coefficients' names."""
+        return "_".join(part for part in (self.dpar, self.resp, self.nlpar) if part)
+
+    @property
+    def scope(self) -> dict[str, str]:
+        """The arguments of `prior` that select it."""
+        return {"resp": self.resp, "dpar": self.dpar, "nlpar": self.nlpar}
+
+    def named(self, name: str) -> str:
+        return f"{self.prefix}_{name}" if self.prefix else name
+
+    @property
+    def centred(self) -> bool:
+        return self.side.centred and not self.nlpar
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of its columns, without the prefix."""
+        return self.layout.names[self.has_thresholds :]
+
+    @property
+    def columns(self) -> range:
+        return range(self.start, self.start + len(self.names))
+
+    @property
+    def intercept(self) -> int | None:
+        """The column of its centred intercept."""
+        return self.start if self.centred and not self.has_thresholds else None
+
+    @property
+    def monotonic(self) -> dict[int, list[Call]]:
+        """The columns that are multiplied by `mo()` terms, with these."""
+        order = self.side.variables
+        owners = zip(self.columns, self.layout.owners[self.has_thresholds :], strict=True)
+        calls = {
+            i: [v for v in order if v in owner and isinstance(v, Call) and v.function == "mo"] for i, owner in owners
+        }
+        return {i: found for i, found in calls.items() if found}
+
+    def fill(self, values: Mapping[Node, Value], codings: Mapping[Node, Coding], count: int) -> Array:
+        return fill(self.layout, values, codings, count)[:, self.has_thresholds :]
+
+
+def category_dpars(response: Response) -> list[str]:
+    """The names of a categorical response's linear predictors; the first category is the reference."""
+    names = ["mu" + re.sub(r"[\W_]", "", category) for category in response.categories[1:]]
+    return names if len({"mu", *names}) > len(names) else [f"mu{k}" for k in range(2, len(names) + 2)]
+
+
+def make_predictors(
+    formula: Formula,
+    family: Family,
+    responses: Sequence[Response],
+    values: Mapping[Node, Value],
+    codings: Mapping[Node, Coding],
+) -> tuple[Predictor, ...]:
+    predictors: list[Predictor] = []
+    for response in responses:
+        for dpar, nlpar, side in _sides(formula, family, response):
+            has_thresholds = family.response == "ordinal" and not dpar
+            if has_thresholds and not side.centred:
+                raise FormulaError(f"The thresholds of {family.name} are its intercepts, so '0 +' cannot remove them.")
+            start = predictors[-1].columns.stop if predictors else 0
+            layout = make_layout(side.population, values, codings)
+            predictors.append(Predictor(response.name, dpar, nlpar, side, layout, start, has_thresholds))
+    return tuple(predictors)
+
+
+def _sides(formula: Formula, family: Family, response: Response) -> Iterator[tuple[str, str, Side]]:
+    sides, dpars = formula.sides, [dpar.name for dpar in family.dpars]
+    if formula.nl and family.has_categories:
+        raise UnsupportedError(f"Non-linear formulas are not supported with the family {family.name}.")
+    categories = category_dpars(response) if family.response == "categorical" else []
+    nlpars = [name for name in sides if formula.nl and name in names_in(formula.tree.right)]
+    for name in [*sides, *formula.fixed]:
+        if name in nlpars and name in dpars:
+            raise FormulaError(
+                f"'{name}' is a parameter of the family {family.name}; give the non-linear one another name."
+            )
+        if name not in ("mu", *dpars, *nlpars) and (name not in categories or name in formula.fixed):
+            raise FormulaError(
+                f"'{name}' is not a parameter of the family {family.name}, nor of a non-linear formula (nl=True). "
+                f"{suggest(name, dpars + categories)}"
+            )
+    if formula.nl and not nlpars:
+        raise FormulaError(
+            'A non-linear formula needs formulas for its parameters, as in bf("y ~ a * x", "a ~ 1", nl=True).'
+        )
+    if categories:
+        yield from ((name, "", sides.get(name, sides["mu"])) for name in categories)
+    elif not formula.nl:
+        yield "", "", sides["mu"]
+    yield from (("", name, sides[name]) for name in nlpars)
+    yield from ((name, "", sides[name]) for name in dpars if name in sides)
+
+
+def monotonic_steps(call: Call, evaluator: Evaluator, rows: Array) -> Array:
+    """How many steps above its lowest level each row's `mo(x)` is. The levels are kept in the evaluator's state."""
+    node = call.bind(["x"])["x"]
+    value = finite(node, evaluator.value(node), rows)
+    if str(call) not in evaluator.state:
+        if isinstance(value, pd.Categorical) and value.ordered:
+            levels = list(occurring(value))
+        elif not isinstance(value, pd.Categorical) and (value == np.round(value)).all() and np.ptp(value) < 100:
+            levels = [str(k) for k in range(int(value.min()), int(value.max()) + 1)]
+        else:
+            raise DataError(
+                f"{call} needs an ordered pandas.Categorical, or whole numbers that span at most 100 values."
+            )
+        if len(levels) < 2:
+            raise DataError(f"{call} has only one level, so it can have no effect.")
+        evaluator.state[str(call)] = levels
+    steps = codes_in(evaluator.factor(node)[rows], tuple(evaluator.state[str(call)]))
+    if (steps < 0).any():
+        raise DataError(f"{call} has levels that the fit has not seen in {rows_named(rows[steps < 0])}.")
+    return steps

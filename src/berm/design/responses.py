@@ -1,0 +1,155 @@
+"""Responses and their terms (`se`, `trials`, `weights`, `cens`, `trunc`, `dec`), read and checked."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from berm.arrays import Array
+from berm.design.expressions import Evaluator, finite
+from berm.design.factors import codes_in, is_logical, label, occurring
+from berm.errors import DataError, FormulaError, UnsupportedError, listed, rows_named, warn
+from berm.families.base import Family, is_count
+from berm.formula.arithmetic import constant
+from berm.formula.model import Formula
+from berm.formula.syntax import Name, Node, names_in
+
+LEFT, OBSERVED, RIGHT, INTERVAL = -1, 0, 1, 2
+_MOST_CATEGORIES = 100
+_WORDS = {
+    "cens": {"left": LEFT, "none": OBSERVED, "right": RIGHT, "interval": INTERVAL},
+    "dec": {"lower": 0, "upper": 1},
+}
+_RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
+    "se": ("positive and finite", lambda x: (x > 0) & np.isfinite(x)),
+    "trials": ("a whole number from 0", lambda x: np.isfinite(x) & is_count(x)),
+    "weights": ("finite and not negative", lambda x: (x >= 0) & np.isfinite(x)),
+    "cens": ("-1, 0, 1 or 2, or left, none, right or interval", lambda x: np.isin(x, (-1, 0, 1, 2))),
+    "dec": ("0 or 1, or lower or upper", lambda x: np.isin(x, (0, 1))),
+    "lb": ("a number", lambda x: ~np.isnan(x)),
+    "ub": ("a number", lambda x: ~np.isnan(x)),
+}
+
+
+@dataclass(frozen=True)
+class Response:
+    node: Node
+    name: str  # in the names of parameters; empty if it is the only one
+    categories: tuple[str, ...]  # of an ordinal, categorical or labelled binary response
+
+
+def check_terms(formula: Formula, family: Family) -> None:
+    terms = formula.response_terms
+    refused = ["se"] * (not family.takes_se) + ["cens", "lb", "ub"] * (not family.log_tail)
+    for key in (key for key in terms if key in refused or (key in ("trials", "dec") and key != family.needs)):
+        raise UnsupportedError(
+            f"{'trunc' if key in ('lb', 'ub') else key}() is not supported with the family {family.name}."
+        )
+    if family.needs and family.needs not in terms:
+        raise FormulaError(
+            f"The family {family.name} needs {family.needs}(), as in '{formula.response} | {family.needs}(x) ~ ...'."
+        )
+
+
+def learn_responses(formula: Formula, family: Family, evaluator: Evaluator, rows: Array) -> tuple[Response, ...]:
+    names = [re.sub(r"[\W_]", "", str(node)) for node in formula.responses] if len(formula.responses) > 1 else [""]
+    if len(set(names)) < len(names):
+        raise FormulaError(f"The responses of {formula.response} must differ in more than their punctuation.")
+    pairs = zip(formula.responses, names, strict=True)
+    return tuple(Response(node, name, _categories(node, family, evaluator, rows)) for node, name in pairs)
+
+
+def _categories(node: Node, family: Family, evaluator: Evaluator, rows: Array) -> tuple[str, ...]:
+    value = evaluator.value(node)
+    is_labelled = isinstance(value, pd.Categorical)
+    if not family.has_categories and not (family.response == "binary" and is_labelled and not is_logical(value)):
+        return ()
+    levels = occurring(evaluator.factor(node)[rows])
+    if family.response == "binary":
+        if len(levels) != 2:
+            raise DataError(
+                f"The family bernoulli needs two levels in '{node}', but it has {len(levels)}: {listed(levels)}."
+            )
+        return levels
+    if family.response == "ordinal" and isinstance(value, pd.Categorical) and not value.ordered:
+        raise DataError(
+            f"The family {family.name} needs to know the order of '{node}'. "
+            "Make it an ordered pandas.Categorical, or whole numbers from 1."
+        )
+    if family.response == "ordinal" and not is_labelled:
+        numbers = finite(node, value, rows)
+        _check_support(node, family, numbers, rows)
+        levels = tuple(label(k + 1) for k in range(int(min(numbers.max(), _MOST_CATEGORIES + 1))))
+    if not 2 <= len(levels) <= _MOST_CATEGORIES:
+        raise DataError(
+            f"The family {family.name} takes 2 to {_MOST_CATEGORIES} categories, but '{node}' has {listed(levels)}."
+        )
+    return levels
+
+
+def read_response(response: Response, family: Family, evaluator: Evaluator, rows: Array) -> Array:
+    """As numbers. Categories count from 1, and the two of a binary response from 0."""
+    if not response.categories:
+        y = finite(response.node, evaluator.numbers(response.node), rows)
+        _check_support(response.node, family, y, rows)
+        return y
+    codes = codes_in(finite(response.node, evaluator.factor(response.node), rows), response.categories)
+    if (codes < 0).any():
+        raise DataError(f"'{response.node}' is none of {listed(response.categories)} in {rows_named(rows[codes < 0])}.")
+    return codes + float(family.has_categories)
+
+
+def _check_support(node: Node, family: Family, y: Array, rows: Array) -> None:
+    if (outside := ~family.in_support(y)).any():
+        raise DataError(
+            f"The family {family.name} needs a response that is {family.support.rstrip(',')}, "
+            f"but '{node}' is {listed(dict.fromkeys(map(label, y[outside][:50])), 4)} in {rows_named(rows[outside])}."
+        )
+
+
+def read_term(key: str, node: Node, evaluator: Evaluator, rows: Array) -> Array:
+    if key in ("lb", "ub") and set(names_in(node)) == {"Inf"}:
+        return np.full(len(rows), constant(node))
+    value = evaluator.value(node)
+    if key in _WORDS and isinstance(value, pd.Categorical) and not is_logical(value):
+        numbers = _WORDS[key] | {str(code): code for code in _WORDS[key].values()}
+        values = np.array([*(numbers.get(word, np.nan) for word in value.categories), np.nan])[value.codes[rows]]
+    else:
+        values = evaluator.numbers(node)[rows].astype(float)
+    if key in _RULES and (bad := ~_RULES[key][1](values)).any():
+        shown = np.asarray(value)[rows[bad]]
+        raise DataError(
+            f"{key}({node}) must be {_RULES[key][0]}, but is {listed(shown, 8)} in {rows_named(rows[bad])}."
+        )
+    return values
+
+
+def check_against_terms(node: Node, y: Array, terms: Mapping[str, Array], rows: Array) -> None:
+    """The response must be possible under its trials, truncation and censoring."""
+    problems = {
+        "exceeds trials()": y > terms.get("trials", np.inf),
+        "lies outside trunc()": (y < terms.get("lb", -np.inf)) | (y > terms.get("ub", np.inf)),
+        "has no room between the bounds of trunc()": np.broadcast_to(
+            terms.get("lb", -np.inf) >= terms.get("ub", np.inf), y.shape
+        ),
+        "is censored to an interval, and needs a larger finite y2 in cens(code, y2),": (
+            terms.get("cens", 0) == INTERVAL
+        )
+        & ~((terms.get("y2", np.nan) > y) & np.isfinite(terms.get("y2", np.nan))),
+    }
+    for problem, bad in problems.items():
+        if bad.any():
+            raise DataError(f"'{node}' {problem} in {rows_named(rows[bad])}.")
+
+
+def check_se(formula: Formula, evaluator: Evaluator) -> None:
+    """A study with an effect but no usable standard error is a mistake, not a row to drop."""
+    assert formula.se is not None
+    read_term("se", formula.se, evaluator, np.flatnonzero(~np.isnan(evaluator.numbers(formula.responses[0]))))
+    variance = r"(?i)vi?|var|vi?[._].*|var[._].*|.*[._](?:v|vi|var)|.*variance.*"
+    if isinstance(formula.se, Name) and re.fullmatch(variance, formula.se.name):
+        warn(
+            f"se() takes standard errors, but '{formula.se}' looks like a variance. If so, use se(sqrt({formula.se}))."
+        )

@@ -1,0 +1,39 @@
+"""The collapsed engine: samples a model's few leading parameters, and draws the rest given them."""
+
+import math
+
+import numpy as np
+
+from berm.arrays import chunks
+from berm.engines import prior
+from berm.engines.adaptive.chains import run_chains
+from berm.engines.densities import density_of
+from berm.engines.running import one_thread, progress_bar
+from berm.errors import UnsupportedError
+from berm.model.posterior import Draws, Sampling, flat
+from berm.model.spec import ModelSpec
+
+
+def sample(spec: ModelSpec, sampling: Sampling, patience: float = math.inf) -> Draws:
+    """Raises `UnsupportedError` rather than return draws that it cannot vouch for.
+
+    It does so at once if 1,000 effective draws look set to take more than `patience` seconds.
+    """
+    if spec.prior_only:
+        return prior.sample(spec, sampling)
+    rng = np.random.default_rng(sampling.seed)
+    shape = (sampling.chains, sampling.draws)
+    effects = tuple(np.empty((*shape, len(g.levels), len(g.coefs))) for g in spec.design.groupings)
+    with one_thread(), progress_bar("Sampling", sampling.progress) as progress:
+        density = density_of(spec)
+        dims = density.starts.shape[1]
+        if (4000 + 80 * dims**2) * density.cost > patience:
+            raise UnsupportedError("NUTS would be faster.")
+        chains = run_chains(density, sampling, rng, lambda done: progress(0.7 * done), 2 * patience)
+        parts = []
+        for part in chunks(len(chains.x), int(density.cost * 1e9), 200_000_000):
+            parts.append(density.complete(chains.x[part], chains.noise[part], rng, [flat(e)[part] for e in effects]))
+            progress(0.7 + 0.3 * part.stop / len(chains.x))
+    parameters = {str(name): np.concatenate([part[name] for part in parts]).reshape(shape) for name in parts[0]}
+    method = "independence Metropolis-Hastings on the collapsed posterior"
+    return Draws(parameters, effects, {"acceptance_rate": chains.acceptance}, method)

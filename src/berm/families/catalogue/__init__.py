@@ -1,0 +1,1 @@
+"""One module a family, with the parameterisation that it has in brms."""

@@ -1,0 +1,28 @@
+import numpy as np
+
+from berm.families.base import SIGMA, Dpar, Family, Parameters
+from berm.families.links import REAL
+from berm.families.maths import Maths, Tensor, log_add, log_subtract
+
+
+def _parts(m: Maths, y: Tensor, p: Parameters) -> tuple[Tensor, Tensor]:
+    """The normal part's z, and the log of beta times the density. mu is the mean of the whole, not of that part."""
+    z, ratio = (y - p.mu + p.beta) / p.sigma, p.sigma / p.beta
+    return z, ratio**2 / 2 - z * ratio + m.log_ndtr(z - ratio)
+
+
+def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
+    z, excess = _parts(m, y, p)
+    return log_add(m, m.log_ndtr(-z), excess) if upper else log_subtract(m, m.log_ndtr(z), excess)
+
+
+FAMILY = Family(
+    name="exgaussian",
+    links=REAL,
+    support="finite",
+    in_support=np.isfinite,
+    log_density=lambda m, y, p: _parts(m, y, p)[1] - m.log(p.beta),
+    log_tail=log_tail,
+    draw=lambda rng, p: rng.normal(p.mu, p.sigma) + p.beta * (rng.standard_exponential(p.eta.shape) - 1),
+    dpars=(SIGMA, Dpar("beta", "gamma(1, 0.1)", "normal(1.7, 1.3)", typical="scale")),
+)

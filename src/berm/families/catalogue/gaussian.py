@@ -1,0 +1,30 @@
+import math
+
+import numpy as np
+
+from berm.families.base import SIGMA, Family, Parameters
+from berm.families.links import REAL
+from berm.families.maths import Maths, Tensor
+
+
+def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
+    return -0.5 * ((y - p.mu) / p.sigma) ** 2 - (m.log(p.sigma) + 0.5 * math.log(2 * math.pi))
+
+
+def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
+    return m.log_ndtr((p.mu - y if upper else y - p.mu) / p.sigma)
+
+
+FAMILY = Family(
+    name="gaussian",
+    links=(*REAL, "logit"),
+    support="finite",
+    in_support=np.isfinite,
+    log_density=log_density,
+    log_tail=log_tail,
+    draw=lambda rng, p: p.mu + p.sigma * rng.standard_normal(p.eta.shape),
+    dpars=(SIGMA,),
+    takes_se=True,
+    is_normal=True,
+    aliases=("normal",),
+)

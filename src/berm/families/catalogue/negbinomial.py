@@ -1,0 +1,25 @@
+from dataclasses import replace
+
+from berm.families.base import SHAPE, Parameters
+from berm.families.catalogue import poisson
+from berm.families.maths import Maths, Tensor
+
+
+def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
+    odds = p.log_mu - m.log(p.shape)
+    return m.gammaln(y + p.shape) - m.gammaln(p.shape) - m.gammaln(y + 1) + y * odds - (y + p.shape) * m.softplus(odds)
+
+
+def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
+    total = p.mu + p.shape
+    return m.log(m.betainc(y + 1, p.shape, p.mu / total) if upper else m.betainc(p.shape, y + 1, p.shape / total))
+
+
+FAMILY = replace(
+    poisson.FAMILY,
+    name="negbinomial",
+    log_density=log_density,
+    log_tail=log_tail,
+    draw=lambda rng, p: poisson.draw_counts(rng, rng.gamma(p.shape, p.mu / p.shape)),
+    dpars=(replace(SHAPE, prior="inv_gamma(0.4, 0.3)"),),
+)

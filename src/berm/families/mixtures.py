@@ -1,0 +1,74 @@
+"""Families made from others: with extra zeros, or with a probability for each category."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.families.base import Dpar, Family, Parameters, is_count, probability
+from berm.families.links import DISTRIBUTION_FUNCTIONS
+from berm.families.maths import NUMPY, Maths, Tensor, log_add, pick
+
+
+def with_zeros(base: Family, name: str, share: str) -> Family:
+    """`base`, except that the response is zero with the probability of the dpar `share`."""
+    inflates = base.response == "count"
+
+    def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
+        usual = m.log1p(-p[share]) + base.log_density(m, y if inflates else y + (y == 0), p)
+        return m.where(y == 0, log_add(m, usual, m.log(p[share])) if inflates else m.log(p[share]), usual)
+
+    def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
+        assert base.log_tail
+        usual = m.log1p(-p[share]) + base.log_tail(m, y if inflates else np.maximum(y, 1e-300), p, upper)
+        return usual if upper else log_add(m, usual, m.log(p[share]))
+
+    return replace(
+        base,
+        name=name,
+        support=base.support if inflates else "zero or positive",
+        in_support=lambda y: base.in_support(y) | (y == 0),
+        log_density=log_density,
+        log_tail=log_tail,
+        draw=lambda rng, p: np.where(rng.random(p.eta.shape) < p[share], 0, base.draw(rng, p)),
+        mean=lambda p: (1 - p[share]) * base.mean(p),
+        dpars=(*base.dpars, probability(share)),
+        is_normal=False,
+        has_atoms=not inflates,
+    )
+
+
+def of_categories(name: str, log_probabilities: Callable[[Maths, Parameters], list[Tensor]], **traits: Any) -> Family:
+    """A family for the categories 1, 2, ..., by default ordinal."""
+
+    def probabilities(p: Parameters) -> Array:
+        return np.exp(np.stack(np.broadcast_arrays(*log_probabilities(NUMPY, p)), axis=-1))
+
+    def draw(rng: np.random.Generator, p: Parameters) -> Array:
+        below = probabilities(p).cumsum(axis=-1)[..., :-1]
+        return 1 + np.sum(below < rng.random((*below.shape[:-1], 1)), axis=-1)
+
+    defaults: dict[str, Any] = {
+        "links": DISTRIBUTION_FUNCTIONS,
+        "response": "ordinal",
+        "dpars": (Dpar("disc", "lognormal(0, 1)", "normal(0, 1)", fixed=1.0),),
+        "log_density": lambda m, y, p: pick(y, log_probabilities(m, p)),
+    }
+    return Family(
+        name=name,
+        support="whole number from 1, or a factor,",
+        in_support=lambda y: is_count(y - 1),
+        draw=draw,
+        mean=probabilities,
+        **(defaults | traits),
+    )
+
+
+def normalised(m: Maths, scores: list[Tensor]) -> list[Tensor]:
+    """Log probabilities from their unnormalised logs."""
+    total = scores[0]
+    for score in scores[1:]:
+        total = log_add(m, total, score)
+    return [score - total for score in scores]
