@@ -47,6 +47,8 @@ def _lookup(model: pm.Model, spec: ModelSpec, name: str) -> Tensor:
 
 
 def _build(spec: ModelSpec) -> bmb.Model:
+    if not spec.is_gaussian or any(g.by_levels or g.cov is not None for g in spec.design.groupings):
+        raise UnsupportedError('Bambi takes only gaussian and lognormal models with one formula. Use backend="pymc".')
     design, pilot = spec.design, make_pilot(spec)
     if len(design.y) < 2:
         raise UnsupportedError('Bambi cannot express a model of a single row. Use backend="pymc".')
