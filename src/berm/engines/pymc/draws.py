@@ -1,38 +1,44 @@
 """Draws from a PyMC model, whether berm or Bambi built it."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
-import nutpie
-import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
 from berm.arrays import Array
+from berm.engines import prior
+from berm.engines.pymc.compiling import POINT, compiled
+from berm.engines.pymc.flat import FlatModel, flatten
 from berm.engines.pymc.model import Graph
 from berm.engines.pymc.nuts import run_nuts
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
 
-_KEPT = "kept"
+# The points, (chain, draw, element), the sampler's statistics, and its name.
+Sampler = Callable[[FlatModel, Sampling], tuple[Array, dict[str, Array], str]]
 
 
-def draw(graph: Graph, spec: ModelSpec, sampling: Sampling) -> Draws:
-    with graph.model:
-        effects = [effect for grouping in graph.effects for effect in grouping]
-        kept = pm.Deterministic(_KEPT, pt.concatenate([pt.stack(list(graph.parameters.values())), *effects]))
+def _nutpie(flat: FlatModel, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
+    return *run_nuts(compiled(flat), POINT, sampling), "NUTS (nutpie)"
+
+
+def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _nutpie) -> Draws:
+    if spec.prior_only or not graph.model.free_RVs:
+        shape = (sampling.chains, sampling.draws)
+        stats = {name: np.zeros(shape, bool) for name in ("diverging", "reached_max_treedepth")}
+        return replace(prior.sample(spec, sampling), stats=stats)
+    if not sampling.warmup:
+        raise UnsupportedError("NUTS tunes itself during the warmup, so warmup=0 is not supported.")
+    effects = [effect for grouping in graph.effects for effect in grouping]
+    kept = pt.concatenate([*(pt.atleast_1d(value) for value in graph.parameters.values()), *effects])
     # Only the density needs to be fast. Starting points and shapes would otherwise each wait for a compiler.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        if spec.prior_only or not graph.model.free_RVs:
-            shape = (sampling.chains, sampling.draws)
-            values = np.reshape(pm.draw(kept, shape[0] * shape[1], random_seed=sampling.seed), (*shape, -1))
-            stats = {name: np.zeros(shape, bool) for name in ("diverging", "reached_max_treedepth")}
-            return _unpack(values, graph, spec, stats, "independent draws from the prior")
-        if not sampling.warmup:
-            raise UnsupportedError("NUTS tunes itself during the warmup, so warmup=0 is not supported.")
-        graph.model.check_bounds = False  # the transforms keep every parameter valid
-        compiled = nutpie.compile_pymc_model(graph.model, var_names=[_KEPT])
-    values, stats = run_nuts(compiled, _KEPT, sampling)
-    return _unpack(values, graph, spec, stats, "NUTS (nutpie)")
+        flat = flatten(graph.model, kept)
+        points, stats, name = sampler(flat, sampling)
+        return _unpack(flat.keep(points), graph, spec, stats, name)
 
 
 def _unpack(values: Array, graph: Graph, spec: ModelSpec, stats: dict[str, Array], sampler: str) -> Draws:

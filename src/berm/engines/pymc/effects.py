@@ -4,15 +4,27 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from berm.arrays import Array
+from berm.engines.pymc.backfit import GroupLikelihood
 from berm.engines.pymc.pilot import Pilot
 from berm.engines.pymc.variables import Tensor, double, product, pymc_name
-from berm.model.spec import ModelSpec, cor_name
+from berm.model.spec import ModelSpec, cor_name, threshold_names
 from berm.priors.lkj import pairs, partial_shape
 
 
 def effect_name(spec: ModelSpec, g: int, k: int) -> str:
     grouping = spec.design.groupings[g]
     return pymc_name(f"r_{grouping.name}__{grouping.coefs[k]}")
+
+
+def _decorrelated(likelihood: GroupLikelihood, cov: Array) -> tuple[GroupLikelihood, Array]:
+    """A root of `cov` whose columns' weights the data leave about independent, and what the data say of these."""
+    information, root = likelihood.information, np.linalg.cholesky(cov)
+    totals = information.sum(axis=0)
+    typical = (information / np.where(totals > 0, totals, 1)).sum(axis=1)
+    basis = root @ np.linalg.eigh(root.T * typical @ root)[1]
+    slopes = np.tensordot(basis.T, likelihood.slopes, 1)
+    return GroupLikelihood(basis.T**2 @ information, basis.T @ likelihood.score, slopes), basis
 
 
 class GroupEffects:
@@ -24,9 +36,17 @@ class GroupEffects:
     they say much, so it has neither's funnel. The change of variables is exact, however rough the approximation.
     """
 
-    def __init__(self, spec: ModelSpec, pilot: Pilot, g: int, beta: Tensor) -> None:
+    def __init__(self, spec: ModelSpec, pilot: Pilot, g: int, beta: Tensor, thresholds: Tensor = None) -> None:
+        """`thresholds`, the vector of an ordinal model's, helps the approximation but is not needed."""
         self.spec, self.pilot, self.g, self.beta = spec, pilot, g, beta
         self.grouping = spec.design.groupings[g]
+        self.names = list(spec.coefficients)
+        if thresholds is not None:
+            self.names += [name for response in spec.design.responses for name in threshold_names(response)]
+            self.beta = pt.concatenate([beta, thresholds])
+        self.likelihood, self.basis = pilot.groups[g], None
+        if self.grouping.cov is not None:
+            self.likelihood, self.basis = _decorrelated(self.likelihood, self.grouping.cov)
         self.z: list[Tensor] = []
         self.factor: list[list[Tensor]] = []  # the rows of the current block's L, up to the diagonal
         self.cors: dict[str, Tensor] = {}
@@ -40,7 +60,7 @@ class GroupEffects:
         *loadings, spread = self.factor[k - block.start]
         mean = sum(loading * z for loading, z in zip(loadings, self.z[block.start :], strict=True))
         name = f"{effect_name(self.spec, self.g, k)}_offset"
-        information = self.pilot.groups[self.g].information[:, k].copy()
+        information = self.likelihood.information[:, k].copy()
         if information.any():
             scale = pt.sqrt(1 + (sd * spread) ** 2 * information)
             shift = sd * spread * (information * sd * mean - self._score(k)) / scale
@@ -48,12 +68,14 @@ class GroupEffects:
         else:
             z = pm.Normal(name, shape=len(information))
         self.z.append(z)
-        return sd * (mean + spread * z)
+        effects = sd * (mean + spread * z)
+        return effects if self.basis is None else product(self.basis, effects)
 
     def _score(self, k: int) -> Tensor:
-        likelihood = self.pilot.groups[self.g]
-        starts = np.array([self.pilot.starts[name] for name in self.spec.coefficients])
-        return likelihood.score[:, k].copy() - product(likelihood.slopes[:, k], self.beta - starts)
+        order = [*self.spec.coefficients, *self.spec.auxiliaries]
+        slopes = self.likelihood.slopes[:, k, [order.index(name) for name in self.names]]
+        starts = np.array([self.pilot.starts[name] for name in self.names])
+        return self.likelihood.score[:, k].copy() - product(slopes, self.beta - starts)
 
     def _start_block(self, block: range) -> None:
         """An LKJ prior from Beta partial correlations, since pm.LKJCorr differs between PyMC's versions."""

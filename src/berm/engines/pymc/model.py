@@ -6,12 +6,17 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from berm.arrays import Array
+from berm.design.design import Design
 from berm.design.names import level_names
+from berm.design.replay import subset
 from berm.engines.pymc.effects import GroupEffects
+from berm.engines.pymc.maths import PYTENSOR
 from berm.engines.pymc.pilot import make_pilot
-from berm.engines.pymc.variables import Tensor, double, parameter, parameter_vector, product, pymc_name
-from berm.model.spec import ModelSpec, sd_name
+from berm.engines.pymc.response import observe, row_log_likelihood
+from berm.engines.pymc.variables import Tensor, double, ordered_vector, parameter, parameter_vector, product, pymc_name
+from berm.model.derived import nonlinear_variables, reported_coefficients
+from berm.model.likelihood import linear_columns, pooled
+from berm.model.spec import ModelSpec, sd_name, suffixed, threshold_names
 
 LIKELIHOODS = {"gaussian": "Normal", "lognormal": "LogNormal"}
 
@@ -20,7 +25,7 @@ class Graph(NamedTuple):
     """A model, and the quantities in it that a fit keeps."""
 
     model: pm.Model
-    parameters: dict[str, Tensor]  # the spec's coefficients, sds, cors and sigma
+    parameters: dict[str, Tensor]  # the spec's `distributions` and `cors`
     effects: list[list[Tensor]]  # for each grouping and coef, by level
 
 
@@ -29,40 +34,60 @@ def model_to_sample(spec: ModelSpec) -> Graph:
     graph, beta = _priors(spec)
     if spec.prior_only:
         return graph
-    design, y = spec.design, spec.family.to_normal(spec.design.y)
     with graph.model:
-        if design.se is not None:
-            pm.Normal("y", _mean(spec, graph, beta), _residual_sd(spec, graph), observed=y)
-            return graph
-        # Rows with the same predictors and levels count only through their mean and their scatter about it.
-        predictors = np.column_stack([design.x, *design.z, *design.codes])
-        _, first, cells, counts = np.unique(predictors, True, True, True, axis=0)
-        means = y[first] + np.bincount(cells, y - y[first][cells]) / counts
-        squares = ((y - means[cells]) ** 2).sum() + (counts * (means - _mean(spec, graph, beta, first)) ** 2).sum()
-        sigma = graph.parameters["sigma"]
-        pm.Potential("y", -len(y) * pt.log(sigma) - squares / (2 * sigma**2))
+        if spec.is_gaussian and spec.design.se is None:
+            pm.Potential("y", _log_likelihood_of_cells(spec, graph, beta))
+        else:
+            design, counts = pooled(spec.design)
+            rows = row_log_likelihood(spec, design, _linear(spec, design, graph, beta), graph.parameters)
+            pm.Potential("y", pt.sum(rows * counts if (counts > 1).any() else rows))
     return graph
+
+
+def _log_likelihood_of_cells(spec: ModelSpec, graph: Graph, beta: Tensor) -> Tensor:
+    """Normal rows with the same predictors and levels count only through their mean and their scatter about it."""
+    design, sigma = spec.design, graph.parameters["sigma"]
+    y = spec.family.to_normal(design.y) - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
+    predictors = np.column_stack([design.x, *design.z, *design.codes, np.zeros(len(y))])
+    _, first, cells, counts = np.unique(predictors, True, True, True, axis=0)
+    means = y[first] + np.bincount(cells, y - y[first][cells]) / counts
+    (fitted,) = _linear(spec, subset(design, first), graph, beta)
+    squares = double(((y - means[cells]) ** 2).sum()) + (double(counts) * (means - fitted) ** 2).sum()
+    return double(-len(y)) * pt.log(sigma) - squares / (2 * sigma**2)
 
 
 def model_to_export(spec: ModelSpec) -> pm.Model:
     """The model with brms's names, and its response as an observed variable."""
     graph, beta = _priors(spec)
+    values = graph.parameters
+    reported = {
+        name: sum(double(weight) * values[key] for key, weight in weights.items())
+        for name, weights in reported_coefficients(spec).items()
+    }
     with graph.model as model:
-        if spec.design.predictors[0].centred:
-            pm.Deterministic("b_Intercept", beta[0] - (spec.design.centres * beta).sum())
-        for name, value in graph.parameters.items():
+        for name, value in (reported | values | nonlinear_variables(PYTENSOR, spec, values)).items():
             if pymc_name(name) not in model.named_vars:
-                pm.Deterministic(pymc_name(name), value)
-        for grouping, effects in zip(spec.design.groupings, graph.effects, strict=True):
-            name = pymc_name(grouping.name).replace(",", "_")  # nutpie splits the names of dimensions at commas
-            coords = {f"{name}__level": level_names(grouping.levels), f"{name}__coef": grouping.coefs}
-            model.add_coords(coords)
-            pm.Deterministic(pymc_name(f"r_{grouping.name}"), pt.stack(effects, axis=1), dims=tuple(coords))
+                pm.Deterministic(pymc_name(name), pt.cast(value, "float64"))
+        for g in range(len(graph.effects)):
+            _name_effects(spec, graph, g)
         if not spec.prior_only:
-            model.add_coord("row", spec.design.kept)
-            likelihood = getattr(pm, LIKELIHOODS[spec.family.name])
-            likelihood("y", _mean(spec, graph, beta), _residual_sd(spec, graph), observed=spec.design.y, dims="row")
+            observe(spec, _linear(spec, spec.design, graph, beta), values)
     return model
+
+
+def _name_effects(spec: ModelSpec, graph: Graph, g: int) -> None:
+    """One variable for each linear predictor that the grouping is in, by level and coefficient."""
+    grouping = spec.design.groupings[g]
+    effects = pt.stack(graph.effects[g], axis=1)
+    if grouping.by_codes is not None:
+        effects = effects[np.arange(len(grouping.keys))[:, None], grouping.own_coefs]
+    levels = pymc_name(f"{grouping.name}__level").replace(",", "_")  # nutpie splits the names of dimensions at commas
+    graph.model.add_coord(levels, level_names(grouping.levels))
+    for prefix in dict.fromkeys(owner.prefix for owner in grouping.owners):
+        own = {k: name for k, (owner, name) in enumerate(grouping.effects) if owner.prefix == prefix}
+        name = pymc_name(f"{grouping.name}__{prefix}" if prefix else grouping.name)
+        graph.model.add_coord(coefs := f"{name}__coef".replace(",", "_"), list(own.values()))
+        pm.Deterministic(f"r_{name}", effects[:, list(own)], dims=(levels, coefs))
 
 
 def _priors(spec: ModelSpec) -> tuple[Graph, Tensor]:
@@ -70,29 +95,34 @@ def _priors(spec: ModelSpec) -> tuple[Graph, Tensor]:
     pilot = make_pilot(spec)
     with pm.Model(model=None) as model:
         beta = parameter_vector("coefficients", spec.coefficients, spec, pilot)
-        sds = parameter_vector("sds", spec.sds, spec, pilot)
-        parameters = {name: beta[i] for i, name in enumerate(spec.coefficients)}
-        parameters |= {name: sds[i] for i, name in enumerate(spec.sds)}
+        vectors = [(spec.coefficients, beta), (spec.sds, parameter_vector("sds", spec.sds, spec, pilot))]
+        thresholds = []
+        for response in spec.design.responses if spec.family.response == "ordinal" else ():
+            names, make = threshold_names(response), ordered_vector if spec.ordered else parameter_vector
+            thresholds.append(make(suffixed("thresholds", response.name), names, spec, pilot))
+            vectors.append((tuple(names), thresholds[-1]))
+        placed = {name for names, _ in vectors for name in names}
+        shares = tuple(name for name in spec.auxiliaries if name not in placed and name not in spec.dpars)
+        vectors.append((shares, parameter_vector("shares", shares, spec, pilot)))
+        parameters = {name: vector[i] for names, vector in vectors for i, name in enumerate(names)}
         effects = []
         for g, grouping in enumerate(spec.design.groupings):
-            group = GroupEffects(spec, pilot, g, beta)
+            group = GroupEffects(spec, pilot, g, beta, pt.concatenate(thresholds) if thresholds else None)
             effects.append([group.add(parameters[sd_name(grouping, k)]) for k in range(len(grouping.coefs))])
             parameters |= group.cors
-        if spec.has_sigma:
-            parameters["sigma"] = parameter("sigma", spec, pilot)
+        parameters |= {name: parameter(name, spec, pilot) for name in spec.dpars}
     return Graph(model, parameters, effects), beta
 
 
-def _mean(spec: ModelSpec, graph: Graph, beta: Tensor, rows: Array | slice = slice(None)) -> Tensor:
-    mean = product(spec.centred_x[rows], beta)
-    for z, codes, effects in zip(spec.design.z, spec.design.codes, graph.effects, strict=True):
-        for column, effect in zip(z[rows].T, effects, strict=True):
-            mean = mean + effect[codes[rows]] * np.ascontiguousarray(column)
-    return mean
-
-
-def _residual_sd(spec: ModelSpec, graph: Graph) -> Tensor:
-    se, sigma = spec.design.se, graph.parameters.get("sigma")
-    if se is None:
-        return sigma
-    return double(se) if sigma is None else pt.sqrt(se**2 + sigma**2)
+def _linear(spec: ModelSpec, design: Design, graph: Graph, beta: Tensor) -> list[Tensor]:
+    """The coefficients' and group effects' part of each linear predictor, in the rows of `design`."""
+    x, parts = design.x - spec.design.centres, {}
+    for one in design.predictors:
+        columns = linear_columns(one)
+        own = beta if len(columns) == x.shape[1] else beta[one.start : one.columns.stop]
+        parts[one] = product(x[:, columns], beta[np.array(columns, int)] if one.monotonic else own)
+    for grouping, z, codes, effects in zip(design.groupings, design.z, design.codes, graph.effects, strict=True):
+        for k, (column, effect) in enumerate(zip(z.T, effects, strict=True)):
+            term = effect[codes] if (column == 1).all() else effect[codes] * np.ascontiguousarray(column)
+            parts[grouping.effect_of(k)[0]] += term
+    return list(parts.values())

@@ -3,217 +3,190 @@
 Nothing here changes the posterior, only the coordinates in which it is explored.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import cg
 
 from berm.arrays import Array
+from berm.engines.guided.quadratic import expand
+from berm.engines.guided.rows import RowLikelihood
+from berm.engines.pymc.backfit import Backfit, GroupLikelihood, Rows, reciprocal_root
+from berm.errors import PriorError
 from berm.model.spec import ModelSpec, sd_name
-from berm.priors.distributions import Distribution
+from berm.model.starts import starting_values
 
 _SWEEPS = 12
-_OFFSETS = np.concatenate([-np.geomspace(1e-4, 1e3, 120), [0], np.geomspace(1e-4, 1e3, 120)])
-_PRIOR_AREAS = np.concatenate([[1e-6, 1e-3], np.linspace(0.02, 0.98, 13), [1 - 1e-3, 1 - 1e-6]])
-
-
-@dataclass(frozen=True)
-class GroupLikelihood:
-    """A rough log-likelihood of each effect u: (score - slopes @ (beta - start)) u - information u² / 2."""
-
-    information: Array  # (level, coef)
-    score: Array  # (level, coef)
-    slopes: Array  # (level, coef, column)
+_EARLY_STEPS = 5  # without group effects, which would be slow to give back what belongs to the coefficients
+_MOVES = np.array([0, *(sign * size for size in (0.01, 0.04, 0.15, 0.5) for sign in (-1, 1))])
 
 
 @dataclass(frozen=True)
 class Pilot:
-    starts: dict[str, float]  # a plausible value of each coefficient, sd and sigma
+    starts: dict[str, float]  # a plausible value of every parameter in `spec.distributions`
     units: dict[str, float]  # how far from it chains may start
     groups: tuple[GroupLikelihood, ...]
 
 
 def make_pilot(spec: ModelSpec) -> Pilot:
-    priors = spec.distributions
     if spec.prior_only:
-        starts = {name: d.median if d.is_proper else np.clip(0, d.lower + 1, d.upper - 1) for name, d in priors.items()}
-        units = {name: (d.spread if d.is_proper else 0) or 1 for name, d in priors.items()}
-        none = tuple(np.zeros((len(g.keys), len(g.coefs))) for g in spec.design.groupings)
-        return Pilot(starts, units, tuple(GroupLikelihood(zeros, zeros, zeros[..., None]) for zeros in none))
-    fit = _Backfit(spec)
-    for _ in range(_SWEEPS):
-        fit.sweep()
-    units = dict(fit.values)
-    for name, column in zip(spec.coefficients, fit.x.T, strict=True):
-        one_row = _reciprocal_root(np.mean(fit.weights * column**2))
-        units[name] = min(one_row, priors[name].spread or one_row) if priors[name].is_proper else one_row
+        return _without_data(spec)
+    if spec.is_gaussian:
+        fit = _gaussian_fit(spec)
+        units = dict(fit.values)
+    else:
+        with np.errstate(all="ignore"):
+            search = _Reweighting(spec)
+            for number in range(_EARLY_STEPS + _SWEEPS):
+                search.step(with_effects=number >= _EARLY_STEPS)
+            fit = search.stand_in()
+            fit.sweep()
+        fit.values = search.values
+        units = search.units | {name: search.values[name] for name in spec.sds}
+    for name, column in zip(spec.coefficients, fit.x.T, strict=False):
+        prior, one_row = spec.distributions[name], reciprocal_root(np.mean(fit.weights * column**2))
+        if not spec.is_gaussian:  # a start that is a whole row's worth away can be where the likelihood is zero
+            one_row = min(units[name], max(0.1 * one_row, reciprocal_root(column @ column)))
+        units[name] = min(one_row, prior.spread or one_row) if prior.is_proper else one_row
     return Pilot(fit.values, units, tuple(fit.likelihood(g, uptake) for g, uptake in enumerate(fit.uptake())))
 
 
-class _Backfit:
-    """Sets each parameter in turn to its median given the others. Correlations are ignored."""
+def _no_effects(spec: ModelSpec) -> list[Array]:
+    return [np.zeros((len(g.keys), len(g.coefs))) for g in spec.design.groupings]
+
+
+def _without_data(spec: ModelSpec) -> Pilot:
+    priors = spec.distributions
+    starts = {name: d.median if d.is_proper else np.clip(0, d.lower + 1, d.upper - 1) for name, d in priors.items()}
+    units = {name: (d.spread if d.is_proper else 0) or 1 for name, d in priors.items()}
+    for names in spec.ordered:
+        starts |= _in_order(spec, names, starts)
+    return Pilot(starts, units, tuple(GroupLikelihood(zeros, zeros, zeros[..., None]) for zeros in _no_effects(spec)))
+
+
+def _gaussian_fit(spec: ModelSpec) -> Backfit:
+    design, x = spec.design, spec.centred_x
+    y = spec.family.to_normal(design.y) - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
+    known_variance = np.zeros(1) if design.se is None else design.se**2
+    norms = np.linalg.norm(x, axis=0)
+    norms[norms == 0] = 1
+    beta = np.linalg.lstsq(x / norms, y)[0] / norms
+    spread = float(np.sqrt(np.mean((y - x @ beta) ** 2) + np.mean(known_variance))) or np.abs(y).max() or 1
+    values = dict(zip(spec.coefficients, beta, strict=True)) | dict.fromkeys(spec.dpars, spread)
+    for grouping, z in zip(design.groupings, design.z, strict=True):
+        values |= {sd_name(grouping, k): spread * reciprocal_root(np.mean(c**2)) for k, c in enumerate(z.T)}
+    fit = Backfit(spec, Rows(x, y, design.z, design.codes, known_variance), values, _no_effects(spec))
+    for _ in range(_SWEEPS):
+        fit.sweep()
+    return fit
+
+
+class _Reweighting:
+    """Iteratively reweighted least squares, with steps cut short where the true likelihood disagrees."""
 
     def __init__(self, spec: ModelSpec) -> None:
-        self.spec, self.design, self.x = spec, spec.design, spec.centred_x
-        y = spec.family.to_normal(self.design.y)
-        self.known_variance = np.zeros(1) if self.design.se is None else self.design.se**2
-        norms = np.linalg.norm(self.x, axis=0)
-        norms[norms == 0] = 1
-        beta = np.linalg.lstsq(self.x / norms, y)[0] / norms
-        self.residuals = y - self.x @ beta
-        spread = float(np.sqrt(np.mean(self.residuals**2) + np.mean(self.known_variance))) or np.abs(y).max() or 1
-        self.values = dict(zip(spec.coefficients, beta, strict=True))
-        self.sd_names = [[sd_name(g, k) for k in range(len(g.coefs))] for g in self.design.groupings]
-        for names, z in zip(self.sd_names, self.design.z, strict=True):
-            self.values |= {n: spread * _reciprocal_root(np.mean(c**2)) for n, c in zip(names, z.T, strict=True)}
-        if spec.has_sigma:
-            self.values["sigma"] = spread
-        self.effects = [np.zeros((len(g.keys), len(g.coefs))) for g in self.design.groupings]
+        self.spec, self.rows, start = spec, RowLikelihood(spec), starting_values(spec)
+        constants = {name: prior.median for name, prior in spec.distributions.items() if prior.is_constant}
+        self.values, self.units, self.eta_units = start.values | constants, dict(start.units), start.eta_units
+        self.direct = [self.rows.names[i] for i in self.rows.direct]
+        self.effects = _no_effects(spec)
+        self.noise = _no_effects(spec)  # one draw of the effects' errors
+        self.rng = np.random.default_rng(0)
+        for names in spec.ordered:
+            self.values |= _in_order(spec, names, self.values)
 
-    @property
-    def weights(self) -> Array:
-        return np.ones(len(self.x)) / (self.known_variance + self.values.get("sigma", 0) ** 2)
-
-    def sweep(self) -> None:
-        for name, column in zip(self.spec.coefficients, self.x.T, strict=True):
-            self._update_coefficient(name, column)
-        uncertainty = sum(self._update_grouping(g) for g in range(len(self.effects)))
-        if self.spec.has_sigma:
-            self._update_sigma(self.residuals**2 + uncertainty)
-
-    def _update_coefficient(self, name: str, column: Array) -> None:
-        weighted = self.weights * column
-        precision = weighted @ column
-        estimate = self.values[name] + (weighted @ self.residuals / precision if precision else 0)
-        prior, error = self.spec.distributions[name], _reciprocal_root(precision)
-        value = _median(prior, lambda b: -precision * (b - estimate) ** 2 / 2, estimate, error)
-        self.residuals -= column * (value - self.values[name])
-        self.values[name] = value
-
-    def _update_sigma(self, squares: Array) -> None:
-        rows = 1
-        if self.design.se is None:
-            rows, squares = len(squares), squares.mean(keepdims=True)
-        self.values["sigma"] = _sd_median(
-            self.spec.distributions["sigma"], squares, self.known_variance, self.values["sigma"], rows
+    def _etas(self, values: dict[str, float], effects: Sequence[Array], noisy: bool = False) -> list[Array]:
+        """At the effects or, so that their fit does not pass for precision, to either side of them."""
+        signs = np.array([-1.0, 1.0] if noisy else [0.0])
+        column = np.array([values[name] for name in self.rows.names])[:, None] + 0 * signs
+        return self.rows.linear(
+            column, [u.T[..., None] + e.T[..., None] * signs for u, e in zip(effects, self.noise, strict=True)]
         )
 
-    def _update_grouping(self, g: int) -> Array:
-        """Returns the variance that the effects' uncertainty adds to each row."""
-        z, codes = self.design.z[g], self.design.codes[g]
-        precision, score = self._cross_products(g)
-        for k, name in enumerate(self.sd_names[g]):
-            estimates, noise = self._estimates(g, k, precision, score)
-            self.values[name] = _sd_median(self.spec.distributions[name], estimates**2, noise, self.values[name])
-        covariance = _covariance(precision, self._sds(g))
-        effects = np.einsum("jkm,jm->jk", covariance, score)
-        self.residuals -= np.einsum("ik,ik->i", z, (effects - self.effects[g])[codes])
-        self.effects[g] = effects
-        return np.einsum("ik,ikm,im->i", z, covariance[codes], z).clip(0)
+    def _direct(self, values: dict[str, float]) -> Array:
+        return np.array([values[name] for name in self.direct])
 
-    def _sds(self, g: int) -> Array:
-        return np.array([self.values[name] for name in self.sd_names[g]])
+    def _height(self, values: dict[str, float], effects: Sequence[Array]) -> float:
+        """The log density of coefficients and effects, given the current sds."""
+        total = self.rows(self._etas(values, effects), self._direct(values)[:, None]).sum()
+        priors = self.spec.distributions
+        total += sum(priors[n].logpdf(values[n]) for n in self.spec.coefficients if not priors[n].is_constant)
+        for grouping, u in zip(self.spec.design.groupings, effects, strict=True):
+            sds = np.array([self.values[sd_name(grouping, k)] or 1.0 for k in range(u.shape[1])])
+            total -= np.sum((u / sds) ** 2) / 2
+        return float(total) if np.isfinite(total) else -np.inf
 
-    def _level_sums(self, g: int, columns: Array) -> Array:
-        """Weighted sums within levels, (level, column)."""
-        weights = self.weights
-        return np.column_stack([np.bincount(self.design.codes[g], weights * column) for column in columns.T])
+    def _room(self, name: str) -> float:
+        prior, value = self.spec.distributions[name], self.values[name]
+        room = min(prior.upper - value, value - prior.lower)
+        return room if 0 < room < np.inf and name not in self.spec.coefficients else self.units[name]
 
-    def _cross_products(self, g: int) -> tuple[Array, Array]:
-        """For each level, Z'WZ and Z'Wr, where r is what the other terms leave of the response."""
-        z = self.design.z[g]
-        precision = np.stack([self._level_sums(g, z * column[:, None]) for column in z.T], axis=1)
-        score = self._level_sums(g, z * self.residuals[:, None]) + np.einsum("jkm,jm->jk", precision, self.effects[g])
-        return precision, score
+    def stand_in(self) -> Backfit:
+        """The Gaussian model that is like the true one near the current values."""
+        rows, codes = self.rows, self.rows.design.codes
+        steps = np.array([*(1e-3 * self.eta_units), *(1e-4 * self._room(name) for name in self.direct)])
+        levels = max(codes, key=np.max, default=np.zeros(rows.count, int))
+        etas = self._etas(self.values, self.effects, noisy=True)
+        model = expand(rows, etas, self._direct(self.values), steps, levels).as_linear_model(rows)
+        linear = Rows(model.x, model.y, [f.z for f in model.factors], [f.codes for f in model.factors], np.ones(1))
+        return Backfit(self.spec, linear, self.values, self.effects, self.spec.auxiliaries)
 
-    def _estimates(self, g: int, k: int, precision: Array, score: Array) -> tuple[Array, Array]:
-        """Each level's unshrunk effect `k` and its sampling variance, with the level's other effects integrated out."""
-        sds = self._sds(g)
-        sds[k] = 0
-        overlap = np.einsum("jm,jmn->jn", precision[:, k], _covariance(precision, sds))
-        information = precision[:, k, k] - (overlap * precision[:, k]).sum(axis=1)
-        noise = np.divide(1, information, out=np.full(len(score), np.inf), where=information > 0)
-        return (score[:, k] - (overlap * score).sum(axis=1)) * np.where(information > 0, noise, 0), noise
+    def step(self, with_effects: bool) -> None:
+        fit = self.stand_in()
+        fit.solve_coefficients()
+        if with_effects:
+            fit.sweep()
+        self.values |= {name: fit.values[name] for name in self.spec.sds}
+        before = self._height(self.values, self.effects)
+        for share in 0.5 ** np.arange(8):
+            values = {name: value + share * (fit.values[name] - value) for name, value in self.values.items()}
+            effects = [u + share * (new - u) for u, new in zip(self.effects, fit.effects, strict=True)]
+            if self._height(values, effects) > before - 1:
+                self.values, self.effects = values, effects
+                break
+        errors = [np.sqrt(np.diagonal(covariance, axis1=1, axis2=2).clip(0)) for covariance in fit.covariances]
+        self.noise = [error * self.rng.choice([-1, 1], error.shape) for error in errors]
+        if not np.isfinite(
+            self.rows(self._etas(self.values, self.effects, True), self._direct(self.values)[:, None])
+        ).all():
+            self.noise = _no_effects(self.spec)
+        self._move_direct()
 
-    def likelihood(self, g: int, uptake: Array) -> GroupLikelihood:
-        """Takes the prior back out of the fitted effects."""
-        precision, score = self._cross_products(g)
-        sds = self._sds(g)
-        information, posterior = np.zeros_like(score), np.zeros_like(score)
-        for k in np.flatnonzero(sds).tolist():
-            noise = self._estimates(g, k, precision, score)[1] + self._nested_noise(g, k, precision[:, k, k])
-            information[:, k] = 1 / noise
-            posterior[:, k] = 1 / noise + 1 / sds[k] ** 2
-        return GroupLikelihood(information, posterior * self.effects[g], posterior[..., None] * uptake)
-
-    def uptake(self) -> tuple[Array, ...]:
-        """How far each effect falls as each coefficient rises: a ridge regression of X's columns on all effects."""
-        if not (self.effects and self.x.size):
-            return tuple(np.zeros((*u.shape, self.x.shape[1])) for u in self.effects)
-        sds = [self._sds(g) for g in range(len(self.effects))]
-        root_weights, rows = np.sqrt(self.weights)[:, None], np.arange(len(self.x))[:, None]
-        blocks = []
-        for z, codes, sd, u in zip(self.design.z, self.design.codes, sds, self.effects, strict=True):
-            places = np.broadcast_arrays(rows, codes[:, None] * len(sd) + np.arange(len(sd)))
-            entries = (root_weights * z * sd).ravel(), tuple(index.ravel() for index in places)
-            blocks.append(sparse.csr_array(entries, shape=(len(z), u.size)))
-        design = sparse.hstack(blocks)
-        precision = design.T @ design + sparse.eye_array(design.shape[1])
-        jacobi = sparse.diags_array(1 / precision.diagonal())
-        scores = design.T @ (root_weights * self.x)
-        slopes = np.column_stack([cg(precision, score, rtol=1e-10, maxiter=500, M=jacobi)[0] for score in scores.T])
-        parts = np.split(slopes, np.cumsum([u.size for u in self.effects])[:-1])
-        return tuple(
-            part.reshape(*u.shape, -1) * sd[:, None] for part, u, sd in zip(parts, self.effects, sds, strict=True)
-        )
-
-    def _nested_noise(self, g: int, k: int, information: Array) -> Array:
-        """The variance that groupings nested in this one add to the estimates of its effect `k`."""
-        noise = np.zeros(len(information))
-        for inner, codes in enumerate(self.design.codes):
-            parents = np.zeros(len(self.effects[inner]), int)
-            parents[codes] = self.design.codes[g]
-            if inner != g and (parents[codes] == self.design.codes[g]).all():
-                overlap = self._level_sums(inner, self.design.z[inner] * self.design.z[g][:, [k]])
-                noise += np.bincount(parents, overlap**2 @ self._sds(inner) ** 2)
-        return noise / np.where(information > 0, information, 1) ** 2
+    def _move_direct(self) -> None:
+        """Each auxiliary goes to the best of a few values."""
+        etas = self._etas(self.values, self.effects, noisy=True)
+        etas = [np.repeat(eta, len(_MOVES), axis=1) for eta in etas]
+        for i, name in enumerate(self.direct):
+            if (prior := self.spec.distributions[name]).is_constant or name in self.spec.coefficients:
+                continue
+            tried = self.values[name] + _MOVES * self._room(name)
+            direct = np.tile(self._direct(self.values)[:, None], 2 * len(_MOVES))
+            direct[i] = np.tile(tried, 2)
+            heights = self.rows(etas, direct).sum(axis=0).reshape(2, -1).mean(axis=0) + prior.logpdf(tried)
+            room = np.minimum(tried - prior.lower, prior.upper - tried)
+            heights += np.log(room) if np.isfinite(room).all() else 0  # the mode on the sampler's scale is inside
+            self.values[name] = float(tried[np.argmax(np.where(np.isfinite(heights), heights, -np.inf))])
+            self.units[name] = 0.3 * self._room(name) if np.isfinite(room).all() else self.units[name]
 
 
-def _reciprocal_root(precision: float) -> float:
-    return float(precision**-0.5) if precision > 0 else 1.0
+def threshold_bounds(spec: ModelSpec, names: Sequence[str]) -> tuple[Array, Array]:
+    """The least and the most that each threshold can be, given its own prior and those of the others."""
+    priors = [spec.distributions[name] for name in names]
+    lower, upper = np.array([(d.median, d.median) if d.is_constant else (d.lower, d.upper) for d in priors]).T
+    return np.maximum.accumulate(lower), np.minimum.accumulate(upper[::-1])[::-1]
 
 
-def _covariance(precision: Array, sds: Array) -> Array:
-    """Each level's posterior covariance, in a form that allows an sd of zero."""
-    scales = np.outer(sds, sds)
-    return scales * np.linalg.inv(np.eye(len(sds)) * (1 + 1e-12 * scales * precision) + scales * precision)
-
-
-def _sd_median(prior: Distribution, squares: Array, noise: Array, scale: float, rows: int = 1) -> float:
-    """The posterior median of sd, where each of `squares` is the mean of `rows` squared N(0, sd² + noise) values."""
-    informative = np.flatnonzero(np.isfinite(noise))
-    some = informative[:: 1 + len(informative) // 2000]
-
-    def log_likelihood(sd: Array) -> Array:
-        variance = sd[:, None] ** 2 + noise[some]
-        return -rows * (np.log(variance) + squares[some] / variance).sum(axis=1) / 2
-
-    return _median(prior, log_likelihood, 0, scale)
-
-
-def _median(prior: Distribution, log_likelihood: Callable[[Array], Array], centre: float, scale: float) -> float:
-    """The median of one parameter's posterior, on a grid that covers both the likelihood and the prior."""
-    if prior.is_constant:
-        return prior.median
-    with np.errstate(all="ignore"):
-        edges = np.clip(centre, prior.lower, prior.upper) + scale * _OFFSETS
-        if prior.is_proper:
-            edges = np.concatenate([edges, prior.quantile(_PRIOR_AREAS)])
-        edges = np.unique(np.clip(edges[np.abs(edges) < 1e100], prior.lower, prior.upper))
-        middles = (edges[1:] + edges[:-1]) / 2
-        log_mass = prior.logpdf(middles) + log_likelihood(middles) + np.log(np.diff(edges))
-    log_mass[~np.isfinite(log_mass)] = -1e300
-    areas = np.concatenate([[0], np.cumsum(np.exp(log_mass - log_mass.max()))])
-    return float(np.interp(areas[-1] / 2, areas, edges))
+def _in_order(spec: ModelSpec, names: Sequence[str], values: dict[str, float]) -> dict[str, float]:
+    """Values like those given that increase and that the priors allow."""
+    result, previous = {}, -np.inf
+    for k, (name, lower, upper) in enumerate(zip(names, *threshold_bounds(spec, names), strict=True)):
+        if spec.distributions[name].is_constant:
+            value = spec.distributions[name].median
+        else:
+            lower = max(lower, previous)
+            margin = min(0.05, (upper - lower) / (len(names) - k + 2))
+            value = float(np.clip(values[name], lower + margin, upper - margin * (len(names) - k)))
+        if not (previous < value and lower <= value <= upper):
+            raise PriorError("The priors of the thresholds do not allow them to increase.")
+        result[name] = previous = value
+    return result

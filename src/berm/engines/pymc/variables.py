@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 
 from berm.arrays import Array
-from berm.engines.pymc.pilot import Pilot
+from berm.engines.prior import draw_some
+from berm.engines.pymc.pilot import Pilot, threshold_bounds
 from berm.model.spec import ModelSpec
 from berm.priors.distributions import Distribution
 
@@ -39,7 +41,7 @@ def double(value: Array | float) -> Tensor:
 
 def product(matrix: Array, vector: Tensor) -> Tensor:
     """`matrix @ vector`, in the layout in which BLAS is fastest on a tall matrix."""
-    return pt.dot(np.asfortranarray(matrix), vector) if matrix.size else double(np.zeros(len(matrix)))
+    return pt.dot(vector, np.ascontiguousarray(matrix.T)) if matrix.size else double(np.zeros(len(matrix)))
 
 
 def pymc_name(name: str) -> str:
@@ -66,9 +68,12 @@ class Standardise(Transform):
             return x if math.isinf(self.lower) else log(x - self.lower)
         return (0 if math.isinf(self.lower) else log(x - self.lower)) - log(self.upper - x)
 
+    def _unbounded(self, value: Tensor) -> Tensor:
+        return double(self.origin) + double(self.step) * value
+
     def _bound(self, value: Tensor) -> tuple[Tensor, Tensor]:
         """The parameter, and the log of its derivative with respect to the unbounded scale."""
-        t = double(self.origin) + double(self.step) * value
+        t = self._unbounded(value)
         if math.isinf(self.upper):
             return (t, pt.zeros_like(t)) if math.isinf(self.lower) else (self.lower + pt.exp(t), t)
         if math.isinf(self.lower):
@@ -86,22 +91,47 @@ class Standardise(Transform):
         return self._bound(value)[1] + double(np.log(self.step))
 
 
+class Increasing(Standardise):
+    """The same for a vector that increases: its first element, and the logs of the gaps on the unbounded scale."""
+
+    name = "increasing"
+
+    def __init__(self, start: Array, unit: Array, lower: float, upper: float) -> None:
+        super().__init__(start, unit, lower, upper)
+        self.gaps = np.diff(self.origin)
+        self.gap_step = np.minimum(0.5, self.step[1:] / self.gaps)
+
+    def _unbounded(self, value: Tensor) -> Tensor:
+        gaps = double(self.gaps) * pt.exp(double(self.gap_step) * value[1:])
+        return pt.cumsum(pt.concatenate([double(self.origin[:1]) + double(self.step[:1]) * value[:1], gaps]))
+
+    def forward(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        t = self._unbound(value, pt.log)
+        gaps = pt.log((t[1:] - t[:-1]) / double(self.gaps)) / double(self.gap_step)
+        return pt.concatenate([(t[:1] - double(self.origin[:1])) / double(self.step[:1]), gaps])
+
+    def log_jac_det(self, value: Tensor, *inputs: Tensor) -> Tensor:
+        steps, rates = np.r_[self.step[0], self.gaps * self.gap_step], np.r_[0, self.gap_step]
+        return self._bound(value)[1] + double(np.log(steps)) + double(rates) * value
+
+
+def log_prior(prior: Distribution, value: Tensor) -> Tensor:
+    """pm.Truncated would work out the mass again, and loses it in a far tail."""
+    density = pm.logp(_UNCUT[prior.name](*map(double, prior.parameters)), value)
+    if not prior.is_bounded:
+        return density
+    log_mass = math.log(prior.mass) if prior.is_proper else 0.0
+    inside = (value >= double(prior.lower)) & (value <= double(prior.upper))
+    return pt.switch(inside, density - double(log_mass), -np.inf)
+
+
 def variable(name: str, prior: Distribution, start: Array | float, unit: Array | float) -> Tensor:
     """A variable of the shape of `start` with a normalised prior, in the model on the context stack."""
     start = np.clip(start, np.nextafter(prior.lower, prior.upper), np.nextafter(prior.upper, prior.lower))
-
-    # pm.Truncated would work out the mass again, and loses it in a far tail.
-    def logp(value: Tensor) -> Tensor:
-        density = pm.logp(_UNCUT[prior.name](*map(double, prior.parameters)), value)
-        if not prior.is_bounded:
-            return density
-        log_mass = math.log(prior.mass) if prior.is_proper else 0.0
-        return pt.switch((value >= prior.lower) & (value <= prior.upper), density - log_mass, -np.inf)
-
     # A support point rather than an initval, which would bar the model from pm.do and pm.compute_log_likelihood.
     return pm.CustomDist(
         pymc_name(name),
-        logp=logp,
+        logp=lambda value: log_prior(prior, value),
         random=lambda rng, size: prior.draw(size or (), rng),
         support_point=lambda rv, size: double(start),
         default_transform=Standardise(np.asarray(start), np.asarray(unit), prior.lower, prior.upper),
@@ -111,7 +141,7 @@ def variable(name: str, prior: Distribution, start: Array | float, unit: Array |
 
 
 def parameter(name: str, spec: ModelSpec, pilot: Pilot) -> Tensor:
-    """A coefficient, an sd or sigma, under its own name."""
+    """Any parameter but an ordered threshold, under its own name."""
     prior = spec.distributions[name]
     if prior.is_constant:
         return pm.Deterministic(pymc_name(name), double(prior.median))
@@ -130,3 +160,43 @@ def parameter_vector(label: str, names: Sequence[str], spec: ModelSpec, pilot: P
     order = [name for members in by_prior.values() for name in members]
     vector = pt.concatenate(parts) if parts else double(np.zeros(0))
     return vector if order == list(names) else vector[np.array([order.index(name) for name in names])]
+
+
+def ordered_vector(label: str, names: Sequence[str], spec: ModelSpec, pilot: Pilot) -> Tensor:
+    """One of `spec.ordered`. Thresholds that are constant divide it into runs, which are ordered by their bounds."""
+    parts = []
+    bounds = dict(zip(names, zip(*threshold_bounds(spec, names), strict=True), strict=True))
+    for number, (is_constant, members) in enumerate(groupby(names, lambda n: spec.distributions[n].is_constant), 1):
+        run = list(members)
+        starts, units = (np.array([values[name] for name in run]) for values in (pilot.starts, pilot.units))
+        if is_constant:
+            parts.append(double(starts))
+        else:
+            transform = Increasing(starts, units, bounds[run[0]][0], bounds[run[-1]][1])
+            parts.append(_increasing_variable(pymc_name(f"{label}_part{number}"), run, spec, starts, transform))
+    return pt.concatenate(parts)
+
+
+def _increasing_variable(label: str, names: list[str], spec: ModelSpec, start: Array, transform: Increasing) -> Tensor:
+    priors = [spec.distributions[name] for name in names]
+    # Where it is known, each threshold takes its share of the constant that makes up for the ordering.
+    share = np.nan_to_num(spec.log_ordering_constant) / sum(map(len, spec.ordered))
+
+    def logp(value: Tensor) -> Tensor:
+        if len(set(priors)) == 1:
+            return log_prior(priors[0], value) + double(share)
+        return pt.stack([log_prior(prior, value[k]) for k, prior in enumerate(priors)])
+
+    def random(rng: np.random.Generator, size: tuple[int, ...]) -> Array:
+        drawn = draw_some(spec, names, math.prod(size[:-1]), rng)
+        return np.column_stack([drawn[name] for name in names]).reshape(size)
+
+    return pm.CustomDist(
+        label,
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size: double(start),
+        default_transform=transform,
+        shape=start.shape,
+        class_name="Thresholds",
+    )
