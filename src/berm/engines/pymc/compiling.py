@@ -1,47 +1,94 @@
 """Compiling a density once for all the data that give it the same structure."""
 
+import math
 from collections import OrderedDict
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
-import nutpie
-import pymc as pm
 import pytensor
-from pytensor.graph import Constant, FunctionGraph
+import pytensor.tensor as pt
+from pytensor.graph import Constant, FunctionGraph, rewrite_graph
 from pytensor.tensor import TensorConstant
 
 from berm.arrays import Array
 from berm.engines.pymc.flat import FlatModel
 from berm.engines.pymc.variables import Tensor
 
-POINT = "point"
-_MOST_KEPT = 8
+Density = Callable[[Array], tuple[float, Array]]  # the log density at a point, and its gradient
+
+_MOST_KEPT = 16
 _LITERALS = (0, 0.5, 1, 2, np.inf)  # which PyTensor can simplify
-_LONGEST_INDEX = 8  # integer vectors up to this length may be shapes, which must stay constant
+_LONGEST_SHAPE = 3  # integer vectors up to this length may be shapes, which must stay constant
 _compiled: OrderedDict[Hashable, Any] = OrderedDict()
 
 
-def compiled(flat: FlatModel) -> Any:
-    """nutpie's form of the density, whose one variable is `POINT`.
+def compiled(flat: FlatModel) -> Density:
+    """The data are taken out of the graph, and all that is left of it is the key to the compiled code.
 
-    The data are taken out of the graph, and all that is left of it is the key to the compiled code. So two models share
-    code only if they make the same computation, whichever branches their data led to while they were built.
+    So two models share code only if they make the same computation, whichever branches their data led to.
     """
-    with pm.Model(model=None, check_bounds=False) as model:
-        logp, data, key = _without_data(flat, pm.Flat(POINT, shape=flat.size))
-        pm.Potential("density", logp)
-    if key not in _compiled:
-        _compiled[key] = nutpie.compile_pymc_model(model, var_names=[POINT])
+    template = Template(flat)
+    if (key := tuple(template.structure)) not in _compiled:
+        _compiled[key] = _compile(template)
         if len(_compiled) > _MOST_KEPT:
             _compiled.popitem(last=False)
     _compiled.move_to_end(key)
-    result = _compiled[key]
-    for name, value in data.items():
-        with suppress(KeyError):  # the compiler found no use for it
-            result = result.with_data(**{name: value})
-    return result
+    function, data = _compiled[key], tuple(template.data.values())
+
+    def density(point: Array) -> tuple[float, Array]:
+        try:
+            logp, gradient = function(point, *data)
+        except ArithmeticError:
+            return -math.inf, np.zeros(len(point))
+        return float(logp), gradient
+
+    return density
+
+
+def _compile(template: "Template") -> Any:
+    """The function that PyTensor would wrap. Unlike nutpie's own wrapper, Numba can keep it on disk."""
+    logp = rewrite_graph(template.logp, include=("canonicalize", "stabilize"))
+    outputs = [logp, pt.grad(logp, template.point)]
+    function = pytensor.function([template.point, *template.data], outputs, mode="NUMBA", on_unused_input="ignore")
+    function.vm.jit_fn.targetoptions["nogil"] = True  # so that chains can run side by side
+    return function.vm.jit_fn
+
+
+class Template:
+    """A density with inputs in the place of its data."""
+
+    def __init__(self, flat: FlatModel) -> None:
+        self.point, self.lengths = flat.point, flat.lengths
+        self.data: dict[Tensor, Array] = {}
+        self.structure: list[Hashable] = [flat.size]  # each variable, with its inputs as positions in this list
+        self._leaves: dict[Hashable, tuple[int, Tensor]] = {}
+        made = {flat.point: (0, flat.point)}
+        for node in FunctionGraph([flat.point], [flat.logp], clone=False).toposort():
+            places, inputs = zip(*(made.get(v) or self._leaf(v) for v in node.inputs), strict=True)
+            outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
+            for old, new in zip(node.outputs, outputs, strict=True):
+                made[old] = self._add((node.op, places, old.index), new)
+        self.logp = made[flat.logp][1]
+
+    def _add(self, description: Hashable, variable: Tensor) -> tuple[int, Tensor]:
+        self.structure.append(description)
+        return len(self.structure) - 1, variable
+
+    def _leaf(self, constant: Constant) -> tuple[int, Tensor]:
+        value = constant.data
+        identity = (constant.type, (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value))
+        if identity not in self._leaves:
+            self._leaves[identity] = self._input(value) if _is_data(constant) else self._add(identity, constant)
+        return self._leaves[identity]
+
+    def _input(self, value: Array) -> tuple[int, Tensor]:
+        """The number of rows is left open, but the lengths of parameters spare the compiler some checks."""
+        squeezed = np.array(value.squeeze(), order="C")
+        given = pt.tensor(shape=[n if n in self.lengths else None for n in squeezed.shape], dtype=value.dtype.name)
+        self.data[given] = squeezed
+        axes = tuple(axis for axis, n in enumerate(value.shape) if n == 1)
+        return self._add((given.type, axes), pt.expand_dims(given, axes))
 
 
 def _is_data(constant: Constant) -> bool:
@@ -49,35 +96,4 @@ def _is_data(constant: Constant) -> bool:
         return False
     if constant.dtype == "float64":
         return constant.data.size > 1 or not np.isin(np.abs(constant.data), _LITERALS).all()
-    return bool(constant.data.size > _LONGEST_INDEX)
-
-
-def _without_data(flat: FlatModel, point: Tensor) -> tuple[Tensor, dict[str, Array], Hashable]:
-    """The density at `point` with shared variables for its data, their values by name, and the graph's structure."""
-    made: dict[Any, tuple[int, Tensor]] = {flat.point: (0, point)}
-    by_value: dict[Hashable, tuple[int, Tensor]] = {}
-    structure: list[Hashable] = [flat.size]
-    data: dict[str, Array] = {}
-
-    def add(description: Hashable, variable: Tensor) -> tuple[int, Tensor]:
-        structure.append(description)
-        return len(structure) - 1, variable
-
-    def leaf(constant: Constant) -> tuple[int, Tensor]:
-        value = constant.data
-        identity = (constant.type, (value.shape, value.tobytes()) if isinstance(value, np.ndarray) else repr(value))
-        if identity not in by_value and _is_data(constant):
-            # The number of rows is left open, but known lengths spare the compiler some checks.
-            shape = tuple(n if n == 1 or n in flat.lengths else None for n in value.shape)
-            data[name := f"data{len(data)}"] = value
-            shared = pytensor.shared(np.array(value, order="C"), name, shape=shape)
-            by_value[identity] = add(shared.type, shared)
-        elif identity not in by_value:
-            by_value[identity] = add(identity, constant)
-        return by_value[identity]
-
-    for node in FunctionGraph([flat.point], [flat.logp], clone=False).toposort():
-        places, inputs = zip(*(made.get(v) or leaf(v) for v in node.inputs), strict=True)
-        outputs = node.clone_with_new_inputs(inputs, strict=False).outputs
-        made |= {old: add((node.op, places, old.index), new) for old, new in zip(node.outputs, outputs, strict=True)}
-    return (made.get(flat.logp) or leaf(flat.logp))[1], data, tuple(structure)
+    return bool(constant.data.size > _LONGEST_SHAPE)

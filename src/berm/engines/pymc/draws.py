@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from berm.arrays import Array
 from berm.engines import prior
-from berm.engines.pymc.compiling import POINT, compiled
+from berm.engines.pymc.compiling import compiled
 from berm.engines.pymc.flat import FlatModel, flatten
 from berm.engines.pymc.model import Graph
 from berm.engines.pymc.nuts import run_nuts
@@ -22,7 +22,7 @@ Sampler = Callable[[FlatModel, Sampling], tuple[Array, dict[str, Array], str]]
 
 
 def _nutpie(flat: FlatModel, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
-    return *run_nuts(compiled(flat), POINT, sampling), "NUTS (nutpie)"
+    return *run_nuts(compiled(flat), flat.size, sampling), "NUTS (nutpie)"
 
 
 def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _nutpie) -> Draws:

@@ -1,19 +1,23 @@
-"""Running nutpie on a compiled model."""
+"""Running nutpie on a density."""
 
 import time
+import timeit
 from typing import Any
 
 import numpy as np
 import nutpie
 import pyarrow
+from nutpie.compiled_pyfunc import from_pyfunc
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from berm.arrays import Array
+from berm.engines.pymc.compiling import Density
 from berm.errors import BermError
 from berm.model.posterior import Sampling
 
 PROGRESS_DELAY = 2.0  # seconds of sampling before a bar appears
+_WORTH_A_THREAD = 3e-5  # seconds for a gradient; quicker chains would only queue for the interpreter
 
 _STATS = {
     "diverging": "diverging",
@@ -26,17 +30,40 @@ _STATS = {
 }
 
 
-def run_nuts(compiled: Any, variable: str, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
-    """The kept draws of a vector, (chain, draw, element), and the sampler's statistics under ArviZ's names."""
+def starting_point(density: Density, size: int, rng: np.random.Generator) -> Array:
+    """A random point within 1 of the origin in each coordinate, or nearer if the density is zero so far out."""
+    for radius in np.repeat(0.5 ** np.arange(20), 3):
+        logp, gradient = density(point := rng.uniform(-radius, radius, size))
+        if np.isfinite(logp) and np.isfinite(gradient).all():
+            return point
+    raise BermError(
+        "NUTS found no starting values at which the posterior density is positive. "
+        "Check that the priors and links keep the family's parameters in their ranges."
+    )
+
+
+def run_nuts(density: Density, size: int, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
+    """The kept points, (chain, draw, element), and the sampler's statistics under ArviZ's names."""
+    model = from_pyfunc(
+        size,
+        lambda: density,
+        lambda *_: lambda point: {"point": point},
+        [np.dtype(float)],
+        [(size,)],
+        ["point"],
+        make_initial_point_fn=lambda seed: starting_point(density, size, np.random.default_rng(seed)),
+    )
     # Threads within BLAS would compete with the chains.
     with threadpool_limits(1, "blas"):
+        point = starting_point(density, size, np.random.default_rng(0))
+        is_quick = min(timeit.repeat(lambda: density(point), number=1, repeat=5)) < _WORTH_A_THREAD
         # nutpie's blocking call answers Ctrl-C with a partial trace, so the waiting is done here.
         sampler = nutpie.sample(
-            compiled,
+            model,
             draws=sampling.iter - sampling.warmup,
             tune=sampling.warmup,
             chains=sampling.chains,
-            cores=min(sampling.cores, sampling.chains),
+            cores=1 if is_quick else min(sampling.cores, sampling.chains),
             seed=int(np.random.SeedSequence(sampling.seed).generate_state(1)[0]),
             target_accept=sampling.control.get("adapt_delta", 0.8),
             maxdepth=int(sampling.control.get("max_treedepth", 10)),
@@ -57,7 +84,7 @@ def run_nuts(compiled: Any, variable: str, sampling: Sampling) -> tuple[Array, d
         arrays = [(c.flatten() if hasattr(c, "flatten") else c).to_numpy(zero_copy_only=False) for c in columns]
         return np.stack([array.reshape(sampling.iter - sampling.warmup, -1)[:: sampling.thin] for array in arrays])
 
-    return kept(draws, variable), {ours: kept(stats, theirs)[..., 0] for ours, theirs in _STATS.items()}
+    return kept(draws, "point"), {ours: kept(stats, theirs)[..., 0] for ours, theirs in _STATS.items()}
 
 
 def _wait(sampler: Any, sampling: Sampling) -> Any:
