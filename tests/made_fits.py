@@ -20,6 +20,12 @@ def made_fit(formula, data, values=None, *, effects=None, stats=None, chains=4, 
     parameters = {name: rng.normal(1, 0.2, shape) for name in spec.coefficients}
     parameters |= {name: rng.gamma(20, 0.05, shape) for name in (*spec.sds, *["sigma"] * spec.has_sigma)}
     parameters |= {name: rng.uniform(-0.3, 0.3, shape) for name in spec.cors}
+    for name in (name for name in spec.auxiliaries if name not in parameters):
+        prior = spec.distributions[name]
+        if name.endswith("]") and name.startswith("Intercept"):  # thresholds, a unit apart
+            parameters[name] = int(name[:-1].partition("[")[2]) - 2 + rng.uniform(-0.2, 0.2, shape)
+        else:
+            parameters[name] = max(prior.lower, 0) + rng.uniform(0.3, 0.7, shape) * min(prior.upper, 4)
     parameters |= {name: np.broadcast_to(value, shape).astype(float) for name, value in (values or {}).items()}
     if effects is None:
         sizes = [(len(group.levels), len(group.coefs)) for group in spec.design.groupings]

@@ -74,7 +74,7 @@ class Fit(Posterior):
         probs: Probs = PROBS,
         **options: Any,
     ) -> pd.DataFrame | Array:
-        """Each row's predictive distribution, with the response's own noise. See `posterior_linpred`."""
+        """Each row's predictive distribution, or for categories their shares. See `posterior_linpred`."""
         return by_row(prepare(self, newdata, re_formula, **options), "predict", summary, robust, probs)
 
     def residuals(
@@ -88,7 +88,10 @@ class Fit(Posterior):
         probs: Probs = PROBS,
         **options: Any,
     ) -> pd.DataFrame | Array:
-        """The response less its replications, or with `method="posterior_epred"` less its expected value."""
+        """The response less its replications, or with `method="posterior_epred"` less its expected value.
+
+        It is NaN for a censored row.
+        """
         choose("method", method, ("posterior_predict", "posterior_epred"))
         prediction = prepare(self, newdata, re_formula, **options)
         return by_row(prediction, "epred" if method.endswith("epred") else "predict", summary, robust, probs, True)

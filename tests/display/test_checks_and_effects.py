@@ -102,7 +102,7 @@ def test_pairs_mark_the_divergent_draws():
 
 def test_unpooled_effects_are_each_levels_regression_of_its_residuals():
     fit = made_fit("y ~ x + (1 | f) + (x | g)", DATA)
-    intercept, slope = fit.beta.mean(axis=(0, 1))
+    intercept, slope = (draws.mean() for draws in fit.coefficients.values())
     residuals = DATA.y - intercept - slope * DATA.x - DATA.f.map(ranef(fit)["f"]["Intercept"].Estimate)
     expected = [np.polyfit(part.x, residuals[part.index], 1)[::-1] for _, part in DATA.groupby("g")]
     figure = plot_ranef(fit, "g")
@@ -114,7 +114,9 @@ def test_unpooled_effects_are_each_levels_regression_of_its_residuals():
 
 def test_known_errors_weight_the_unpooled_effects():
     fit = made_fit("y | se(s) ~ 1 + (1 | g)", DATA)
-    expected = [np.average(part.y, weights=part.s**-2) - fit.beta.mean() for _, part in DATA.groupby("g")]
+    expected = [
+        np.average(part.y, weights=part.s**-2) - fit.coefficients["b_Intercept"].mean() for _, part in DATA.groupby("g")
+    ]
     assert_allclose(unpooled_effects(fit, 0)[:, 0], expected)
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,6 @@ from marginal_reference import REFERENCE, reference_fit
 from scipy import stats
 
 from berm import BermError, as_draws_df, brm, emmeans, emtrends, posterior_linpred, prior
-from berm.families.base import Family
 
 
 def cells(fit, **options):
@@ -121,13 +118,8 @@ def test_slopes_are_derivatives():
 
 
 def test_the_response_scale_transforms_each_draw_of_the_means():
-    class Logged(Family):
-        def inverse_link(self, eta):
-            return np.exp(eta)
-
-    fit = made_fit("y ~ f + g", rows())
-    logged = replace(fit, spec=replace(fit.spec, family=Logged(**vars(fit.spec.family) | {"link": "log"})))
-    link, response = emmeans(fit, "g"), emmeans(logged, "g", type="response")
+    fit = made_fit("y ~ f + g", rows(), family="Gamma")
+    link, response = emmeans(fit, "g"), emmeans(fit, "g", type="response")
     np.testing.assert_allclose(response.samples, np.exp(link.samples))
     np.testing.assert_allclose(response.contrast("consec").samples, link.contrast("consec").samples)
 

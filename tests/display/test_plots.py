@@ -122,7 +122,7 @@ def test_each_forest_row_has_its_own_study(count):
     studies, expected = data.set_index("study").loc[names], coef(fit)["study"]["Intercept"].loc[names]
     points = {line.get_gid(): line.get_xdata() for line in axes.lines}
     assert_allclose(points["observed"], studies.y)
-    assert_allclose(points["posterior"], [*expected.Estimate, fit.beta.mean()])
+    assert_allclose(points["posterior"], [*expected.Estimate, fit.coefficients["b_Intercept"].mean()])
     assert expected.Estimate.is_monotonic_increasing
 
     def numbers(cells):

@@ -6,18 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from berm.design.design import Design
 from berm.display.marginal_means import brief
 from berm.display.numbers import format_rows
 from berm.display.page import Page, Section
-from berm.errors import choose, listed
+from berm.errors import BermError, choose, listed
 from berm.inference.marginal.combinations import NOT_ESTIMABLE
 from berm.inference.marginal.conditional import (
     STATISTICS,
     Conditions,
+    Quantity,
     effect_grid,
     model_predictors,
     predict_grid,
     read_effects,
+    read_quantity,
+    trials_columns,
 )
 from berm.inference.marginal.predictors import Names
 from berm.model.posterior import Posterior
@@ -33,10 +37,12 @@ class ConditionalEffects(Page):
     fit: Posterior
     effects: list[tuple[str, ...]]
     tables: dict[str, pd.DataFrame]  # one for each effect, under a name such as "x:group"
-    method: str
+    categorical: bool
+    label: str  # of what is predicted
     legend: str
 
     def __getitem__(self, effect: str) -> pd.DataFrame:
+        effect = effect.removesuffix(":cats__") if self.categorical else effect  # brms's name for it
         choose("effect", effect, self.tables)
         return self.tables[effect]
 
@@ -46,8 +52,8 @@ class ConditionalEffects(Page):
 
         design = self.fit.spec.design
         factors = {name for name, predictor in model_predictors(design).items() if predictor.is_factor}
-        response = str(design.formula.response) + " (linear predictor)" * (self.method == "posterior_linpred")
-        return plot_effects(dict(zip(self.effects, self.tables.values(), strict=True)), factors, response, self.legend)
+        tables = dict(zip(self.effects, self.tables.values(), strict=True))
+        return plot_effects(tables, factors, self.label, self.legend, self.categorical)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         sections = []
@@ -62,7 +68,7 @@ class ConditionalEffects(Page):
             sections.append(Section(f"{name}{held}{more}:", text))
         if any(table["estimate__"].isna().any() for table in self.tables.values()):
             sections.append(Section(f"NA: {NOT_ESTIMABLE}"))
-        return [("Formula", str(self.fit.spec.design.formula)), ("Shown", self.legend)], sections
+        return [("Formula", str(self.fit.spec.design.formula)), ("Shown", f"{self.legend}: {self.label}")], sections
 
 
 def conditional_effects(
@@ -77,16 +83,43 @@ def conditional_effects(
     resolution: int = 100,
     *,
     seed: int | None = None,
+    resp: str | None = None,
+    dpar: str | None = None,
+    nlpar: str | None = None,
+    categorical: bool | None = None,
 ) -> ConditionalEffects:
     """Predictions along each of `effects`, such as "x" or "x:group"; by default all terms of one or two predictors.
 
     Other predictors are at their mean or first level, or as in each row of `conditions`. A numeric first predictor
     takes `resolution` values, and a numeric second one its mean and one sd either side; `int_conditions` gives others.
+    A count with `trials()` is for one trial, unless its column is set.
+
+    An ordinal or categorical model shows each category's probability; `categorical=False` gives an ordinal one's mean
+    category number. `resp` picks one of several responses, and `dpar` or `nlpar` a parameter.
     """
     design = fit.spec.design
-    chosen, tables = read_effects(design, effects), {}
+    if dpar and nlpar:
+        raise BermError("Give dpar= or nlpar=, not both.")
+    quantity = read_quantity(design, method, resp, dpar or nlpar, categorical)
+    chosen, tables, trials = read_effects(design, effects), {}, trials_columns(design)
+    stated = set(conditions) if isinstance(conditions, Mapping | pd.DataFrame) else set()
+    has_trials = bool(trials) and set(trials) <= stated
     for effect in chosen:
         grid = effect_grid(design, effect, conditions, int_conditions, resolution)
-        tables[":".join(effect)] = predict_grid(fit, grid, re_formula, method, prob, robust, seed)
+        tables[":".join(effect)] = predict_grid(fit, grid, quantity, has_trials, re_formula, prob, robust, seed)
     legend = f"{'Median' if robust else 'Mean'} and {100 * prob:g}% interval of {method}"
-    return ConditionalEffects(fit, chosen, tables, method, legend)
+    return ConditionalEffects(fit, chosen, tables, quantity.categorical, _label(design, quantity, has_trials), legend)
+
+
+def _label(design: Design, quantity: Quantity, has_trials: bool) -> str:
+    chosen = next(one for one in design.responses if one.name == (quantity.resp or ""))
+    response = str(chosen.node)
+    if quantity.method == "posterior_linpred":
+        return f"{quantity.dpar or response} (linear predictor)"
+    if quantity.dpar or quantity.categorical:
+        return quantity.dpar or response
+    if design.family.has_categories:
+        return f"{response} (category number)"
+    if chosen.categories:
+        return f"P({response} = {chosen.categories[1]})"
+    return response + " (of one trial)" * ("trials" in design.observed and not has_trials)

@@ -20,7 +20,11 @@ _DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 
 
 def plot_effects(
-    tables: Mapping[tuple[str, ...], pd.DataFrame], factors: Collection[str], response: str, caption: str
+    tables: Mapping[tuple[str, ...], pd.DataFrame],
+    factors: Collection[str],
+    response: str,
+    caption: str,
+    categorical: bool,
 ) -> Figure:
     parts = [
         (effect, title, part) for effect, table in tables.items() for title, part in table.groupby("cond__", sort=False)
@@ -30,9 +34,14 @@ def plot_effects(
     for axes, (effect, title, table) in zip(panels, parts, strict=True):
         if first.setdefault(effect, axes) is not axes:
             axes.sharey(first[effect])
-        _draw(axes, table, effect, effect[0] in factors or table["effect1__"].dtype.kind not in "fiu")
+        _draw(
+            axes,
+            table,
+            (effect[0], response) if categorical else effect,
+            effect[0] in factors or table["effect1__"].dtype.kind not in "fiu",
+        )
         axes.set_xlabel(style.wrapped(effect[0], _WIDTH - 1), **style.text())
-        axes.set_ylabel(style.wrapped(response, _HEIGHT - 0.8), **style.text())
+        axes.set_ylabel(style.wrapped("Probability" if categorical else response, _HEIGHT - 0.8), **style.text())
         missing = int(table["estimate__"].isna().sum())
         lines = [style.wrapped(title, _WIDTH - 1), f"({missing} of {len(table)} points not estimable)" * bool(missing)]
         axes.set_title("\n".join(filter(None, lines)), **style.text())

@@ -71,7 +71,13 @@ def _check_drawable(fit: Posterior) -> None:
     groupings = design.groupings
     if design.se is None:
         found = "has no se()"
-    elif fit.spec.has_sigma:
+    elif len(design.predictors) > 1 or design.formula.nl:
+        found = "has several formulas or responses"
+    elif design.family.link != "identity":
+        found = f"has the link {design.family.link}"
+    elif design.predictors[0].side.offsets or set(design.formula.response_terms) - {"se", "weights"}:
+        found = "has offset(), cens() or trunc()"
+    elif design.formula.se_with_sigma:
         found = "has se(sigma = TRUE)"
     elif moderators := [name for name in design.columns if name != "Intercept"]:
         found = f"is a meta-regression on {listed(moderators)}"
@@ -81,6 +87,8 @@ def _check_drawable(fit: Posterior) -> None:
         found = "is a common-effect model, with no group term"
     elif len(groupings) > 1:
         found = f"is multilevel, with the groups {listed(grouping.name for grouping in groupings)}"
+    elif groupings[0].by_levels:
+        found = f"has a between-study sd for each level of {groupings[0].terms[0].by}"
     elif groupings[0].coefs != ("Intercept",):
         found = f"has varying slopes ({listed(groupings[0].coefs)})"
     elif repeated := [groupings[0].levels[i] for i in np.flatnonzero(np.bincount(design.codes[0]) > 1)]:

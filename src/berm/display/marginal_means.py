@@ -21,7 +21,8 @@ from berm.inference.intervals import shortest_interval
 from berm.inference.marginal import combinations
 from berm.inference.marginal.contrasts import Method, contrast, level_labels
 from berm.inference.marginal.means import CellWeights, Margins, marginal
-from berm.inference.marginal.predictors import Names, expand, labels
+from berm.inference.marginal.predictors import Names, expand, labels, linear_predictor
+from berm.inference.marginal.scales import Scale, parameter_name, response_scale
 from berm.model.posterior import Posterior
 
 
@@ -33,6 +34,7 @@ class MarginalMeans(Page):
     weighting: str
     level: float
     error: float | None
+    scale: Scale | None = None  # if not that of the link
 
     def __post_init__(self) -> None:
         central_interval(self.level)
@@ -48,9 +50,7 @@ class MarginalMeans(Page):
     def samples(self) -> pd.DataFrame:
         """The draws, one column for each row of the table."""
         draws = combinations.draws(self.fit, self.margins.rows)
-        if self.quantity == "response":
-            draws = self.fit.spec.family.inverse_link(draws)
-        return pd.DataFrame(draws, columns=self.labels)
+        return pd.DataFrame(self.scale.inverse(draws) if self.scale else draws, columns=self.labels)
 
     @cached_property
     def estimates(self) -> pd.DataFrame:
@@ -90,11 +90,14 @@ class MarginalMeans(Page):
         `method` is "eff" (the default), "pairwise", "revpairwise", "consec", "poly", "trt.vs.ctrl" (against the level
         `ref`, or the first) or a dict of named weights. `interaction` crosses one such method for each factor.
         """
-        return replace(self, margins=contrast(self.margins, method, interaction, by, ref), quantity="estimate")
+        margins = contrast(self.margins, method, interaction, by, ref)
+        return replace(self, margins=margins, quantity="estimate", scale=None)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         spec, others = self.fit.spec, self.margins.others
-        scale = "mu" if self.quantity == "response" else "the linear predictor"
+        predictor = self.margins.rows.predictor
+        linear = "the linear predictor" + f" for {parameter_name(predictor)}" * bool(predictor.prefix)
+        scale = self.scale.words if self.scale else linear
         facts = [("Formula", str(spec.design.formula)), ("Scale", f"{scale} of {spec.family!r}")]
         if averaged := [name for name, values in others.items() if len(values) > 1]:
             facts.append(("Averaged over", f"{listed(averaged)} (weights: {self.weighting})"))
@@ -150,15 +153,21 @@ def emmeans(
     type: str = "link",
     level: float = 0.95,
     error: float | None = None,
+    resp: str | None = None,
+    dpar: str | None = None,
+    nlpar: str | None = None,
 ) -> MarginalMeans:
     """Estimated marginal means for each combination of the predictors `specs`, within each of `by`.
 
     Other factors are averaged over with `weights`: "equal", "proportional", "outer", "cells", "flat" or numbers.
-    Covariates are at their means. `at` sets the values of any predictor. `type="response"` undoes the link.
+    Covariates are at their means. `at` sets the values of any predictor. `type="response"` undoes the link, and a
+    logarithm in the family or the formula. `resp`, `dpar` and `nlpar` pick one of several linear predictors.
     """
     choose("type", type, ("link", "response"))
-    quantity = "response" if type == "response" and fit.spec.family.link != "identity" else "emmean"
-    return MarginalMeans(fit, marginal(fit, specs, by, at, weights), quantity, _named(weights), level, error)
+    linear = linear_predictor(fit.spec.design, resp, dpar, nlpar)
+    scale = response_scale(fit, linear) if type == "response" else None
+    margins = marginal(fit, linear, specs, by, at, weights)
+    return MarginalMeans(fit, margins, "response" if scale else "emmean", _named(weights), level, error, scale)
 
 
 def emtrends(
@@ -171,9 +180,12 @@ def emtrends(
     weights: CellWeights = "equal",
     level: float = 0.95,
     error: float | None = None,
+    resp: str | None = None,
+    dpar: str | None = None,
+    nlpar: str | None = None,
 ) -> MarginalMeans:
     """The slope of the linear predictor for one unit of the column `var`, on the grid of `emmeans`."""
-    margins = marginal(fit, specs, by, at, weights, str(var))
+    margins = marginal(fit, linear_predictor(fit.spec.design, resp, dpar, nlpar), specs, by, at, weights, str(var))
     return MarginalMeans(fit, margins, f"{var}.trend", _named(weights), level, error)
 
 

@@ -97,7 +97,9 @@ def _support(fit: Posterior, name: str) -> Interval:
     name = prior_names(fit).get(name, name)
     if prior := fit.spec.distributions.get(name):
         return prior.lower, prior.upper
-    return (-1, 1) if name in fit.spec.cors else EVERYWHERE
+    if name.startswith("simo_"):
+        return 0, 1
+    return (-1, 1) if name in fit.spec.cors or name.startswith("rescor__") else EVERYWHERE
 
 
 def _density(axes: Axes, name: str, draws: Array, support: Interval, inches: float) -> None:

@@ -43,7 +43,7 @@ def mcmc_plot(
 
 def pp_check(
     fit: Posterior,
-    type: str = "dens_overlay",
+    type: str | None = None,
     ndraws: int | None = None,
     *,
     stat: Stat | Sequence[Stat] | None = None,
@@ -53,6 +53,7 @@ def pp_check(
     re_formula: ReFormula = None,
     allow_new_levels: bool = False,
     seed: int | None = None,
+    resp: str | None = None,
 ) -> "Figure":
     """Compare the data with data sets simulated from the posterior, or from the prior under `sample_prior="only"`.
 
@@ -60,12 +61,15 @@ def pp_check(
     "stat" draws the distribution of `stat`, "stat_grouped" does so for each level of the column `group`, and "stat_2d"
     for a pair of statistics. A statistic is "mean", "median", "sd", "var", "min", "max" or a function from one data
     set's responses to a number. "intervals" sets each row beside its predictive intervals, along the column `x` if
-    given, and "scatter_avg" against its mean prediction. "bars" counts the values of a whole-number response.
-    "loo_pit" shows the calibration of leave-one-out predictions. `newdata` must hold the response.
+    given, and "scatter_avg" against its mean prediction. "bars" counts categories or whole numbers, and
+    "bars_grouped" does so for each level of `group`. "loo_pit" shows the calibration of leave-one-out predictions.
+    The default is "bars" for a binary, ordinal or categorical response, and otherwise "dens_overlay".
+
+    `newdata` must hold the response, and `resp` picks one of several. Censored responses are imputed from the model.
     """
     from berm.display import ppc
 
-    return ppc.pp_check(fit, type, ndraws, stat, group, x, newdata, re_formula, allow_new_levels, seed)
+    return ppc.pp_check(fit, type, ndraws, stat, group, x, newdata, re_formula, allow_new_levels, seed, resp)
 
 
 def plot_ranef(fit: Posterior, group: str | None = None, coef: Variables = None, *, sort: bool = True) -> "Figure":

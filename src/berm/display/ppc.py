@@ -13,12 +13,13 @@ from berm.display.density import EVERYWHERE, Interval, bulk, density, window
 from berm.display.marks import histogram, label_x
 from berm.display.plots import Stat
 from berm.display.ppc_check import Check, log10
-from berm.errors import BermError, choose
+from berm.errors import BermError, UnsupportedError, choose
 from berm.inference.predict import ReFormula, prepare
 from berm.model.posterior import Posterior
 
 _OF_DATA_SETS = ("dens_overlay", "ecdf_overlay", "hist")
 _OF_STATISTICS = ("stat", "stat_grouped", "stat_2d")
+_OF_COUNTS = ("bars", "bars_grouped")
 _DATA_SETS = 10  # brms's default
 _MOST_HISTOGRAMS = 35
 _STEPS = 1000  # of an ECDF; finer ones cannot be seen
@@ -26,7 +27,7 @@ _STEPS = 1000  # of an ECDF; finer ones cannot be seen
 
 def pp_check(
     fit: Posterior,
-    type: str,
+    type: str | None,
     ndraws: int | None,
     stat: Stat | Sequence[Stat] | None,
     group: str | None,
@@ -35,10 +36,19 @@ def pp_check(
     re_formula: ReFormula,
     allow_new_levels: bool,
     seed: int | None,
+    resp: str | None,
 ) -> Figure:
-    choose("type", type, (*_OF_DATA_SETS, *_OF_STATISTICS, "intervals", "scatter_avg", "bars", "loo_pit"))
-    if (group is None) == (type == "stat_grouped"):
-        raise BermError('type="stat_grouped" needs group=, a column of the data, and no other type takes it.')
+    family = fit.spec.family
+    if type is None:
+        type = "dens_overlay" if family.response in ("real", "count") else "bars"
+    choose("type", type, (*_OF_DATA_SETS, *_OF_STATISTICS, "intervals", "scatter_avg", *_OF_COUNTS, "loo_pit"))
+    if (group is None) == type.endswith("_grouped"):
+        raise BermError('type="stat_grouped" needs group=, as does "bars_grouped", and no other type takes it.')
+    own_stats = all(map(callable, stat if isinstance(stat, list | tuple) else [stat]))
+    if family.response == "categorical" and type not in (*_OF_COUNTS, "loo_pit") and not own_stats:
+        raise UnsupportedError(
+            f'type="{type}" would treat unordered categories as numbers. Use "bars", or a function as stat=.'
+        )
     if stat is not None and type not in _OF_STATISTICS:
         raise BermError('stat= belongs to type="stat", "stat_grouped" or "stat_2d".')
     if x is not None and type != "intervals":
@@ -46,11 +56,12 @@ def pp_check(
     if type == "loo_pit":
         if any(option is not None for option in (ndraws, newdata, re_formula)):
             raise BermError('type="loo_pit" uses the whole fit, so it takes no ndraws=, newdata= or re_formula=.')
-        return ppc_rows.calibration(fit)
+        return ppc_rows.calibration(fit, resp)
 
     if ndraws is None and type in _OF_DATA_SETS:
         ndraws = min(_DATA_SETS, fit.ndraws)
-    check = Check(fit, prepare(fit, newdata, re_formula, allow_new_levels, ndraws, seed))
+    check = Check(fit, prepare(fit, newdata, re_formula, allow_new_levels, ndraws, seed, resp))
+    check.prediction.one_response("pp_check")
     plots: dict[str, Callable[[], Figure]] = {
         "dens_overlay": lambda: _overlay(check, cumulative=False),
         "ecdf_overlay": lambda: _overlay(check, cumulative=True),
@@ -58,7 +69,8 @@ def pp_check(
         "stat": lambda: ppc_stats.one_stat(check, stat, None),
         "stat_grouped": lambda: ppc_stats.one_stat(check, stat, group),
         "stat_2d": lambda: ppc_stats.two_stats(check, stat),
-        "bars": lambda: ppc_stats.bars(check),
+        "bars": lambda: ppc_stats.bars(check, None),
+        "bars_grouped": lambda: ppc_stats.bars(check, group),
         "intervals": lambda: ppc_rows.intervals(check, x),
         "scatter_avg": lambda: ppc_rows.scatter(check),
     }
@@ -67,7 +79,7 @@ def pp_check(
 
 def _on_one_axis(check: Check) -> tuple[str, Array, Iterator[Array], Array, Interval]:
     """The axis's label, the data, each simulated data set, a sample of all those, and the axis's limits."""
-    y = check.prediction.y
+    y = check.y
     # The axis must be known before anything is drawn, so a first pass keeps a sample of every data set.
     rows = check.fit.rng("axis").permutation(len(y))[:500]
     sample = np.vstack([part[:, rows] for part in check.replications()]).ravel()
@@ -86,7 +98,7 @@ def _ecdf(values: Array, limits: Interval) -> tuple[Array, Array]:
 
 def _overlay(check: Check, cumulative: bool) -> Figure:
     label, y, simulated, sample, limits = _on_one_axis(check)
-    support = (0, np.inf) if check.is_positive and label == check.response else EVERYWHERE
+    support = check.support if label == check.response else EVERYWHERE
     figure, (axes,) = style.panels(1, 1, 5.2, 3.1)
 
     def curve(response: Array, colour: str, linewidth: float, alpha: float) -> float:
@@ -106,7 +118,7 @@ def _overlay(check: Check, cumulative: bool) -> Figure:
         axes.set_ylim(0, 1.05 * top or 1)
         style.hide_y(axes)
     label_x(axes, label, 4.6, sample, limits)
-    style.legend(figure, {"Observed": style.key(style.INK), _source(check): style.key(style.MODEL_MID)})
+    style.legend(figure, {check.observed: style.key(style.INK), _source(check): style.key(style.MODEL_MID)})
     return figure
 
 
@@ -119,7 +131,7 @@ def _histograms(check: Check) -> Figure:
         histogram(axes, response, limits, style.MODEL_LIGHT if i else style.OBSERVED_LIGHT)
         label_x(axes, label, 2.0, response, limits)
     observed, model = Patch(fc=style.OBSERVED_LIGHT, ec=style.INK), Patch(fc=style.MODEL_LIGHT, ec=style.MODEL)
-    style.legend(figure, {"Observed (first)": observed, _source(check): model})
+    style.legend(figure, {f"{check.observed} (first)": observed, _source(check): model})
     return figure
 
 

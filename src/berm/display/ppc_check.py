@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from berm.arrays import Array
+from berm.display.density import EVERYWHERE, Interval
 from berm.inference.predict import Prediction
 from berm.model.posterior import Posterior
 
@@ -17,7 +19,20 @@ class Check:
 
     @property
     def response(self) -> str:
-        return str(self.fit.spec.design.formula.response)
+        return str(self.prediction.one_response("pp_check").node)
+
+    @cached_property
+    def y(self) -> Array:
+        """The data, completed as in Gelman et al. (2005): dropping censored rows would cut off their tail alone."""
+        if self.fit.spec.prior_only or not self.prediction.censored.any():
+            return self.prediction.y
+        return self.prediction.first_draw("imputed")
+
+    @property
+    def observed(self) -> str:
+        if not (count := int(self.prediction.censored.sum())):
+            return "Observed"
+        return f"Observed ({count} censored, {'at the bound' if self.fit.spec.prior_only else 'imputed'})"
 
     @property
     def source(self) -> str:
@@ -31,6 +46,17 @@ class Check:
     def is_positive(self) -> bool:
         family = self.fit.spec.family
         return not (family.is_discrete or family.in_support(np.array(-1.0)))
+
+    @property
+    def support(self) -> Interval:
+        """Where a density is reflected."""
+        design, (low, high) = self.fit.spec.design, EVERYWHERE
+        if self.is_positive:
+            low, high = 0, np.inf if design.family.in_support(np.array(2.0)) else 1
+        lb, ub = (
+            self.prediction.rows.observed(k) if k in design.observed else v for k, v in (("lb", low), ("ub", high))
+        )
+        return max(low, float(np.min(lb))), min(high, float(np.max(ub)))
 
     def replications(self) -> Iterator[Array]:
         """Simulated data sets, (some draws, rows) at a time."""

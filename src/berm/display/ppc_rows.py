@@ -16,7 +16,7 @@ from berm.model.posterior import Posterior
 
 
 def intervals(check: Check, x: str | None) -> Figure:
-    y, count = check.prediction.y, check.prediction.count
+    y, count = check.y, check.prediction.count
     places = np.arange(1.0, count + 1)
     if x is not None:
         values = column(check.prediction.data, str(x))
@@ -39,14 +39,14 @@ def intervals(check: Check, x: str | None) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     label_x(axes, "Row" if x is None else str(x), 5.6, places, window((places.min(), places.max())))
     label_y(axes, label, 2.8, ends, window((y.min(), y.max()), bulk(ends)))
-    entries = {"Observed": style.key(style.INK, 0, marker="o", markersize=3)}
+    entries = {check.observed: style.key(style.INK, 0, marker="o", markersize=3)}
     entries |= {f"{check.source}, 50%": style.key(style.MODEL, 4), "90%": style.key(style.MODEL_LIGHT, 4)}
     style.legend(figure, entries)
     return figure
 
 
 def scatter(check: Check) -> Figure:
-    y = check.prediction.y
+    y = check.y
     with np.errstate(over="ignore", invalid="ignore"):
         means = np.concatenate([part.mean(axis=0) for _, part in check.prediction.by_rows("predict")])
     label, y, means = check.scaled(check.response, y, means)
@@ -55,15 +55,15 @@ def scatter(check: Check) -> Figure:
     limits = window((y.min(), y.max()), bulk(means))
     axes.plot(limits, limits, color=style.GREY, linewidth=0.8, linestyle="--")
     label_x(axes, f"{check.source} mean" + ", log10" * (label != check.response), 3.8, means, limits)
-    label_y(axes, f"Observed {label}", 3.4, y, limits)
+    label_y(axes, f"{check.observed} {label}", 3.4, y, limits)
     return figure
 
 
-def calibration(fit: Posterior) -> Figure:
+def calibration(fit: Posterior, resp: str | None) -> Figure:
     """The ECDF of the leave-one-out probability integral transforms, less that of the uniform they should follow."""
     from berm.inference.loo import loo_pit
 
-    pit = np.sort(np.asarray(loo_pit(fit)))
+    pit = np.sort(np.asarray(loo_pit(fit, resp)))
     shares = np.arange(len(pit) + 1) / len(pit)
     x = np.r_[0, np.repeat(pit, 2), 1]
     band = np.sqrt(np.log(2 / 0.05) / (2 * len(pit)))  # the Dvoretzky-Kiefer-Wolfowitz bound, for the whole curve

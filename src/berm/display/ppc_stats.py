@@ -47,42 +47,63 @@ def two_stats(check: Check, stats: Any) -> Figure:
     (point,) = axes.plot(x, y, "D", color=style.INK, markersize=7, markeredgecolor="white", gid="observed")
     label_x(axes, x_label, 3.8, xs, window(bulk(xs), bulk(x)))
     label_y(axes, y_label, 3.0, ys, window(bulk(ys), bulk(y)))
-    style.legend(figure, {"Observed": point, check.source: style.key(style.MODEL, 0, marker="o", markersize=3)})
+    style.legend(figure, {check.observed: point, check.source: style.key(style.MODEL, 0, marker="o", markersize=3)})
     return figure
 
 
-def bars(check: Check) -> Figure:
-    """How often each whole number occurs. A continuous model's predictions count for the nearest one."""
-    y = check.prediction.y
+def bars(check: Check, group: str | None) -> Figure:
+    """How often each category or whole number occurs. A continuous model's predictions count for the nearest one."""
+    values, names, optional = _places(check)
+    groups = _rows_by_level(check.prediction, group, least=1)
+    if len(groups) > _MOST_PANELS:
+        raise BermError(f"'{group}' has {len(groups)} levels, and a figure holds {_MOST_PANELS} panels.")
+
+    def tally(response: Array) -> list[Array]:
+        places = np.clip(np.rint(response) - values[0], 0, len(values) - 1)
+        parts = (places[rows] for rows in groups.values())
+        return [np.bincount(part[~np.isnan(part)].astype(int), minlength=len(values)) for part in parts]
+
+    counts = np.array([tally(response) for part in check.replications() for response in part])
+    ends = np.quantile(counts, [0.05, 0.5, 0.95], axis=0)
+    shown = ~optional | ends[2].any(axis=0)
+    values, names = values[shown], names[shown]
+    width, height = (5.6, 3.1) if len(groups) == 1 else (3.4, 2.8)
+    figure, panels = style.panels(len(groups), 3, width, height)
+    most = max(2, int((width - 1) / (max(map(style.text_width, names)) + 0.15)))
+    labelled = bool(check.prediction.one_response("pp_check").categories)
+    ticks = np.arange(0, len(values), -(-len(values) // (int(5 * width) if labelled else most)))
+    ticks[-1] = len(values) - 1  # the ends keep their signs
+    rounded = "" if check.fit.spec.family.is_discrete else " (predictions rounded)"
+    for axes, title, own, (low, median, high) in zip(
+        panels, groups, tally(check.y), ends.swapaxes(0, 1)[..., shown], strict=True
+    ):
+        observed = axes.bar(values, own[shown], 0.85, color=style.OBSERVED_LIGHT)
+        axes.vlines(values, low, high, color=style.MODEL, linewidth=1.5)
+        (points,) = axes.plot(values, median, "o", color=style.MODEL, markersize=4, gid="median")
+        look = style.text(size=style.FONT_SIZE - 1, rotation=90 * (len(ticks) > most))
+        axes.set_xticks(values[ticks], names[ticks], **look)
+        axes.set_xlabel(style.wrapped(check.response + rounded, width - 1), **style.text())
+        axes.set_ylabel("Count", **style.text())
+        axes.set_title(style.wrapped(title, width - 0.8), **style.text())
+    style.legend(figure, {check.observed: observed, f"{check.source}, median and 90%": points})
+    return figure
+
+
+def _places(check: Check) -> tuple[Array, Array, Array]:
+    """Each bar's value and label, and whether it is shown only if predictions fall there."""
+    y, family = check.y, check.fit.spec.family
+    categories = check.prediction.one_response("pp_check").categories
+    if categories or family.response == "binary":
+        labels = np.array([style.shortened(name, 20) for name in categories or "01"])
+        return np.arange(len(labels)) + family.has_categories, labels, np.zeros(len(labels), bool)
     if (y != np.rint(y)).any():
         raise BermError(f'type="bars" needs whole numbers, and {check.response} has others. Try type="hist".')
     if (count := int(np.ptp(y)) + 1) > _MOST_BARS:
         raise BermError(f'{check.response} spans {count} values, and a figure holds {_MOST_BARS}. Try type="hist".')
     # Predictions beyond the observed range are a misfit to be seen, so each end has a place that collects them.
     values = y.min() - 1 + np.arange(count + 2)
-
-    def tally(response: Array) -> Array:
-        places = np.clip(np.rint(response[~np.isnan(response)]) - values[0], 0, count + 1)
-        return np.bincount(places.astype(int), minlength=count + 2)
-
-    counts = np.array([tally(response) for part in check.replications() for response in part])
-    low, median, high = np.quantile(counts, [0.05, 0.5, 0.95], axis=0)
-    shown = np.r_[high[0] > 0, np.ones(count, bool), high[-1] > 0]
-    figure, (axes,) = style.panels(1, 1, 5.6, 3.1)
-    observed = axes.bar(values[shown], tally(y)[shown], 0.85, color=style.OBSERVED_LIGHT)
-    axes.vlines(values[shown], low[shown], high[shown], color=style.MODEL, linewidth=1.5)
-    (points,) = axes.plot(values[shown], median[shown], "o", color=style.MODEL, markersize=4, gid="median")
     names = np.array([f"≤{values[0]:z.0f}", *(f"{value:z.0f}" for value in values[1:-1]), f"≥{values[-1]:z.0f}"])
-    most = max(2, int(4.6 / (max(map(style.text_width, names)) + 0.15)))
-    step = -(-shown.sum() // most)
-    ticks = np.flatnonzero(shown)[::step]
-    ticks[-1] = np.flatnonzero(shown)[-1]  # the ends keep their signs
-    axes.set_xticks(values[ticks], names[ticks], **style.text(size=style.FONT_SIZE - 1))
-    rounded = "" if check.fit.spec.family.is_discrete else " (predictions rounded)"
-    axes.set_xlabel(style.wrapped(check.response + rounded, 4.6), **style.text())
-    axes.set_ylabel("Count", **style.text())
-    style.legend(figure, {"Observed": observed, f"{check.source}, median and 90%": points})
-    return figure
+    return values, names, np.r_[True, np.zeros(count, bool), True]
 
 
 def _statistics(
@@ -93,7 +114,7 @@ def _statistics(
         if not callable(stat):
             choose("stat", stat, _STATS)
     groups = _rows_by_level(check.prediction, group, least=2 if "sd" in stats or "var" in stats else 1)
-    observed = [_by_group(stat, check.prediction.y[None], groups)[0] for stat in stats]
+    observed = [_by_group(stat, check.y[None], groups)[0] for stat in stats]
     replicated = np.hstack([[_by_group(stat, part, groups) for stat in stats] for part in check.replications()])
     names = [s if isinstance(s, str) else getattr(s, "__name__", "T").replace("<lambda>", "T") for s in stats]
     results = zip(names, observed, replicated, strict=True)
@@ -135,7 +156,7 @@ def _histograms(check: Check, label: str, names: list[str], observed: Array, rep
         label_x(axes, label, width, values, window(bulk(values), bulk(value[None])))
         axes.set_title(style.wrapped(name, width - 0.3), **style.text())
     simulated = Patch(facecolor=style.MODEL_LIGHT, edgecolor=style.MODEL, linewidth=0.5)
-    style.legend(figure, {"Observed": style.key(style.INK), check.source: simulated})
+    style.legend(figure, {check.observed: style.key(style.INK), check.source: simulated})
     return figure
 
 
@@ -145,5 +166,5 @@ def _intervals(check: Check, label: str, names: list[str], observed: Array, repl
     interval_rows(axes, np.quantile(replicated, [0.025, 0.25, 0.75, 0.975], axis=0, method="nearest"))
     (points,) = axes.plot(observed, np.arange(len(names)), "o", color=style.INK, markersize=3.5)
     axes.set_xlabel(style.wrapped(label, 4), **style.text())
-    style.legend(figure, {"Observed": points, f"{check.source}, 50% and 95%": style.key(style.MODEL_MID)})
+    style.legend(figure, {check.observed: points, f"{check.source}, 50% and 95%": style.key(style.MODEL_MID)})
     return figure

@@ -20,7 +20,7 @@ from berm.display.summary import summarise
 from berm.errors import BermError
 from berm.inference.diagnostics import convergence_problems
 from berm.inference.hypotheses.table import Statements
-from berm.inference.hypotheses.vocabulary import coefficient_weights
+from berm.model.derived import reported_coefficients
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
 
@@ -100,19 +100,25 @@ def _tests(fit: Posterior, hypotheses: Statements | Hypotheses | None) -> Hypoth
         if hypotheses.fit is not fit:
             raise BermError("These hypotheses were tested on another fit.")
         return hypotheses
-    statements = _point_nulls(fit.spec) if hypotheses is None else hypotheses
-    return None if isinstance(statements, list | tuple | dict) and not statements else hypothesis(fit, statements)
+    if hypotheses is not None:
+        return None if isinstance(hypotheses, list | tuple | dict) and not hypotheses else hypothesis(fit, hypotheses)
+    names = _testable(fit.spec)
+    if any(name.startswith("bsp_") for name in names):  # no class holds both kinds of coefficient
+        return hypothesis(fit, [f"{name} = 0" for name in names], class_="")
+    return hypothesis(fit, [f"{name.removeprefix('b_')} = 0" for name in names]) if names else None
 
 
-def _point_nulls(spec: ModelSpec) -> list[str]:
-    nulls = []
-    for name, (column, weights) in zip(spec.coefficients, coefficient_weights(spec).items(), strict=True):
-        prior = spec.distributions[name]
-        proper = all(spec.distributions[str(part)].is_proper for part in weights)
+def _testable(spec: ModelSpec) -> list[str]:
+    """The coefficients to test against zero. For a threshold, zero is no value of note."""
+    names = []
+    for name, weights in reported_coefficients(spec).items():
+        prior = spec.distributions[own := next(iter(weights))]
+        proper = all(spec.distributions[part].is_proper for part in weights)
         # The intercept's default prior is proper, but it comes from the data, so it supports no Bayes factor.
-        if proper and is_stated(spec, name) and not prior.is_constant and prior.lower <= 0 <= prior.upper:
-            nulls.append(f"{column} = 0")
-    return [] if spec.prior_only else nulls
+        chosen = own in spec.coefficients and is_stated(spec, own)
+        if proper and chosen and not prior.is_constant and prior.lower <= 0 <= prior.upper:
+            names.append(name)
+    return [] if spec.prior_only else names
 
 
 def _estimates(fit: Posterior, prob: float) -> list[Block]:
@@ -122,17 +128,24 @@ def _estimates(fit: Posterior, prob: float) -> list[Block]:
     blocks: list[Block] = [Heading("Estimates", 3)]
     sentences = [f"We report {source} means with central {100 * prob:g}% credible intervals (CrI)."]
     tables = []
+    if fit.spec.family.link != "identity" or fit.spec.family.log_scale:
+        scale = "log" if fit.spec.family.link == "identity" else fit.spec.family.link
+        sentences.append(f"The linear predictor of mu is on the {scale} scale.")
     if len(summary.fixed):
         cells = _cells(summary.fixed, level)
         tables.append(Table("Population-Level Coefficients", cells, note))
         if len(cells) <= _MOST_IN_TEXT:
             for name, mean, _, interval, *_ in cells.to_numpy():
                 subject = "The intercept" if name == "Intercept" else f"The coefficient of {name}"
+                subject = f"The threshold {name}" if name.endswith("]") and "Intercept[" in name else subject
                 sentences.append(f"{subject} was {mean}, {level} {interval}.")
     others = [table.add_prefix(f"{group}: ", axis=0) for group, table in summary.random.items()]
-    if others := [table for table in (*others, summary.spec_pars) if len(table)]:
-        kinds = ["Group-Level"] * bool(summary.random) + ["Distributional"] * bool(len(summary.spec_pars))
+    further = [table for table in (summary.spec_pars, summary.rescor_pars) if len(table)]
+    if others := others + further:
+        kinds = ["Group-Level"] * bool(summary.random) + ["Distributional"] * bool(further)
         tables.append(Table(f"{joined(kinds)} Parameters", _cells(pd.concat(others), level), note))
+    if len(summary.mo):
+        tables.append(Table("Shares of the Steps of Monotonic Effects", _cells(summary.mo, level), note))
     return [*blocks, Paragraph(" ".join(sentences)), *tables]
 
 
@@ -174,17 +187,21 @@ def _evidence(tests: Hypotheses) -> list[Block]:
 
 
 def _pictures(fit: Posterior, tests: Hypotheses | None, prob: float) -> list[Block]:
-    names = [f"b_{column}" for column in fit.spec.design.columns]
-    names = [name for name in names if name != "b_Intercept"] or names
+    names = [name for name in fit.coefficients if name.partition("[")[0] != "b_Intercept"] or list(fit.coefficients)
     pictures: list[Block] = []
     if 0 < len(names) <= _MOST_IN_FIGURE:
         draw = partial(mcmc_plot, fit, "areas", names, prob=min(0.5, prob), prob_outer=prob)
         pictures.append(Picture("Distributions of the Coefficients", draw, "Each curve is scaled to its row."))
     if tests and len(tests.outcomes) <= _MOST_IN_TEXT and all(o.claim.quantity is not None for o in tests.outcomes):
         pictures.append(Picture("Prior and Posterior of Each Tested Quantity", tests.plot))
-    kind = "ecdf_overlay" if fit.spec.family.is_discrete else "dens_overlay"
-    draw = partial(pp_check, fit, kind, min(50, fit.ndraws))
-    pictures.append(Picture("The Data and Data Sets Simulated From the Model", draw))
+    kind = "ecdf_overlay" if fit.spec.family.response == "count" else None
+    for response in fit.spec.design.responses:
+        draw = partial(pp_check, fit, kind, min(50, fit.ndraws), resp=response.name or None)
+        pictures.append(
+            Picture(
+                f"The Data and Data Sets Simulated From the Model{f' ({response.node})' * bool(response.name)}", draw
+            )
+        )
     if len(fit.scalars) <= _MOST_IN_TEXT:
         pictures.append(Picture("Traces of the Chains", partial(mcmc_plot, fit, "trace")))
     return pictures

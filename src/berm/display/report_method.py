@@ -6,12 +6,13 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
+from berm.design.responses import OBSERVED
 from berm.display.document import Block, Code, Heading, Paragraph, Table
+from berm.display.summary import categories_text, joint_priors
 from berm.errors import listed
 from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
 from berm.model.posterior import Posterior
-from berm.model.spec import ModelSpec, cor_pairs
-from berm.priors.prior import Prior
+from berm.model.spec import ModelSpec
 
 _CODINGS = {
     "contr.treatment": "treatment contrasts, which compare each level with the first",
@@ -61,17 +62,43 @@ def _model(spec: ModelSpec) -> list[Block]:
     sentences = [f"The data had {counted(len(design.y), 'observation')}"]
     dropped = len(design.source) - len(design.kept)
     sentences[0] += f", after we excluded {counted(dropped, 'row')} with missing values." if dropped else "."
-    if design.formula.se:
-        sentences.append(f"Their standard errors ({design.formula.se}) were treated as known.")
+    sentences += _response(spec)
     for grouping in design.groupings:
-        sizes = [len(block) for block in grouping.blocks]
+        names = [owner.named(name) for owner, name in grouping.effects]
+        sizes = [len(block) for block in grouping.blocks[: len(grouping.blocks) // grouping.copies]]
         tie = ", with correlations" if len(sizes) == 1 else ", with some correlations"
         tie = "" if sum(sizes) == 1 else tie if max(sizes) > 1 else ", without correlations"
         sentences.append(
-            f"The coefficient{'s' * (sum(sizes) > 1)} {joined(grouping.coefs)} varied by {grouping.name} "
+            f"The coefficient{'s' * (sum(sizes) > 1)} {joined(names)} varied by {grouping.name} "
             f"({counted(len(grouping.levels), 'level')}){tie}."
         )
+        if by := grouping.terms[0].by:
+            sentences.append(f"How much they varied was estimated separately for each level of {by}.")
+        if cov := grouping.terms[0].cov:
+            sentences.append(f"The levels' covariance was proportional to the known matrix {cov}.")
     return [Paragraph(opening), Code(str(design.formula)), Paragraph(" ".join(sentences))]
+
+
+def _response(spec: ModelSpec) -> list[str]:
+    design, formula = spec.design, spec.design.formula
+    wording = {
+        "se": "Their standard errors ({}) were treated as known.",
+        "trials": "Each counted the successes in {} trials.",
+        "weights": "Their log likelihoods were weighted by {}.",
+        "lb": "The response was truncated below at {}.",
+        "ub": "The response was truncated above at {}.",
+        "dec": "The boundary that was reached was given by {}.",
+    }
+    sentences = [wording[key].format(node) for key, node in formula.response_terms.items() if key in wording]
+    if "cens" in design.observed:
+        sentences.append(
+            f"The response was censored in {counted(int((design.observed['cens'] != OBSERVED).sum()), 'row')}."
+        )
+    sentences += [f"The categories were those of {categories_text(spec, r)}." for r in design.responses if r.categories]
+    sentences += [f"The parameter {d.name} had a {d.link} link." for d in spec.family.dpars if d.name in formula.sides]
+    if len(design.responses) > 1:
+        sentences.append(f"The responses' residuals were {'correlated' if spec.rescor_partials else 'independent'}.")
+    return sentences
 
 
 def _codings(spec: ModelSpec) -> list[Block]:
@@ -101,15 +128,13 @@ def _priors(spec: ModelSpec) -> list[Block]:
         if not prior.is_constant and np.isfinite([prior.lower, prior.upper]).any():
             text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-∞").replace("inf]", "∞)")
         rows.append((name, text, is_stated(spec, name)))
-    for grouping in spec.design.groupings:
-        if cor_pairs(grouping):
-            stated = spec.priors.in_use(Prior("", "cor", group=grouping.name))[1] == "user"
-            rows.append((f"cor_{grouping.name}", f"lkj({spec.lkj(grouping):g})", stated))
+    rows += [(name, row.text, spec.priors.in_use(row)[1] == "user") for name, row in joint_priors(spec).items()]
     cells = [(name, text, "chosen" if stated else "default") for name, text, stated in rows]
     sentences = ["Parameters had the priors in the table below."]
     if spec.design.centres.any():
         sentences.append("The prior of the intercept refers to the predictors' means; its estimate refers to zero.")
-    if any(not stated and "student_t" in text for _, text, stated in rows):
+    from_data = spec.family.link in ("identity", "log", "inverse", "sqrt") and not spec.family.has_categories
+    if from_data and any(not stated and "student_t" in text for _, text, stated in rows):
         sentences.append("Default Student-t priors take their location and scale from the response.")
     note = "Distributions have Stan's names and parameters: the second of a normal is its standard deviation."
     table = Table("Prior Distributions", pd.DataFrame(cells, columns=["Parameter", "Prior", "Source"]), note, False)

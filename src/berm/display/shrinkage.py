@@ -22,8 +22,8 @@ def plot_ranef(fit: Posterior, group: str | None, coef: Variables, sort: bool) -
         raise BermError("The model has no group effects to plot.")
     choose("group", group := names[0] if group is None else group, names)
     index = names.index(group)
-    grouping, draws = fit.spec.design.groupings[index], flat(fit.draws.effects[index])
-    coefs = select({name: k for k, name in enumerate(grouping.coefs)}, coef)
+    grouping, draws = fit.spec.design.groupings[index], flat(fit.effects[index])
+    coefs = select({owner.named(name): k for k, (owner, name) in enumerate(grouping.effects)}, coef)
     if len(coefs) > _MOST_COEFS:
         raise BermError(f"{len(coefs)} coefficients are too many for one figure. Pick up to {_MOST_COEFS} by coef=.")
     means, unpooled = draws.mean(axis=0), unpooled_effects(fit, index)

@@ -7,24 +7,28 @@ import numpy as np
 import pandas as pd
 
 from berm.design.contrasts import Coding
+from berm.design.responses import Response
 from berm.display.numbers import format_rows
 from berm.display.page import Page, Section
 from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
 from berm.model.posterior import Posterior
-from berm.model.spec import cor_name, cor_pairs, sd_name
+from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
+from berm.priors.prior import Prior
 
 _LINE = 92  # characters of prose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Page):
-    """What `print(fit)` shows. `fixed`, `random` (by grouping factor) and `spec_pars` hold the unrounded tables."""
+    """What `print(fit)` shows, with the unrounded tables under brms's names. `random` is by grouping factor."""
 
     fixed: pd.DataFrame
     random: dict[str, pd.DataFrame]
     spec_pars: pd.DataFrame
+    mo: pd.DataFrame
+    rescor_pars: pd.DataFrame
     facts: list[tuple[str, str]]
     sections: list[Section]
 
@@ -37,7 +41,7 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
     sections = [Section("\n".join(["Priors:", *_prior_lines(fit)]))] if priors else []
     if fit.sampled is None:
         sections.append(Section("The model was built with empty=True, so it has no draws."))
-        return Summary(pd.DataFrame(), {}, pd.DataFrame(), _model_facts(fit), sections)
+        return Summary(pd.DataFrame(), {}, pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), _model_facts(fit), sections)
 
     draws = np.column_stack([values.ravel() for values in fit.scalars.values()])
     table = describe(draws, list(fit.scalars), robust, probs)
@@ -57,13 +61,15 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
         heading = "" if random else "Multilevel Hyperparameters:\n"
         random[group.name] = section(f"{heading}~{group.name} (Number of levels: {len(group.levels)})", labels)
     fixed = section("Regression Coefficients:", {name: name.partition("_")[2] for name in fit.coefficients})
-    section("Monotonic Simplex Parameters:", {n: n.removeprefix("simo_") for n in fit.scalars if n.startswith("simo_")})
+    mo = section(
+        "Monotonic Simplex Parameters:", {n: n.removeprefix("simo_") for n in fit.scalars if n.startswith("simo_")}
+    )
     spec_pars = section("Further Distributional Parameters:", {name: name for name in spec.dpars})
     pairs = {name: name.split("__")[1:] for name in fit.scalars if name.startswith("rescor__")}
-    section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
+    rescor = section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
     sections.append(Section(_footer(fit, robust)))
     sections += [Section(textwrap.fill(f"Warning: {problem}", _LINE)) for problem in convergence_problems(fit)]
-    return Summary(fixed, random, spec_pars, _model_facts(fit) + _sampling_facts(fit), sections)
+    return Summary(fixed, random, spec_pars, mo, rescor, _model_facts(fit) + _sampling_facts(fit), sections)
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
@@ -88,10 +94,25 @@ def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
         ("Data", f"Number of observations: {len(design.y)}" + f" ({dropped} incomplete left out)" * bool(dropped)),
     ]
     for response in (response for response in design.responses if response.categories):
-        facts.append(("Response", f"{response.node}: {listed(response.categories)}"))
+        facts.append(("Response", categories_text(spec, response)))
     for i, (variable, coding) in enumerate(design.codings.items()):
         facts.append(("" if i else "Coding", f"{variable}: {_coding_text(fit, variable, coding)}"))
     return facts
+
+
+def categories_text(spec: ModelSpec, response: Response) -> str:
+    first, *others = response.categories
+    if spec.family.response == "ordinal":
+        return f"{response.node}: {' < '.join(response.categories)}"
+    return f"{response.node}: {listed([f'{first} [reference]', *others])}"
+
+
+def joint_priors(spec: ModelSpec) -> dict[str, Prior]:
+    """The prior in use for each correlation matrix and each simplex."""
+    rows = {f"cor_{g.name}": Prior("", "cor", group=g.name) for g in spec.design.groupings if cor_pairs(g)}
+    rows |= {simplex.name: simplex.row for simplexes in spec.simplexes.values() for simplex in simplexes}
+    rows |= {"rescor": Prior("", "rescor")} if spec.rescor_partials else {}
+    return {name: spec.priors.in_use(row)[0] for name, row in rows.items()}
 
 
 def _coding_text(fit: Posterior, variable: object, coding: Coding) -> str:
@@ -120,7 +141,7 @@ def _prior_lines(fit: Posterior) -> list[str]:
         lower, upper = row.bounds
         bounds = f" on [{lower:g}, {upper:g}]" if np.isfinite([lower, upper]).any() else ""
         lines.append(f"{name} ~ {row.text or '(flat)'}{bounds}")
-    return lines + [f"cor_{g.name} ~ lkj({spec.lkj(g):g})" for g in spec.design.groupings if cor_pairs(g)]
+    return lines + [f"{name} ~ {row.text}" for name, row in joint_priors(spec).items()]
 
 
 def _footer(fit: Posterior, robust: bool) -> str:

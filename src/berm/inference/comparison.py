@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from berm.arrays import Array
+from berm.design.design import Design
+from berm.design.responses import INTERVAL, OBSERVED
 from berm.engines.adaptive.importance import LogEstimate
 from berm.errors import BermError, rows_named
 from berm.inference.evidence import marginal_likelihood
@@ -29,6 +32,25 @@ def check_comparable(fits: Sequence[Posterior]) -> None:
                 f"{models}: their responses differ in value or in order. "
                 'To set a log scale against a plain one, keep the response and use family="lognormal".'
             )
+        for (cause, one), another in zip(_scored(first).items(), _scored(other).values(), strict=True):
+            if np.any(one != another):
+                raise BermError(f"{models}: {cause}.")
+
+
+def _scored(design: Design) -> dict[str, Array | float]:
+    """What besides the response's values sets the meaning of a likelihood, by what a difference in it would mean."""
+    family, observed, y = design.family, design.observed, design.y
+    ends = (0,) if family.in_support(np.array(2.0)) else (0, 1)
+    censoring = observed.get("cens", OBSERVED)
+    return {
+        "their rows have different weights()": observed.get("weights", 1),
+        "their rows are censored differently": censoring,
+        "their rows are censored to different intervals": np.where(censoring == INTERVAL, observed.get("y2", 0), 0),
+        "they do not predict the same decisions, dec()": observed.get("dec", -1),
+        "one gives a probability where the other gives a density, and these have different units": (
+            family.is_discrete | (family.has_atoms & np.isin(y, ends))
+        ),
+    }
 
 
 def log_evidences(fits: Sequence[Posterior], error: float | None) -> list[LogEstimate]:

@@ -11,6 +11,7 @@ from berm.arrays import Array
 from berm.errors import BermError, suggest
 from berm.inference.prior_draws import prior_variables
 from berm.model.posterior import Posterior
+from berm.model.spec import suffixed
 
 Variables = str | Sequence[str] | None
 DRAW_NUMBERS = (".chain", ".iteration", ".draw")
@@ -44,6 +45,14 @@ def draw_numbers(fit: Posterior) -> dict[str, Array]:
 def all_variables(fit: Posterior) -> dict[str, Array]:
     """The fit's variables, then the `prior_` ones of `sample_prior="yes"`."""
     return fit.variables | prior_variables(fit)
+
+
+def shift_draws(fit: Posterior, resp: str) -> Array | None:
+    """What a family adds to its response, `ndt`, or zero. There is no one such number if it has a formula."""
+    formula = fit.spec.design.formula
+    if "ndt" in formula.sides:
+        return None
+    return np.ravel(fit.scalars.get(suffixed("ndt", resp), formula.fixed.get("ndt", 0.0)))
 
 
 def as_draws_df(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:

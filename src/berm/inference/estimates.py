@@ -1,6 +1,6 @@
 """Estimates and intervals as tables, with brms's names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 
 import numpy as np
@@ -11,7 +11,7 @@ from berm.design.groups import Grouping
 from berm.errors import BermError
 from berm.inference.draws import DRAW_NUMBERS, Variables, all_variables, select
 from berm.model.posterior import Posterior, flat
-from berm.model.spec import cor_name, cor_pairs, sd_name
+from berm.model.spec import cor_name, cor_pairs, sd_name, suffixed
 
 Probs = float | Sequence[float]
 PROBS = (0.025, 0.975)
@@ -106,11 +106,19 @@ def ranef(
 
 
 def coef(fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS) -> dict[str, pd.DataFrame]:
-    """Each level's own coefficients, population-level plus deviation, laid out as in `ranef`."""
+    """Each level's own coefficients, population-level plus deviation, laid out as in `ranef`.
+
+    A level's ordinal thresholds are the population's less its intercept.
+    """
     population = {name: draws[:, None] for name, draws in _population(fit).items()}
     tables = {}
     for grouping, deviations in _effects(fit).items():
         zero = np.zeros((fit.ndraws, len(grouping.levels)))
+        for name in [
+            owner.named(name) for owner, name in grouping.effects if owner.has_thresholds and name == "Intercept"
+        ]:
+            shift = deviations.pop(name)
+            deviations |= {threshold: -shift for threshold in population if threshold.startswith(f"{name}[")}
         sums = {name: population.get(name, 0) + deviations.get(name, zero) for name in population | deviations}
         tables[grouping.name] = _by_level(grouping, sums, summary, robust, probs)
     return tables
@@ -128,19 +136,26 @@ def VarCorr(
         draws = draws.reshape(fit.ndraws, -1)
         return describe(draws, names, robust, probs) if summary else pd.DataFrame(draws, columns=names, copy=True)
 
-    result = {}
-    for grouping in fit.spec.design.groupings:
-        size = len(grouping.coefs)
-        sd = np.column_stack([fit.scalars[sd_name(grouping, i)].ravel() for i in range(size)])
-        result[grouping.name] = {"sd": table(sd, pd.Index(grouping.coefs))}
-        if pairs := cor_pairs(grouping):
-            cor = np.tile(np.eye(size), (fit.ndraws, 1, 1))
-            for i, j in pairs:
-                cor[:, i, j] = cor[:, j, i] = fit.scalars[cor_name(grouping, i, j)].ravel()
-            names = pd.MultiIndex.from_product([grouping.coefs] * 2)
-            result[grouping.name] |= {"cor": table(cor, names), "cov": table(cor * sd[:, None] * sd[..., None], names)}
-    if fit.spec.has_sigma:
-        result["residual__"] = {"sd": table(fit.scalars["sigma"], pd.Index(["sigma"]))}
+    def tables(labels: Sequence[str], sds: list[str], cors: Mapping[tuple[int, int], str]) -> dict[str, pd.DataFrame]:
+        sd = np.column_stack([fit.scalars[name].ravel() for name in sds])
+        if not cors:
+            return {"sd": table(sd, pd.Index(labels))}
+        cor, pairs = np.tile(np.eye(len(sds)), (fit.ndraws, 1, 1)), pd.MultiIndex.from_product([labels] * 2)
+        for (i, j), name in cors.items():
+            cor[:, i, j] = cor[:, j, i] = fit.scalars[name].ravel()
+        cov = cor * sd[:, None] * sd[..., None]
+        return {"sd": table(sd, pd.Index(labels)), "cor": table(cor, pairs), "cov": table(cov, pairs)}
+
+    result = {
+        g.name: tables(
+            g.coefs, [sd_name(g, i) for i in range(len(g.coefs))], {p: cor_name(g, *p) for p in cor_pairs(g)}
+        )
+        for g in fit.spec.design.groupings
+    }
+    names = [response.name for response in fit.spec.design.responses]
+    if (sigmas := [suffixed("sigma", name) for name in names])[0] in fit.spec.dpars:
+        rescors = {(i, j): f"rescor__{names[i]}__{names[j]}" for i, j in fit.spec.rescor_partials}
+        result["residual__"] = tables([name or "sigma" for name in names], sigmas, rescors)
     if not result:
         raise BermError("The model has no group terms and no sigma, so it has no variance components.")
     return result
@@ -163,6 +178,17 @@ def _effects(fit: Posterior) -> dict[Grouping, dict[str, Array]]:
         grouping: {owner.named(name): flat(effects)[..., k] for k, (owner, name) in enumerate(grouping.effects)}
         for grouping, effects in zip(fit.spec.design.groupings, fit.effects, strict=True)
     }
+
+
+def effect_arrays(fit: Posterior) -> dict[str, tuple[Grouping, list[str], Array]]:
+    """Each array of brms, such as `r_subj` or `r_subj__sigma`: its grouping, terms and (chain, draw, level, term)."""
+    arrays = {}
+    for grouping, effects in zip(fit.spec.design.groupings, fit.effects, strict=True):
+        for one in dict.fromkeys(grouping.owners):
+            terms = {name: k for k, (owner, name) in enumerate(grouping.effects) if owner is one}
+            own = effects if len(terms) == effects.shape[3] else effects[..., list(terms.values())]
+            arrays[f"r_{grouping.name}{'__' * bool(one.prefix)}{one.prefix}"] = grouping, list(terms), own
+    return arrays
 
 
 def _by_level(grouping: Grouping, coefs: dict[str, Array], summary: bool, robust: bool, probs: Probs) -> pd.DataFrame:

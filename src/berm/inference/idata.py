@@ -8,7 +8,9 @@ import xarray as xr
 
 from berm.arrays import Array
 from berm.design.names import clean
+from berm.inference.estimates import effect_arrays
 from berm.inference.prior_draws import prior_parameters
+from berm.model.defaults import response_values
 from berm.model.posterior import Posterior
 
 _SAMPLE_DIMS = ("chain", "draw")
@@ -18,10 +20,9 @@ def to_datatree(fit: Posterior) -> xr.DataTree:
     """The groups posterior, sample_stats and observed_data, and prior where the priors were sampled."""
     design = fit.spec.design
     posterior = _dataset(fit, fit.parameters)
-    for grouping, effects in zip(design.groupings, fit.draws.effects, strict=True):
-        name = _node_name(grouping.name)
-        labels = {f"{name}__level": list(grouping.levels), f"{name}__coef": list(grouping.coefs)}
-        posterior[f"r_{name}"] = xr.DataArray(_read_only(effects), labels, (*_SAMPLE_DIMS, *labels))
+    for name, (grouping, terms, effects) in effect_arrays(fit).items():
+        labels = {_node_name(f"{grouping.name}__level"): list(grouping.levels), _node_name(f"{name[2:]}__coef"): terms}
+        posterior[_node_name(name)] = xr.DataArray(_read_only(effects), labels, (*_SAMPLE_DIMS, *labels))
     groups: dict[str, Any] = {"posterior": posterior}
     if fit.draws.stats:
         groups["sample_stats"] = _dataset(fit, fit.draws.stats)
@@ -29,7 +30,7 @@ def to_datatree(fit: Posterior) -> xr.DataTree:
         groups["prior"] = posterior
     elif prior := prior_parameters(fit):
         groups["prior"] = _dataset(fit, prior)
-    observed = {clean(str(design.formula.response)): ("__obs__", _read_only(design.y))}
+    observed = {clean(str(one.node)): ("__obs__", _read_only(response_values(design, one))) for one in design.responses}
     groups["observed_data"] = xr.Dataset(observed, {"__obs__": design.kept})
     return xr.DataTree.from_dict(groups)
 

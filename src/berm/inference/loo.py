@@ -10,7 +10,7 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.engines.running import progress_bar
-from berm.errors import BermError, UnsupportedError, rows_named, warn
+from berm.errors import BermError, rows_named, warn
 from berm.inference.predict import prepare
 from berm.model.posterior import Posterior
 
@@ -88,12 +88,15 @@ def psis_weights(fit: Posterior) -> Iterator[tuple[slice, Array]]:
         warn(f"{problem} Their leave-one-out predictions may look better than they are.")
 
 
-def loo_pit(fit: Posterior) -> Array:
-    """For each row, the probability of a response at most as large, given the other rows. Uniform if the model fits."""
+def loo_pit(fit: Posterior, resp: str | None = None) -> Array:
+    """For each row, the probability of a response at most as large, given the other rows. Uniform if the model fits.
+
+    A discrete or censored response takes a random share of its own probability.
+    """
     check_posterior(fit)
-    if fit.spec.family.is_discrete:
-        raise UnsupportedError(f"loo_pit is not supported with the discrete family {fit.spec.family.name}.")
-    pairs = zip(psis_weights(fit), prepare(fit).by_rows("cdf"), strict=True)
+    prediction = prepare(fit, resp=resp)
+    prediction.one_response("loo_pit")
+    pairs = zip(psis_weights(fit), prediction.by_rows("cdf"), strict=True)
     return np.concatenate([(weights * cdf).sum(axis=0) for (_, weights), (_, cdf) in pairs]).clip(0, 1)
 
 

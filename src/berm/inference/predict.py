@@ -10,11 +10,13 @@ from berm.arrays import Array, chunks
 from berm.design.data import Data
 from berm.design.predictors import Predictor
 from berm.design.replay import GroupRows, Rows
+from berm.design.responses import OBSERVED, Response
 from berm.engines.collapsed.products import Factor
 from berm.engines.prior import draw_effects
-from berm.errors import BermError, check_count, choose
+from berm.errors import BermError, UnsupportedError, check_count, choose, listed
 from berm.families.base import Parameters
 from berm.families.maths import NUMPY
+from berm.inference.censored import impute, probability_within
 from berm.model.likelihood import (
     RowData,
     completed,
@@ -27,7 +29,7 @@ from berm.model.likelihood import (
 from berm.model.posterior import Posterior, flat
 from berm.model.responses import draw_responses, expected_value, is_truncated, probability_below
 
-Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf"]
+Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf", "imputed"]
 ReFormula = str | float | None
 _CELLS = 500_000
 
@@ -82,6 +84,21 @@ class Prediction:
         y = self.rows.y
         return y[:, self.responses[0]] if y.ndim > 1 and len(self.responses) == 1 else y
 
+    @property
+    def censored(self) -> Array:
+        """Whether each row's response is only a bound."""
+        if "cens" not in self.fit.spec.design.formula.response_terms:
+            return np.zeros(self.count, bool)
+        return self.rows.observed("cens") != OBSERVED
+
+    def one_response(self, purpose: str) -> Response:
+        responses = [self.fit.spec.design.responses[r] for r in self.responses]
+        if len(responses) > 1:
+            raise UnsupportedError(
+                f"{purpose} is for one response: set resp= to one of {listed(r.name for r in responses)}."
+            )
+        return responses[0]
+
     def _group(self, part: GroupRows, rng: np.random.Generator) -> tuple[dict[Predictor, Any], Array]:
         """Each predictor's sparse design of the levels that occur, and their effects, (coefs * levels, draws)."""
         grouping, draws = self.fit.spec.design.groupings[part.grouping], self.fit.draws
@@ -123,14 +140,17 @@ class Prediction:
 
     def _piece(self, kind: Kind, draws: slice, rows: slice, rng: np.random.Generator) -> Array:
         spec, data = self.fit.spec, self._row_data(rows)
+        if self.dpar and kind not in ("linpred", "epred"):
+            raise BermError("dpar= and nlpar= belong to fitted(), posterior_epred() and posterior_linpred().")
         values = {name: value[draws] for name, value in self.values.items()}
         linear = [self._linear(predictor, draws, rows) for predictor in spec.design.predictors]
         # Wide priors can take a response past the largest float, and each branch of a density is computed everywhere.
         with np.errstate(all="ignore"):
-            needs_terms = kind not in ("linpred", "epred") or (kind == "epred" and is_truncated(spec))
-            every = distribution_parameters(NUMPY, spec, linear, values, data, needs_terms, kind != "linpred")
+            of_parameter = kind == "linpred" or self.dpar is not None
+            needs_terms = not of_parameter and (kind != "epred" or is_truncated(spec))
+            every = distribution_parameters(NUMPY, spec, linear, values, data, needs_terms, not of_parameter)
             chosen = [(r, every[r]) for r in self.responses]
-            if kind == "linpred" or (kind == "epred" and self.dpar):
+            if of_parameter:
                 results = [self._parameter(r, p, linear, values, data, kind == "epred") for r, p in chosen]
             elif kind == "epred":
                 results = [expected_value(spec, p, data) for _, p in chosen]
@@ -139,12 +159,19 @@ class Prediction:
                 results = [drawn[r] for r in self.responses]
             elif kind == "cdf":
                 results = [probability_below(spec, data.y(r), p, data, rng) for r, p in chosen]
+                if (censored := self.censored[rows, None]).any():
+                    within = [probability_within(spec, data.y(r), p, data, rng) for r, p in chosen]
+                    results = [np.where(censored, *pair) for pair in zip(within, results, strict=True)]
+            elif kind == "imputed":
+                results = [impute(spec, data.y(r), p, data, rng) for r, p in chosen]
             elif len(chosen) == len(every):
                 results = [log_likelihood(NUMPY, spec, every, values, data)]
             else:
                 results = [
                     weighted(spec, response_log_likelihood(NUMPY, spec, data.y(r), p, data), data) for r, p in chosen
                 ]
+        if results[0].ndim > 2:
+            self.one_response("A result with an entry for each category")
         return (results[0] if len(results) == 1 else np.stack(results, axis=2)).swapaxes(0, 1)
 
     def _parameter(
@@ -160,10 +187,7 @@ class Prediction:
         if name == "mu" and "etas" in p:
             return np.stack(p.etas, axis=2)
         if name == "mu" and spec.family.response == "ordinal":  # brms's is not centred
-            columns = list(own["mu"][0].columns)
-            return p.eta + spec.design.centres[columns] @ np.array(
-                [values[spec.coefficients[i]] for i in columns]
-            ).reshape(len(columns), -1)
+            return p.eta + sum(spec.design.centres[i] * values[spec.coefficients[i]] for i in own["mu"][0].columns)
         if name == "mu":
             return np.broadcast_to(p.mu if natural else p.eta, linear[0].shape)
         if name in own and not (natural and name in p):
@@ -179,6 +203,9 @@ class Prediction:
         rng = np.random.default_rng([*self.seed, 1])
         for draws in chunks(len(self.draw_ids), self.count, 2 * _CELLS):
             yield self._piece(kind, draws, slice(None), rng)
+
+    def first_draw(self, kind: Kind) -> Array:
+        return self._piece(kind, slice(1), slice(None), np.random.default_rng([*self.seed, 2]))[0]
 
     def whole(self, kind: Kind) -> Array:
         result: Array = np.empty(0)
@@ -200,6 +227,8 @@ def prepare(
     dpar: str | None = None,
     nlpar: str | None = None,
 ) -> Prediction:
+    if dpar and nlpar:
+        raise BermError("Give dpar= or nlpar=, not both.")
     rows = Rows(fit.spec.design, newdata)
     return Prediction(fit, rows, rows.groups(re_formula, allow_new_levels), ndraws, seed, resp, dpar or nlpar)
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.engines.prior import draw_some
+from berm.families.maths import NUMPY
+from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.posterior import Posterior
-from berm.model.spec import cor_name, cor_pairs, sd_name
+from berm.model.spec import cor_name, cor_pairs, sd_name, suffixed
 
 
 def prior_parameters(fit: Posterior) -> dict[str, Array]:
@@ -29,16 +31,21 @@ def prior_names(fit: Posterior) -> dict[str, str]:
     if not (draws := prior_parameters(fit)):
         return {}
     spec = fit.spec
-    specific = {(prior.class_, prior.group) for prior in spec.priors.stated if prior.coef}
-    names = {"Intercept": "Intercept", "sigma": "sigma"}
+    specific = {(p.class_, p.group, p.resp, p.dpar, p.nlpar) for p in spec.priors.stated if p.coef}
+    names = {name: name for name in spec.prior_rows if name.startswith("Intercept") or name in spec.dpars}
 
     def add(members: Sequence[str], shared_name: str, shared: bool) -> None:
+        shared &= len({spec.distributions.get(name) for name in members}) == 1
         names.update(dict.fromkeys(members[:1], shared_name) if shared else {name: name for name in members})
 
-    add([name for name in spec.coefficients if name != "Intercept"], "b", ("b", "") not in specific)
+    for one, class_ in ((one, class_) for one in spec.design.predictors for class_ in ("b", "bsp")):
+        members = [spec.coefficients[i] for i in one.columns if spec.coefficients[i].startswith(f"{class_}_")]
+        add(members, suffixed(class_, one.prefix), ("b", "", one.resp, one.dpar, one.nlpar) not in specific)
+    names |= {name: name for name in draws if name.startswith("simo_")}
+    add([name for name in draws if name.startswith("rescor__")], "rescor", True)
     for group in spec.design.groupings:
         sds = [sd_name(group, i) for i in range(len(group.coefs))]
-        add(sds, f"sd_{group.name}", ("sd", group.name) not in specific)
+        add(sds, f"sd_{group.name}", ("sd", group.name) not in {key[:2] for key in specific})
         # A correlation's prior depends on the size of its block.
         sizes = {len(block) for block in group.blocks} - {1}
         add([cor_name(group, i, j) for i, j in cor_pairs(group)], f"cor_{group.name}", len(sizes) == 1)
@@ -48,10 +55,14 @@ def prior_names(fit: Posterior) -> dict[str, str]:
 
 def _draw(fit: Posterior) -> dict[str, Array]:
     spec = fit.spec
-    proper = [name for name, prior in spec.distributions.items() if prior.is_proper] + list(spec.cors)
+    flat = {name for name, prior in spec.distributions.items() if not prior.is_proper}
+    flat |= {name for names in spec.ordered if flat & set(names) for name in names}  # their order ties them together
+    proper = [name for name in (*spec.distributions, *spec.cors) if name not in flat]
     drawn = draw_some(spec, proper, fit.ndraws, fit.rng("prior draws"))
     draws = {name: drawn[name].reshape(fit.sampling.chains, -1) for name in proper}
-    shifts = {spec.coefficients[i]: spec.design.centres[i] for i in np.flatnonzero(spec.design.centres)}
-    if draws.keys() >= {"Intercept", *shifts}:
-        draws["b_Intercept"] = draws["Intercept"] - sum(centre * draws[name] for name, centre in shifts.items())
-    return draws
+    for name, weights in reported_coefficients(spec).items():
+        if flat.isdisjoint(weights):
+            draws[name] = np.sum([weight * draws[part] for part, weight in weights.items()], axis=0)
+    draws |= nonlinear_variables(NUMPY, spec, draws)
+    shape = (fit.sampling.chains, fit.sampling.draws)
+    return {name: np.broadcast_to(values, shape) for name, values in draws.items() if name in fit.parameters}

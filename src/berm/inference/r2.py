@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from berm.arrays import Array
 from berm.design.data import Data
-from berm.errors import DataError
+from berm.errors import DataError, UnsupportedError
 from berm.inference.estimates import PROBS, Probs, describe
 from berm.inference.predict import ReFormula, prepare
+from berm.inference.rowwise import known_responses
 from berm.model.posterior import Posterior
 
 
@@ -28,10 +30,17 @@ def bayes_R2(
     other arguments are those of `posterior_linpred`.
     """
     prediction = prepare(fit, newdata, re_formula, **options)
-    y = prediction.y
-    if np.ptp(y) == 0:
+    y, design = known_responses(prediction, "R²").reshape(prediction.count, -1), fit.spec.design
+    if prediction.censored.any():
+        raise UnsupportedError("R² needs every residual, and those of censored rows are unknown. Use loo().")
+    if (np.ptp(y, axis=0) == 0).any():
         raise DataError("The response has one value in these rows, so there is no variance to explain.")
-    parts = [(epred.var(axis=1), (y - epred).var(axis=1)) for epred in prediction.by_draws("epred")]
-    explained, residual = np.hstack(parts)
-    draws = (explained / (explained + residual))[:, None]
-    return describe(draws, ["R2"], robust, probs) if summary else pd.DataFrame(draws, columns=["R2"])
+    weights = prediction.rows.observed("weights") if "weights" in design.formula.response_terms else None
+
+    def variance(values: Array) -> Array:
+        return np.average((values - np.average(values, 1, weights, keepdims=True)) ** 2, 1, weights)
+
+    epreds = (epred.reshape(-1, *y.shape) for epred in prediction.by_draws("epred"))
+    explained, residual = np.hstack([(variance(epred), variance(y - epred)) for epred in epreds])
+    draws, names = explained / (explained + residual), [f"R2{design.responses[r].name}" for r in prediction.responses]
+    return describe(draws, names, robust, probs) if summary else pd.DataFrame(draws, columns=names)

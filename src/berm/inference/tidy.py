@@ -6,8 +6,11 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
+from berm.arrays import Array
+from berm.design.groups import Grouping
 from berm.errors import BermError, PriorError, choose, listed
 from berm.inference.draws import DRAW_NUMBERS, Variables, draw_numbers, select
+from berm.inference.estimates import effect_arrays
 from berm.inference.prior_draws import prior_parameters, prior_variables
 from berm.model.posterior import Posterior, flat
 
@@ -16,7 +19,7 @@ def spread_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.Dat
     """One column a variable, and one row for each draw and each combination of the indices.
 
     `"r_subj[subj, term]"` names the columns for a group effect's level and coefficient. An index with one value may be
-    left blank, as in `"r_subj[subj,]"`.
+    left blank, as in `"r_subj[subj,]"`. `"b_Intercept[k]"` names the column that numbers a vector's entries.
     """
     tables = _tables(fit, variables, regex)
     indices = list(
@@ -59,7 +62,7 @@ def prior_draws(fit: Posterior, variable: Variables = None, regex: bool = False)
     chosen = {name.removeprefix("prior_"): draws for name, draws in prior_variables(fit).items()}
     if variable is not None:
         available = chosen | prior_parameters(fit)
-        names = select(dict.fromkeys([*available, *fit.scalars, *fit.draws.parameters]), variable, regex)
+        names = select(dict.fromkeys([*available, *fit.parameters]), variable, regex)
         if improper := [name for name in names if name not in available]:
             raise PriorError(f"There are no prior draws of {listed(improper)}, because of a flat prior.")
         chosen = {name: available[name] for name in names}
@@ -70,34 +73,42 @@ def _tables(fit: Posterior, variables: tuple[str, ...], regex: bool) -> dict[str
     """For each variable, a table of `.draw`, its indices and itself."""
     if not (variables and all(isinstance(text, str) for text in variables)):
         raise BermError('Name the variables one by one, such as "b_Intercept", "r_subj[subj, term]".')
-    scalars = fit.scalars | fit.draws.parameters | prior_variables(fit)
-    groups = {f"r_{grouping.name}": i for i, grouping in enumerate(fit.spec.design.groupings)}
+    scalars = fit.parameters | prior_variables(fit)
+    groups = effect_arrays(fit)
     numbers, tables = np.arange(1, fit.ndraws + 1), {}
     for text in variables:
         name, _, indices = (part.strip() for part in text.partition("["))
-        if name in groups:
+        is_vector = f"{name}[1]" in scalars and re.fullmatch(r"[^\W\d][\w.]*\s*\]", indices)
+        if name in groups or is_vector:
             if name in tables:
                 raise BermError(f"'{name}' is named twice.")
-            tables[name] = _effects(fit, groups[name], name, indices)
+            tables[name] = _vector(scalars, name, indices) if is_vector else _effects(name, indices, *groups[name])
             continue
         if not regex:
-            choose("variable", text, [*scalars, *(f"{group}[{group[2:]}, term]" for group in groups)])
+            choose("variable", text, [*scalars, *(f"{name}[{g.name}, term]" for name, (g, _, _) in groups.items())])
         for found, draws in select(scalars, text, regex).items():
             tables[found] = pd.DataFrame({".draw": numbers, found: draws.ravel()})
     return tables
 
 
-def _effects(fit: Posterior, position: int, name: str, indices: str) -> pd.DataFrame:
+def _vector(scalars: dict[str, Array], name: str, index: str) -> pd.DataFrame:
+    if (index := index.rstrip("] ")) == name:
+        raise BermError(f"'{name}' names both an index and a variable.")
+    entries = np.array([draws.ravel() for key, draws in scalars.items() if key.startswith(f"{name}[")])
+    entry, draw = np.indices(entries.shape).reshape(2, -1)
+    return pd.DataFrame({".draw": draw + 1, index: pd.Categorical(entry + 1), name: entries.ravel()})
+
+
+def _effects(name: str, indices: str, grouping: Grouping, terms: list[str], draws: Array) -> pd.DataFrame:
     """Built from the arrays and never from the variables' names, in which a level's comma would be ambiguous."""
-    grouping = fit.spec.design.groupings[position]
     match = re.fullmatch(r"([^],]*),([^],]*)\]", indices)
     columns = [part.strip() for part in match.groups()] if match else []
     if len(set(columns)) < 2 or {name, ".variable", ".value", *DRAW_NUMBERS} & set(columns):
         raise BermError(f"'{name}' needs two different names for its indices, as in '{name}[{grouping.name}, term]'.")
-    effects = np.moveaxis(flat(fit.draws.effects[position]), 0, -1)  # (level, coef, draw)
+    effects = np.moveaxis(flat(draws), 0, -1)  # (level, coef, draw)
     *codes, draw = np.indices(effects.shape).reshape(3, -1)
     table = {".draw": draw + 1}
-    for column, values, at in zip(columns, (grouping.levels, grouping.coefs), codes, strict=True):
+    for column, values, at in zip(columns, (grouping.levels, terms), codes, strict=True):
         if column:
             table[column] = pd.Categorical.from_codes(at, values)
         elif len(values) > 1:

@@ -12,21 +12,24 @@ from berm.model.posterior import Draws, Posterior
 def unpooled_effects(fit: Posterior, index: int) -> Array | None:
     """For the grouping at `index`, the least-squares fit to each level's residuals from the rest of the model.
 
-    The result is (level, coef), with NaN where a level's rows do not determine a coefficient. There is none where the
-    response's mean is not the linear predictor, since residuals and effects are then on different scales.
+    The result is (level, effect), with NaN where a level's rows do not determine a coefficient. There is none where the
+    response's mean is not the linear predictor, since residuals and effects are then on different scales,
+    nor for several responses or censored ones.
     """
     spec, design = fit.spec, fit.spec.design
-    if spec.prior_only or spec.family.link != "identity":
+    if spec.prior_only or spec.family.link != "identity" or design.predictors[0].prefix or "cens" in design.observed:
         return None
     prediction = prepare(_probe(fit, index))
     rest, origin, *units = prediction.whole("linpred")
     if not np.allclose(prediction.whole("epred")[0], rest, rtol=1e-10, atol=0):
         return None
-    weights = np.ones(prediction.count) if design.se is None or spec.has_sigma else 1 / design.se
+    weights = np.ones(prediction.count) if design.se is None or design.formula.se_with_sigma else 1 / design.se
+    weights = weights * np.sqrt(design.observed.get("weights", 1))
     columns, residuals = (np.array(units) - origin) * weights, (prediction.y - rest) * weights
     codes = design.codes[index]
     levels = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return np.array([_least_squares(columns[:, rows].T, residuals[rows]) for rows in levels])
+    estimates = np.array([_least_squares(columns[:, rows].T, residuals[rows]) for rows in levels])
+    return np.take_along_axis(estimates, design.groupings[index].own_coefs, axis=1)
 
 
 def _probe(fit: Posterior, index: int) -> Posterior:

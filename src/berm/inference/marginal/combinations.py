@@ -1,29 +1,35 @@
 """Linear combinations of the population-level coefficients: their draws, and whether they can be estimated."""
 
+import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.replay import population_matrix
+from berm.design.predictors import Predictor
+from berm.design.replay import Rows
 from berm.errors import BermError
 from berm.formula.syntax import Name, Number
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.table import Outcome, assess
 from berm.inference.hypotheses.verdict import Verdict
-from berm.inference.hypotheses.vocabulary import coefficient_weights
+from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior
+from berm.model.spec import ModelSpec
 
 NOT_ESTIMABLE = "Not estimable: this rests on an empty cell or on collinear predictors, so only the prior speaks to it."
+_MONOTONIC = "There is no Bayes factor, since a mo() term makes this a product of parameters."
 _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
 class Combinations:
-    """Rows of weights on `spec.coefficients`."""
+    """Rows of weights on a predictor's terms: its linear coefficients, 1 for its offsets, and each step of mo()."""
 
-    raw: Array  # (rows, coefficients)
+    predictor: Predictor
+    raw: Array  # (rows, terms)
     sizes: Array  # of the terms that were added up to give each weight, which bound its rounding error
     undefined: Array  # (rows,) whether it involves an average over no cells
 
@@ -35,41 +41,63 @@ class Combinations:
     def combined(self, rows: Array, factors: Array) -> "Combinations":
         """New row i is the sum over j of `factors[i, j]` times row `rows[i, j]`."""
         return Combinations(
+            self.predictor,
             np.einsum("ij,ijk->ik", factors, self.raw[rows]),
             np.einsum("ij,ijk->ik", np.abs(factors), self.sizes[rows]),
             (self.undefined[rows] & (factors != 0)).any(axis=1) | ~factors.any(axis=1),
         )
 
 
-def predictions(fit: Posterior, frame: pd.DataFrame) -> Combinations:
-    """The population-level linear predictor of each row."""
-    x, to_parameters = population_matrix(fit.spec.design, frame).to_numpy(), _to_parameters(fit)
-    sizes = (np.abs(x) + _fitted(fit)[0]) @ np.abs(to_parameters)
-    return Combinations(x @ to_parameters, sizes, np.zeros(len(x), bool))
+def predictions(fit: Posterior, predictor: Predictor, frame: pd.DataFrame, centred: bool = False) -> Combinations:
+    """The population-level linear predictor of each row.
+
+    An ordinal model's is brms's, which is zero at zero predictors, unless `centred`.
+    """
+    design, columns = fit.spec.design, linear_columns(predictor)
+    rows, centres = Rows(design, frame), design.centres[columns]
+    x = rows.columns_of(predictor)
+    linear = x[:, [i - predictor.start for i in columns]]
+    others = [sum((rows.observed(offset) for offset in predictor.side.offsets), np.zeros(len(x)))]
+    for i, steps in _steps(fit.spec, predictor):
+        passed = [rows.observed(call) > step for call, step in zip(predictor.monotonic[i], steps, strict=True)]
+        others.append(x[:, i - predictor.start] * np.all(passed, axis=0))
+    raw = np.column_stack([linear - centres * (centred or not predictor.has_thresholds), *others])
+    sizes = np.column_stack([np.abs(linear) + _fitted(fit, predictor)[0] + 2 * np.abs(centres), *np.abs(others)])
+    return Combinations(predictor, raw, sizes, np.zeros(len(x), bool))
 
 
 def estimable(fit: Posterior, rows: Combinations) -> Array:
     """Which rows are combinations of the fitted ones, so that the data bear on all of them."""
     if fit.spec.prior_only:
         return ~rows.undefined
-    _, norms, unseen = _fitted(fit)
-    scaled = rows.weights / norms
+    _, norms, unseen = _fitted(fit, rows.predictor)
+    scaled = rows.weights[:, : len(norms)] / norms
     return ~rows.undefined & (np.linalg.norm(scaled @ unseen.T, axis=1) <= 1e-7 * np.linalg.norm(scaled, axis=1))
 
 
 def draws(fit: Posterior, rows: Combinations) -> Array:
     """(draws, rows), NaN where not estimable."""
-    parameters = np.column_stack([fit.draws.parameters[name].ravel() for name in fit.spec.coefficients])
-    return np.where(estimable(fit, rows), parameters @ rows.weights.T, np.nan)
+    spec, parameters = fit.spec, fit.parameters
+    terms = [parameters[spec.coefficients[i]].ravel() for i in linear_columns(rows.predictor)] + [np.ones(fit.ndraws)]
+    for i, steps in _steps(spec, rows.predictor):
+        shares = (
+            one.steps * parameters[f"{one.name}[{k + 1}]"] for one, k in zip(spec.simplexes[i], steps, strict=True)
+        )
+        terms.append(np.ravel(parameters[spec.coefficients[i]] * math.prod(shares)))
+    return np.where(estimable(fit, rows), np.column_stack(terms) @ rows.weights.T, np.nan)
 
 
 def against_zero(fit: Posterior, rows: Combinations, names: list[str], error: float) -> list[Outcome]:
-    outcomes = []
+    outcomes, coefficients = [], [fit.spec.coefficients[i] for i in linear_columns(rows.predictor)]
     for name, row, is_estimable in zip(names, rows.weights, estimable(fit, rows), strict=True):
-        weights = {key: float(w) for key, w in zip(fit.spec.coefficients, row, strict=True) if w}
-        claim = Claim("H0", (Comparison(Name("row"), "=", Number(0)),), {"row": weights})  # type: ignore[dict-item]
+        weights = {key: float(w) for key, w in zip(coefficients, row, strict=False) if w}
+        offset, *monotonic = row[len(coefficients) :]
+        null = Comparison(Name("row"), "=", Number(float(0 - offset)))
+        claim = Claim("H0", (null,), {"row": weights})  # type: ignore[dict-item]
         note = "The model itself fixes this, so there is nothing to test." if is_estimable else NOT_ESTIMABLE
-        if is_estimable and weights:
+        if is_estimable and any(monotonic):
+            note = _MONOTONIC
+        elif is_estimable and weights:
             try:
                 outcomes.append(assess(fit, name, None, claim, error))
                 continue
@@ -79,24 +107,20 @@ def against_zero(fit: Posterior, rows: Combinations, names: list[str], error: fl
     return outcomes
 
 
-def _to_parameters(fit: Posterior) -> Array:
-    """(design columns, coefficients)."""
-    names = fit.spec.coefficients
-    rows = [[weights.get(name, 0.0) for name in names] for weights in coefficient_weights(fit.spec).values()]
-    return np.reshape(rows, (len(names), len(names)))
+def _steps(spec: ModelSpec, predictor: Predictor) -> list[tuple[int, tuple[int, ...]]]:
+    """Each column under mo(), with each choice of one step from each of its mo() terms."""
+    return [(i, steps) for i in predictor.monotonic for steps in product(*(range(s.steps) for s in spec.simplexes[i]))]
 
 
-def _fitted(fit: Posterior) -> tuple[Array, Array, Array]:
+def _fitted(fit: Posterior, predictor: Predictor) -> tuple[Array, Array, Array]:
     """Each column's typical size, each coefficient's scale, and the scaled directions that no fitted row sees."""
-    if "row space" not in fit.cache:
-        spec = fit.spec
-        x = population_matrix(spec.design, spec.design.data).to_numpy()
-        typical, to_parameters = np.abs(x).mean(axis=0), _to_parameters(fit)
-        seen = x @ to_parameters
+    if (key := ("row space", predictor.prefix)) not in fit.cache:
+        spec, columns = fit.spec, linear_columns(predictor)
+        typical, seen = np.abs(spec.design.x[:, columns]).mean(axis=0), spec.centred_x[:, columns]
         seen[np.abs(seen) <= _ROUNDING * typical] = 0  # or a constant column would be scaled up from its rounding error
         norms = np.linalg.norm(seen, axis=0)
         norms[norms == 0] = 1
-        fixed = np.diag([float(spec.distributions[name].is_constant) for name in spec.coefficients])
+        fixed = np.diag([float(spec.distributions[spec.coefficients[i]].is_constant) for i in columns])
         _, spreads, directions = np.linalg.svd(np.linalg.qr(np.vstack([seen / norms, fixed]), mode="r"))
-        fit.cache["row space"] = typical, norms, directions[spreads < 1e-10]
-    return fit.cache["row space"]
+        fit.cache[key] = typical, norms, directions[spreads < 1e-10]
+    return fit.cache[key]

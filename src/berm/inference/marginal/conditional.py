@@ -1,13 +1,18 @@
 """Predictions along one or two predictors, with the others held fixed."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from berm.design.design import Design
-from berm.errors import BermError, check_count, choose
+from berm.arrays import Array
+from berm.design.design import Design, Observed
+from berm.design.nonlinear import covariates
+from berm.design.replay import Rows
+from berm.errors import BermError, UnsupportedError, check_count, choose
 from berm.inference.estimates import central_interval, describe
 from berm.inference.marginal.combinations import estimable, predictions
 from berm.inference.marginal.predictors import (
@@ -17,29 +22,68 @@ from berm.inference.marginal.predictors import (
     columns_of,
     expand,
     labels,
-    population_columns,
     predictors,
     settings,
 )
-from berm.inference.predict import Kind, prepare
+from berm.inference.predict import Kind, Prediction
 from berm.model.posterior import Posterior
+from berm.model.responses import is_truncated
 
 Conditions: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
 STATISTICS = ["estimate__", "se__", "lower__", "upper__"]
 _KINDS: dict[str, Kind] = {"posterior_epred": "epred", "posterior_linpred": "linpred", "posterior_predict": "predict"}
 
 
-def model_predictors(design: Design) -> dict[str, Predictor]:
+@dataclass(frozen=True)
+class Quantity:
+    """What is predicted."""
+
+    method: str
+    resp: str | None
+    dpar: str | None
+    categorical: bool  # whether it is each category's probability
+
+
+class _GridRows(Rows):
+    """A count is of one trial, unless `trials` is set. A diffusion's time is that to either boundary."""
+
+    def __init__(self, design: Design, grid: pd.DataFrame, has_trials: bool) -> None:
+        super().__init__(design, grid)
+        self.ones = {"dec"} if has_trials else {"dec", "trials"}
+
+    def observed(self, key: Observed) -> Array:
+        return np.ones(len(self.data)) if key in self.ones else super().observed(key)
+
+
+def _covariates(design: Design) -> list[str]:
     formula = design.formula
-    names = columns_of(design, [*formula.variables, *([formula.se] if formula.se else [])])
-    return predictors(design, dict.fromkeys([*names, *(name for group in design.groupings for name in group.factors)]))
+    return columns_of(design, covariates(formula.tree.right, formula.sides) if formula.nl else [])
+
+
+def _held_columns(design: Design) -> list[str]:
+    """Those that a prediction reads, apart from grouping factors and trials."""
+    formula = design.formula
+    offsets = [offset for side in formula.sides.values() for offset in side.offsets]
+    terms = [node for key, node in formula.response_terms.items() if key in ("se", "lb", "ub")]
+    names = columns_of(design, [*formula.variables, *offsets, *terms, *(t.by for t in formula.group_terms if t.by)])
+    return [name for name in dict.fromkeys([*names, *_covariates(design)]) if name in design.source]
+
+
+def trials_columns(design: Design) -> list[str]:
+    return columns_of(design, (node for key, node in design.formula.response_terms.items() if key == "trials"))
+
+
+def model_predictors(design: Design) -> dict[str, Predictor]:
+    groups = [name for group in design.groupings for name in group.factors]
+    return predictors(design, dict.fromkeys([*_held_columns(design), *trials_columns(design), *groups]))
 
 
 def read_effects(design: Design, effects: Names) -> list[tuple[str, ...]]:
-    """By default, each term of one or two columns, with a numeric one first."""
+    """By default, each term of one or two columns in any of the formulas, with a numeric one first."""
     known = model_predictors(design)
     if effects is None:
-        terms = [columns_of(design, term) for term in design.formula.population.terms]
+        terms = [list(names) for size in (1, 2) for names in combinations(_covariates(design), size)]
+        terms += [columns_of(design, term) for side in design.formula.sides.values() for term in side.population.terms]
         found = [tuple(sorted(names, key=lambda name: known[name].is_factor)) for names in terms if 0 < len(names) < 3]
     else:
         texts = [effects] if isinstance(effects, str) else [str(text) for text in effects]
@@ -75,8 +119,7 @@ def effect_grid(
     held = _conditions(conditions, known, effect)
     grid = expand(dict(reversed(axes.items())) | {"cond__": pd.Series(held.index)})
     grid = pd.concat([grid[list(effect)], held.iloc[grid["cond__"]].reset_index(drop=True)], axis=1)
-    formula = design.formula
-    for name in columns_of(design, [*formula.variables, *([formula.se] if formula.se else [])]):
+    for name in _held_columns(design):
         if name not in grid:
             grid[name] = known[name].typical.repeat(len(grid)).reset_index(drop=True)
     for position, name in enumerate(effect):
@@ -85,20 +128,61 @@ def effect_grid(
     return grid
 
 
-def predict_grid(
-    fit: Posterior, grid: pd.DataFrame, re_formula: str | None, method: str, prob: float, robust: bool, seed: int | None
-) -> pd.DataFrame:
+def read_quantity(
+    design: Design, method: str, resp: str | None, dpar: str | None, categorical: bool | None
+) -> Quantity:
     choose("method", method, _KINDS)
-    probs, design = central_interval(prob), fit.spec.design
+    family = design.family
+    has_probabilities = family.has_categories and method == "posterior_epred" and not dpar
+    if categorical and not has_probabilities:
+        raise BermError('categorical=True needs an ordinal or categorical family, "posterior_epred" and no dpar=.')
+    categorical = has_probabilities if categorical is None else bool(categorical)
+    if family.response == "categorical" and not categorical and dpar in (None, "mu"):
+        raise UnsupportedError("Unordered categories have no single prediction. Use categorical=True, or dpar=.")
+    return Quantity(method, resp, dpar, categorical)
+
+
+def predict_grid(
+    fit: Posterior,
+    grid: pd.DataFrame,
+    quantity: Quantity,
+    has_trials: bool,
+    re_formula: str | None,
+    prob: float,
+    robust: bool,
+    seed: int | None,
+) -> pd.DataFrame:
+    """The grid with `STATISTICS`; for probabilities, each row once for each category, which is in `cats__`."""
+    probs, design, kind = central_interval(prob), fit.spec.design, _KINDS[quantity.method]
+    if "trials" in design.observed and is_truncated(fit.spec) and not has_trials:
+        raise UnsupportedError("A truncated count cannot be shown for one trial. Set its trials in conditions=.")
     # As in brms, group terms without a stated level stand for a new one.
     unset = {name for group in design.groupings for name in group.factors} - set(grid)
-    prediction = prepare(fit, grid, re_formula, allow_new_levels=bool(unset), seed=seed)
-    values = np.empty((len(grid), len(STATISTICS)))
-    for rows, draws in prediction.by_rows(_KINDS[method]):
-        values[rows] = describe(draws, range(draws.shape[1]), robust, probs).to_numpy()
-    if population_columns(design):
-        values[~estimable(fit, predictions(fit, grid))] = np.nan
-    return grid.assign(**dict(zip(STATISTICS, values.T, strict=True)))
+    rows = _GridRows(design, grid, has_trials)
+    prediction = Prediction(fit, rows, rows.groups(re_formula, bool(unset)), None, seed, quantity.resp, quantity.dpar)
+    response = prediction.one_response("conditional_effects")
+    parts = []
+    for _, draws in prediction.by_rows(kind):
+        if draws.ndim == 3 and not quantity.categorical:
+            draws = draws @ np.arange(1, draws.shape[2] + 1)
+        draws = draws.reshape(len(draws), -1)
+        parts.append(describe(draws, range(draws.shape[1]), robust, probs).to_numpy())
+    values = np.vstack(parts).reshape(len(grid), -1, len(STATISTICS))
+    own = [one for one in design.predictors if one.resp == response.name]
+    name = quantity.dpar or ("mu" if kind == "linpred" else None)
+    for one in [one for one in own if (one.dpar or one.nlpar or "mu") == name] or own:
+        values[~estimable(fit, predictions(fit, one, grid, centred=name is None))] = np.nan
+    if quantity.categorical:
+        cats = pd.Categorical(response.categories * len(grid), response.categories)
+        grid = grid.loc[grid.index.repeat(len(response.categories))].reset_index(drop=True).assign(cats__=cats)
+        if "effect2__" in grid:  # the categories take the colours, so a second predictor takes the panels
+            second = [
+                f"{grid.columns[1]} = {value:.6g}" if isinstance(value, float) else f"{grid.columns[1]} = {value}"
+                for value in grid["effect2__"]
+            ]
+            grid["cond__"] = [" & ".join(filter(None, pair)) for pair in zip(grid["cond__"], second, strict=True)]
+        grid["effect2__"] = cats
+    return grid.assign(**dict(zip(STATISTICS, values.reshape(len(grid), -1).T, strict=True)))
 
 
 def _span(predictor: Predictor, position: int, resolution: int) -> pd.Series:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
+from berm.design.predictors import Predictor as LinearPredictor
 from berm.errors import BermError, choose, listed
 from berm.inference.marginal.combinations import Combinations, predictions
 from berm.inference.marginal.predictors import (
@@ -47,12 +48,18 @@ def arranged(axes: Axes, kept: Sequence[str], merged: Sequence[str]) -> Array:
 
 
 def marginal(
-    fit: Posterior, specs: Names, by: Names, at: Mapping[str, Any] | None, weights: CellWeights, var: str | None = None
+    fit: Posterior,
+    linear: LinearPredictor,
+    specs: Names,
+    by: Names,
+    at: Mapping[str, Any] | None,
+    weights: CellWeights,
+    var: str | None = None,
 ) -> Margins:
     """Marginal means, or with `var` their slopes in that covariate."""
-    if not fit.spec.coefficients:
+    if not linear.columns:
         raise BermError("The model has no population-level terms, so it has no marginal means.")
-    known = predictors(fit.spec.design, population_columns(fit.spec.design))
+    known = predictors(fit.spec.design, population_columns(fit.spec.design, linear))
     within = chosen_names(by, known)
     kept = [name for name in chosen_names(specs, known) if name not in within] + within
     axes = _reference_grid(known, settings("at", at, known))
@@ -60,7 +67,7 @@ def marginal(
     grid = expand(axes)
     if var is not None:
         choose("covariate", var, [name for name, predictor in known.items() if not predictor.is_factor])
-    cells = predictions(fit, grid) if var is None else _slopes(fit, grid, known[var])
+    cells = predictions(fit, linear, grid) if var is None else _slopes(fit, linear, grid, known[var])
     positions = arranged(axes, kept, merged)
     shares = _shares(weights, _counts(known, axes)[positions], {name: axes[name] for name in merged})
     rows = cells.combined(positions, shares)
@@ -135,7 +142,7 @@ def _given_shares(weights: CellWeights, count: int, merged: Axes) -> Array:
     return shares
 
 
-def _slopes(fit: Posterior, grid: pd.DataFrame, covariate: Predictor) -> Combinations:
+def _slopes(fit: Posterior, linear: LinearPredictor, grid: pd.DataFrame, covariate: Predictor) -> Combinations:
     """Central differences of the design, which pass through any transform of the covariate."""
     seen, x = covariate.cells.to_numpy(float), grid[covariate.name].to_numpy(float)
     reach = np.full(len(x), np.ptp(seen) or 1.0)
@@ -146,7 +153,9 @@ def _slopes(fit: Posterior, grid: pd.DataFrame, covariate: Predictor) -> Combina
         ends = pd.concat([grid, grid], ignore_index=True)
         ends[covariate.name] = np.concatenate([x + step, x - step])
         width = (x + step) - (x - step)
-        return predictions(fit, ends).combined(np.arange(len(ends)).reshape(2, -1).T, np.outer(1 / width, [1, -1]))
+        return predictions(fit, linear, ends).combined(
+            np.arange(len(ends)).reshape(2, -1).T, np.outer(1 / width, [1, -1])
+        )
 
     slopes, coarser = difference(1e-4 * reach), difference(2e-4 * reach)
     # Across a jump, doubling the step halves the quotient.

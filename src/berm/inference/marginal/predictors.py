@@ -12,7 +12,8 @@ from berm.design.data import kind_of
 from berm.design.design import Design
 from berm.design.expressions import columns_in
 from berm.design.factors import as_factor, label
-from berm.errors import BermError, DataError, choose, suggest
+from berm.design.predictors import Predictor as LinearPredictor
+from berm.errors import BermError, DataError, UnsupportedError, choose, listed, suggest
 from berm.formula.syntax import Call, Name, Node, walk
 
 Names = str | Iterable[str] | None
@@ -61,21 +62,41 @@ def columns_of(design: Design, nodes: Iterable[Node]) -> list[str]:
     return list(dict.fromkeys(name for node in nodes for name in columns_in(node, design.source)))
 
 
-def population_columns(design: Design) -> list[str]:
-    return columns_of(design, (variable for term in design.formula.population.terms for variable in term))
+def population_columns(design: Design, linear: LinearPredictor) -> list[str]:
+    side = linear.side
+    return columns_of(design, [*(variable for term in side.population.terms for variable in term), *side.offsets])
+
+
+def linear_predictor(design: Design, resp: str | None, dpar: str | None, nlpar: str | None) -> LinearPredictor:
+    """The one that the arguments pick, which is mu's by default."""
+    names = [response.name for response in design.responses]
+    if resp is None and len(names) > 1:
+        raise UnsupportedError(f"Marginal means are for one response: set resp= to one of {listed(names)}.")
+    choose("resp", resp or "", names)
+    own = {one.dpar or one.nlpar or "mu": one for one in design.predictors if one.resp == (resp or "")}
+    if dpar and nlpar:
+        raise BermError("Give dpar= or nlpar=, not both.")
+    if (name := dpar or nlpar or "mu") == "mu" and name not in own:
+        raise UnsupportedError(
+            f"mu has no single linear predictor here: set {'nlpar' if design.formula.nl else 'dpar'}= to one of "
+            f"{listed(own)}, or use conditional_effects()."
+        )
+    choose("parameter with a formula", name, own)
+    return own[name]
 
 
 def predictors(design: Design, names: Iterable[str]) -> dict[str, Predictor]:
-    """A column of numbers is a factor where the formula makes it one, or uses it only to define groups."""
+    """A column of numbers is a factor where the formula makes it one, puts it in mo(), or only groups by it."""
     declared = {
         argument.name
         for variable in design.formula.variables
         for node in walk(variable)
-        if isinstance(node, Call) and node.function in ("factor", "as.factor", "ordered", "relevel")
+        if isinstance(node, Call) and node.function in ("factor", "as.factor", "ordered", "relevel", "mo")
         for _, argument in node.arguments
         if isinstance(argument, Name)
     }
     grouping = {name for group in design.groupings for name in group.factors}
+    grouping |= set(columns_of(design, (term.by for term in design.formula.group_terms if term.by)))
     declared |= grouping - set(columns_of(design, design.formula.variables))
     return {
         name: Predictor(name, design.data[name], name in declared or kind_of(design.data[name]) != "number")
