@@ -1,4 +1,4 @@
-"""The simulated table and brms's results on it, from reference/frontend.R."""
+"""The simulated tables and brms's results on them, from reference/frontend.R and reference/families.R."""
 
 import json
 from pathlib import Path
@@ -8,9 +8,9 @@ import pandas as pd
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "frontend.json").read_text(encoding="utf-8"))
 
 
-def reference_data():
-    data = pd.DataFrame(REFERENCE["data"])
-    for name, factor in REFERENCE["factors"].items():
+def reference_data(reference=REFERENCE):
+    data = pd.DataFrame(reference["data"])
+    for name, factor in reference["factors"].items():
         data[name] = pd.Categorical(data[name], factor["levels"], ordered=factor["ordered"])
     return data
 

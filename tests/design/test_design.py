@@ -44,7 +44,7 @@ def test_one_new_row_gets_the_levels_codings_and_bases_of_the_fit():
     design = spec_of(formula, table(), contrasts={"a": "contr.sum"}).design
     evaluator = Evaluator(table().iloc[[5]], design.state)
     values = {variable: evaluator.value(variable) for variable in design.formula.variables}
-    row = fill(design.layout, values, design.codings, 1)
+    row = fill(design.predictors[0].layout, values, design.codings, 1)
     assert row[0, 1:3].tolist() == [-1, -1]
     np.testing.assert_allclose(row, design.x[[5]])
 
@@ -208,7 +208,7 @@ def test_levels_that_look_misspelled_get_a_warning_unless_declared():
 
 
 def test_lognormal_needs_a_positive_response():
-    with pytest.raises(DataError, match=r"positive response, but 'z' is not in row 2 "):
+    with pytest.raises(DataError, match=r"positive, but 'z' is 0 in row 2 "):
         brm("z ~ x", with_cell("z", 1, 0), "lognormal")
 
 

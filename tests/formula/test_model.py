@@ -14,15 +14,15 @@ def test_space_around_a_formula_does_no_harm():
 @pytest.mark.parametrize(
     ("formula", "named"),
     [
-        ("y | weights(w) ~ x", "weights()"),
-        ("y | se(s) + cens(c) ~ x", "cens()"),
-        ("y | resp_trunc(lb = 0) ~ x", "trunc()"),
-        ("y ~ x + offset(z)", "offset()"),
+        ("y | rate(w) ~ x", "rate()"),
+        ("y | se(s) + resp_mi() ~ x", "mi()"),
+        ("y | thres(4) ~ x", "thres()"),
         ("y ~ s(x)", "s()"),
-        ("y ~ a * mo(x)", "mo()"),
-        ("y ~ (1 | gr(g, by = a))", "gr()"),
-        ("y ~ (x | p | g)", "with an ID"),
-        ("mvbind(y, z) ~ x", "mvbind()"),
+        ("y ~ a * cs(x)", "cs()"),
+        ("y ~ (1 | mm(g, h))", "mm()"),
+        ("y ~ (1 | gr(g, dist = 'student'))", "gr(dist =)"),
+        ("y ~ (mo(x) | g)", "inside a group term"),
+        ("cbind(y, z) ~ x", "trials(n)"),
         ("y ~ .", "'.'"),
     ],
 )
@@ -31,12 +31,31 @@ def test_missing_brms_syntax_is_refused_by_name(formula, named):
         bf(formula)
 
 
-@pytest.mark.parametrize("arguments", [{"nl": True}, {"rescor": False}])
-def test_missing_kinds_of_model_are_refused(arguments):
-    with pytest.raises(UnsupportedError, match=next(iter(arguments))):
-        bf("y ~ x", **arguments)
-    with pytest.raises(UnsupportedError, match="sigma ~ x"):
-        bf("y ~ x", "sigma ~ x")
+def test_formulas_cannot_be_added():
+    with pytest.raises(UnsupportedError, match="mvbind"):
+        bf("y ~ x") + bf("z ~ x")
+
+
+@pytest.mark.parametrize(
+    ("formulas", "options", "cause"),
+    [
+        (["y ~ x"], {"rescor": False}, "several responses"),
+        (["y ~ x"], {"nl": "no"}, "True or False"),
+        (["y ~ x", "sigma"], {}, "further formula"),
+        (["y ~ x", "sigma ~ x", "sigma = 1"], {}, "no other formula"),
+        (["y ~ a * mo(x)", "a ~ 1"], {"nl": True}, "formula of a parameter"),
+        (["y ~ a + offset(x)", "a ~ 1"], {"nl": True}, "formula of a parameter"),
+        (["y ~ a + (1 | g)", "a ~ 1"], {"nl": True}, "formula of a parameter"),
+        (["y ~ (1 | p | g)", "sigma ~ (1 | p | h)"], {}, "its own ID"),
+    ],
+)
+def test_a_wrong_set_of_formulas_names_the_cause(formulas, options, cause):
+    with pytest.raises(FormulaError, match=cause):
+        bf(*formulas, **options)
+
+
+def test_the_defaults_of_gr_can_be_written_out():
+    assert bf("y ~ (x | gr(g, by = NULL, cov = NULL, id = NA, cor = TRUE))").sides == bf("y ~ (x | g)").sides
 
 
 @pytest.mark.parametrize(
@@ -53,7 +72,16 @@ def test_missing_kinds_of_model_are_refused(arguments):
         ("y ~ y + x", "both the response and a predictor"),
         ("y ~ Intercept + x", "reserved"),
         ("y | s ~ x", "se(s)"),
-        ("y | se(s) + se(t) ~ x", "one response term"),
+        ("y | se(s) + se(t) ~ x", "once each"),
+        ("y ~ I(mo(x))", "term of its own"),
+        ("y ~ log(offset(x))", "term of its own"),
+        ("y ~ offset(mo(x))", "term of its own"),
+        ("y ~ x - offset(z)", "term of its own"),
+        ("y | weights(mo(x)) ~ 1", "right of '~'"),
+        ("y ~ (1 | gr(g, h))", "one grouping factor"),
+        ("y ~ (1 | p | gr(g, id = 'q'))", "two IDs"),
+        ("y ~ (x | p || g)", "uncorrelated"),
+        ("mvbind(y, y) ~ x", "each response once"),
         ("y | se(s, sigma = 2) ~ x", "TRUE or FALSE"),
         (None, "Expected text"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from berm import BermError, DataError, PriorError, UnsupportedError, brm, brmsfamily, lognormal, model_matrix, prior
+from berm import BermError, DataError, PriorError, UnsupportedError, bf, brm, brmsfamily, lognormal, model_matrix, prior
 from berm.model.checks import check_identified
 from berm.model.spec import make_spec
 
@@ -63,6 +63,13 @@ def test_sampling_from_a_flat_prior_gives_the_line_to_add():
         brm("y ~ x", DATA, sample_prior="only")
 
 
+def test_non_linear_parameters_need_proper_priors():
+    formula, stated = bf("y ~ k * exp(r * x)", "k + r ~ 1", nl=True), prior("normal(0, 1)", nlpar="k")
+    with pytest.raises(PriorError, match=r'b_r_Intercept are flat.*nlpar="r"'):
+        brm(formula, DATA, prior=stated)
+    check_identified(make_spec(formula, DATA, priors=stated + prior("normal(0, 1)", nlpar="r")))
+
+
 def test_the_intercept_is_centred_unless_written_out():
     centred, plain = make_spec("y ~ x", DATA), make_spec("y ~ 0 + Intercept + x", DATA)
     assert (centred.coefficients, plain.coefficients) == (("Intercept", "b_x"), ("b_Intercept", "b_x"))
@@ -72,10 +79,10 @@ def test_the_intercept_is_centred_unless_written_out():
 
 def test_families_and_links_that_berm_lacks_are_refused_by_name():
     assert brmsfamily("lognormal") == lognormal()
-    with pytest.raises(UnsupportedError, match="'poisson'"):
-        brm("y ~ x", DATA, "poisson")
+    with pytest.raises(UnsupportedError, match="'von_mises'"):
+        brm("y ~ x", DATA, "von_mises")
     with pytest.raises(UnsupportedError, match="'log'"):
-        brmsfamily("gaussian", "log")
+        brmsfamily("lognormal", "log")
     with pytest.raises(UnsupportedError, match=re.escape("se() is not supported with the family lognormal")):
         brm("tenth | se(tenth) ~ 1", DATA, lognormal())
     with pytest.raises(BermError, match="A family is a name"):

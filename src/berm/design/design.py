@@ -121,6 +121,8 @@ def make_design(
         warn(f"Rows with missing values are left out: {rows_named(np.flatnonzero(incomplete))}.")
     responses = learn_responses(formula, family, evaluator, kept)
     observed = {key: read_observed(formula, key, evaluator, kept) for key in (*formula.response_terms, *extras)}
+    if "weights" in observed and not observed["weights"].any():
+        raise DataError("weights() is zero in every row.")
     y = read_responses(responses, family, evaluator, kept, {key: observed[key] for key in formula.response_terms})
     values = {variable: finite(variable, value, kept) for variable, value in everywhere.items()}
     contrasts = _checked_contrasts(contrasts, values)
@@ -167,7 +169,7 @@ def read_responses(
     columns = []
     for response in responses:
         columns.append(read_response(response, family, evaluator, rows))
-        check_against_terms(response.node, columns[-1], terms, rows)
+        check_against_terms(response.node, columns[-1], family, terms, rows)
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
 

@@ -157,6 +157,7 @@ def _known_covariance(name: str, data2: Mapping[str, Any], levels: tuple[str, ..
         raise DataError(f"The index of '{name}' must hold each level once, which fails for {listed(absent)}.")
     positions = labels.get_indexer(list(levels))
     matrix = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)[np.ix_(positions, positions)]
-    if not (np.allclose(matrix, matrix.T, atol=1e-8 * np.abs(matrix).max()) and np.linalg.eigvalsh(matrix)[0] > 0):
+    is_symmetric = np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, atol=1e-8 * np.abs(matrix).max())
+    if not (is_symmetric and np.linalg.eigvalsh(matrix)[0] > 0):
         raise DataError(f"'{name}' must be a symmetric, positive definite matrix of numbers.")
     return (matrix + matrix.T) / 2

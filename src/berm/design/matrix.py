@@ -15,7 +15,7 @@ from berm.design.factors import codes_in
 from berm.design.names import column_name, distinct
 from berm.errors import DataError, listed
 from berm.formula.syntax import Node
-from berm.formula.terms import Terms
+from berm.formula.terms import Terms, is_monotonic
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,13 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
     needs_constant = not side.intercept
     for position, term in enumerate(side.terms):
         parts = []
+        earlier = [set(other) for other in side.terms[:position] if is_monotonic(other) == is_monotonic(term)]
         for variable in term:
             # A factor is coded by contrasts only if the rest of its term is already in the model.
             rest = set(term) - {variable}
-            all_levels = bool(rest) and not any(rest <= set(earlier) for earlier in side.terms[:position])
-            if variable in codings and needs_constant:  # without an intercept, the first factor stands in for it
+            all_levels = bool(rest) and not any(rest <= other for other in earlier)
+            # Without an intercept, the first factor stands in for it.
+            if variable in codings and needs_constant and not is_monotonic(term):
                 all_levels, needs_constant = True, False
             parts.append((variable, all_levels))
         terms.append(tuple(parts))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -62,15 +63,15 @@ class Predictor:
         """The column of its centred intercept."""
         return self.start if self.centred and not self.has_thresholds else None
 
-    @property
+    @cached_property
     def monotonic(self) -> dict[int, list[Call]]:
         """The columns that are multiplied by `mo()` terms, with these."""
-        order = self.side.variables
-        owners = zip(self.columns, self.layout.owners[self.has_thresholds :], strict=True)
         calls = {
-            i: [v for v in order if v in owner and isinstance(v, Call) and v.function == "mo"] for i, owner in owners
+            frozenset(term): [one for one in term if isinstance(one, Call) and one.function == "mo"]
+            for term in self.side.population.terms
         }
-        return {i: found for i, found in calls.items() if found}
+        owners = zip(self.columns, self.layout.owners[self.has_thresholds :], strict=True)
+        return {i: calls[owner] for i, owner in owners if calls.get(owner)}
 
     def fill(self, values: Mapping[Node, Value], codings: Mapping[Node, Coding], count: int) -> Array:
         return fill(self.layout, values, codings, count)[:, self.has_thresholds :]

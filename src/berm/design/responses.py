@@ -38,6 +38,7 @@ class Response:
     node: Node
     name: str  # in the names of parameters; empty if it is the only one
     categories: tuple[str, ...]  # of an ordinal, categorical or labelled binary response
+    is_factor: bool = False  # whether it was given as labels or logicals, not as numbers
 
 
 def check_terms(formula: Formula, family: Family) -> None:
@@ -57,8 +58,12 @@ def learn_responses(formula: Formula, family: Family, evaluator: Evaluator, rows
     names = [re.sub(r"[\W_]", "", str(node)) for node in formula.responses] if len(formula.responses) > 1 else [""]
     if len(set(names)) < len(names):
         raise FormulaError(f"The responses of {formula.response} must differ in more than their punctuation.")
-    pairs = zip(formula.responses, names, strict=True)
-    return tuple(Response(node, name, _categories(node, family, evaluator, rows)) for node, name in pairs)
+    return tuple(
+        Response(
+            node, name, _categories(node, family, evaluator, rows), isinstance(evaluator.value(node), pd.Categorical)
+        )
+        for node, name in zip(formula.responses, names, strict=True)
+    )
 
 
 def _categories(node: Node, family: Family, evaluator: Evaluator, rows: Array) -> tuple[str, ...]:
@@ -104,7 +109,7 @@ def read_response(response: Response, family: Family, evaluator: Evaluator, rows
 def _check_support(node: Node, family: Family, y: Array, rows: Array) -> None:
     if (outside := ~family.in_support(y)).any():
         raise DataError(
-            f"The family {family.name} needs a response that is {family.support.rstrip(',')}, "
+            f"The family {family.name} needs a response that is {family.support}, "
             f"but '{node}' is {listed(dict.fromkeys(map(label, y[outside][:50])), 4)} in {rows_named(rows[outside])}."
         )
 
@@ -121,23 +126,29 @@ def read_term(key: str, node: Node, evaluator: Evaluator, rows: Array) -> Array:
     if key in _RULES and (bad := ~_RULES[key][1](values)).any():
         shown = np.asarray(value)[rows[bad]]
         raise DataError(
-            f"{key}({node}) must be {_RULES[key][0]}, but is {listed(shown, 8)} in {rows_named(rows[bad])}."
+            f"{'trunc' if key in ('lb', 'ub') else key}({node}) must be {_RULES[key][0]}, "
+            f"but is {listed(shown, 8)} in {rows_named(rows[bad])}."
         )
     return values
 
 
-def check_against_terms(node: Node, y: Array, terms: Mapping[str, Array], rows: Array) -> None:
+def check_against_terms(node: Node, y: Array, family: Family, terms: Mapping[str, Array], rows: Array) -> None:
     """The response must be possible under its trials, truncation and censoring."""
+    if not terms.keys() - {"se", "weights", "dec"}:
+        return
+    neutral = {"trials": np.inf, "lb": -np.inf, "ub": np.inf, "cens": OBSERVED, "y2": np.nan}
+    trials, lb, ub, cens, y2 = (np.broadcast_to(terms.get(key, value), y.shape) for key, value in neutral.items())
+    has_end = np.isfinite(y2) & (y2 > y) & (is_count(y2) | (not family.is_discrete))
+    is_atom = (family.has_atoms & (y == 0)) | family.is_discrete
     problems = {
-        "exceeds trials()": y > terms.get("trials", np.inf),
-        "lies outside trunc()": (y < terms.get("lb", -np.inf)) | (y > terms.get("ub", np.inf)),
-        "has no room between the bounds of trunc()": np.broadcast_to(
-            terms.get("lb", -np.inf) >= terms.get("ub", np.inf), y.shape
-        ),
-        "is censored to an interval, and needs a larger finite y2 in cens(code, y2),": (
-            terms.get("cens", 0) == INTERVAL
-        )
-        & ~((terms.get("y2", np.nan) > y) & np.isfinite(terms.get("y2", np.nan))),
+        "exceeds trials()": y > trials,
+        "has no room between the bounds of trunc()": lb >= ub,
+        "lies outside trunc()": (y < lb) | (y > ub),
+        f"is censored to an interval, and needs a larger {'whole' if family.is_discrete else 'finite'} y2 "
+        "in cens(code, y2),": (cens == INTERVAL) & ~has_end,
+        "is censored to lie above its largest possible value": (cens >= RIGHT)
+        & (y + 1 > np.minimum(trials, ub) if family.is_discrete else y >= ub),
+        "is censored to lie below its smallest possible value": (cens == LEFT) & (y <= lb) & ~is_atom,
     }
     for problem, bad in problems.items():
         if bad.any():

@@ -16,7 +16,7 @@ from berm.families.maths import NUMPY, Maths, Tensor
 
 @dataclass(frozen=True)
 class Dpar:
-    """A parameter of the family besides mu. In its priors, `{scale}` is the response's scale."""
+    """A parameter of the family besides mu."""
 
     name: str
     prior: str  # as a single number
@@ -132,7 +132,8 @@ def is_positive(y: Array) -> Array:
 
 
 _HALF_T = "student_t(3, 0, 2.5)"
-SIGMA = Dpar("sigma", "student_t(3, 0, {scale})", _HALF_T, typical="scale")
+SCALED = "student_t(3, 0, scale)"  # stands for a prior whose scale is taken from the response
+SIGMA = Dpar("sigma", SCALED, SCALED, typical="scale")
 SHAPE = Dpar("shape", "gamma(0.01, 0.01)", _HALF_T, typical=2)
 PHI = Dpar("phi", "gamma(0.01, 0.01)", _HALF_T, typical=5)
 NDT = Dpar("ndt", "uniform(0, min_Y)", "", typical="least")

@@ -38,6 +38,12 @@ def _cubic(eta: Tensor) -> Tensor:
     return 0.07056 * eta**3 + 1.5976 * eta  # the logistic approximation to the normal of Bowling et al. (2009)
 
 
+def _log_cloglog(m: Maths, eta: Tensor) -> Tensor:
+    """Each branch is given only values that it can take, so that gradients stay finite."""
+    low, high = m.where(eta < 0, eta, 0.0), m.where(eta < 0, 0.0, eta)
+    return m.where(eta < 0, m.log(-m.expm1(-m.exp(low))), m.log1p(-m.exp(-m.exp(high))))
+
+
 LINKS = {
     "identity": Link(lambda mu: mu, lambda m, eta: eta),
     "log": Link(np.log, lambda m, eta: m.exp(eta), lambda m, eta: eta),
@@ -53,7 +59,10 @@ LINKS = {
     ),
     "cauchit": Link(lambda mu: np.tan(np.pi * (mu - 0.5)), lambda m, eta: 0.5 + m.arctan(eta) / math.pi),
     "cloglog": Link(
-        lambda mu: np.log(-np.log1p(-mu)), lambda m, eta: -m.expm1(-m.exp(eta)), None, lambda m, eta: -m.exp(eta)
+        lambda mu: np.log(-np.log1p(-mu)),
+        lambda m, eta: -m.expm1(-m.exp(eta)),
+        _log_cloglog,
+        lambda m, eta: -m.exp(eta),
     ),
 }
 # The first of each is the default.

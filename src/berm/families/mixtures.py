@@ -18,12 +18,12 @@ def with_zeros(base: Family, name: str, share: str) -> Family:
 
     def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
         usual = m.log1p(-p[share]) + base.log_density(m, y if inflates else y + (y == 0), p)
-        return m.where(y == 0, log_add(m, usual, m.log(p[share])) if inflates else m.log(p[share]), usual)
+        return m.where(y == 0, m.log(p[share] + m.exp(usual) if inflates else p[share]), usual)
 
     def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
         assert base.log_tail
         usual = m.log1p(-p[share]) + base.log_tail(m, y if inflates else np.maximum(y, 1e-300), p, upper)
-        return usual if upper else log_add(m, usual, m.log(p[share]))
+        return usual if upper else m.log(p[share] + m.exp(usual))
 
     return replace(
         base,
@@ -58,7 +58,7 @@ def of_categories(name: str, log_probabilities: Callable[[Maths, Parameters], li
     }
     return Family(
         name=name,
-        support="whole number from 1, or a factor,",
+        support="a factor or a whole number from 1",
         in_support=lambda y: is_count(y - 1),
         draw=draw,
         mean=probabilities,

@@ -1,11 +1,13 @@
 """A model's formulas, independent of any data and of the family."""
 
 from dataclasses import dataclass
+from itertools import combinations
+from typing import NoReturn
 
 from berm.errors import FormulaError, UnsupportedError
 from berm.formula.arithmetic import constant
 from berm.formula.parser import parse
-from berm.formula.sides import GroupTerm, Side, read_side
+from berm.formula.sides import GroupTerm, Side, read_side, refuse_special_terms
 from berm.formula.syntax import Binary, Call, Name, Node, names_in, read_flag, split, walk
 from berm.formula.terms import Terms, is_bar
 
@@ -41,6 +43,11 @@ class Formula:
     def __repr__(self) -> str:
         options = ", nl=True" * self.nl + f", rescor={self.rescor}" * (self.rescor is not None)
         return f"bf({', '.join(repr(str(tree)) for tree in (self.tree, *self.more))}{options})"
+
+    def __add__(self, other: object) -> NoReturn:
+        raise UnsupportedError(
+            "Formulas cannot be added. Pass further formulas and rescor to bf(), and several responses as mvbind()."
+        )
 
     @property
     def response(self) -> Node:
@@ -96,6 +103,11 @@ def from_tree(tree: Node, more: tuple[Node, ...] = (), nl: bool = False, rescor:
         if getattr(node, "op", "") in ("~", "="):
             raise FormulaError(f"Unexpected '{getattr(node, 'op', '')}' in '{node}'.")
     responses, response_terms, se_with_sigma = _left_side(tree.left)
+    refuse_special_terms(tree.left, "it belongs on the right of '~'")
+    if nl:
+        refuse_special_terms(tree.right, "under nl=True it belongs in the formula of a parameter")
+        if bars := [node for node in walk(tree.right) if is_bar(node)]:
+            raise FormulaError(f"Under nl=True, the group term ({bars[0]}) belongs in the formula of a parameter.")
     sides = {} if nl else {"mu": read_side(tree.right)}
     fixed: dict[str, float] = {}
     for one, target in ((f, name) for f in further for name in split(f.left, "+")):
@@ -108,9 +120,33 @@ def from_tree(tree: Node, more: tuple[Node, ...] = (), nl: bool = False, rescor:
     for response in responses:
         if any((response,) in side.population.terms for side in sides.values()):
             raise FormulaError(f"'{response}' is both the response and a predictor.")
+    if not (nl in (True, False) and rescor in (True, False, None)):
+        raise FormulaError("nl and rescor take True or False.")
     if rescor is not None and len(responses) < 2:
         raise FormulaError("rescor needs several responses, as in 'mvbind(y1, y2) ~ x'.")
-    return Formula(tree, further, bool(nl), rescor, responses, response_terms, se_with_sigma, sides, fixed)
+    formula = Formula(
+        tree,
+        further,
+        bool(nl),
+        rescor if rescor is None else bool(rescor),
+        responses,
+        response_terms,
+        se_with_sigma,
+        sides,
+        fixed,
+    )
+    _check_ids(formula.group_terms)
+    return formula
+
+
+def _check_ids(terms: tuple[GroupTerm, ...]) -> None:
+    """Only effects of one grouping factor can be correlated. The levels of `(1 | p | a/b)` share their outer one."""
+    for first, second in combinations((term for term in terms if term.id), 2):
+        if first.id == second.id and not set(first.factors) & set(second.factors):
+            raise FormulaError(
+                f"The ID '{first.id}' is used for both '{first.group}' and '{second.group}'. "
+                "Effects of different grouping factors cannot be correlated, so give each its own ID."
+            )
 
 
 def _left_side(left: Node) -> tuple[tuple[Node, ...], dict[str, Node], bool]:
@@ -138,6 +174,8 @@ def _left_side(left: Node) -> tuple[tuple[Node, ...], dict[str, Node], bool]:
         )
     if isinstance(response, Call) and response.function == "mvbind":
         responses = tuple(dict.fromkeys(argument for _, argument in response.arguments))
+        if len(responses) < len(response.arguments) or any(key for key, _ in response.arguments):
+            raise FormulaError(f"{response} must list each response once, without a name.")
     if not responses or any(is_bar(one) or not names_in(one) for one in responses):
         raise FormulaError(f"'{response}' is not a response: it must be a column or an expression of columns.")
     return responses, terms, se_with_sigma

@@ -41,6 +41,17 @@ def is_call(node: Node, function: str) -> bool:
     return isinstance(node, Call) and node.function == function
 
 
+def refuse_special_terms(expression: Node, rule: str) -> None:
+    """mo() and offset() describe a linear formula's structure, and have no value to compute with."""
+    for node in walk(expression):
+        if is_call(node, "mo") or is_call(node, "offset"):
+            raise FormulaError(f"{node} cannot be part of an expression: {rule}.")
+
+
+def _arguments(variable: Node) -> list[Node]:
+    return [argument for _, argument in variable.arguments] if isinstance(variable, Call) else []
+
+
 def read_side(right: Node) -> Side:
     if is_bar(right):
         raise FormulaError(f"A group term needs parentheses around it, as in 'y ~ x + (1 | g)'; got '{right}'.")
@@ -59,6 +70,10 @@ def read_side(right: Node) -> Side:
             )
         else:
             population.append(term)
+    for call in (node for node in walk(right) if is_call(node, "offset") and (node,) not in side.terms):
+        raise FormulaError(f"{call} must be added as a term of its own, as in 'y ~ x + offset(-log(z))'.")
+    for part in (*offsets, *(inner for term in population for variable in term for inner in _arguments(variable))):
+        refuse_special_terms(part, "mo() must be a term of its own or a factor in an interaction")
     terms = _with_explicit_intercept(Terms(side.intercept, tuple(population)))
     return Side(terms, side.intercept, tuple(offsets), tuple(group_terms))
 
@@ -82,7 +97,13 @@ def _group_terms(bar: Binary) -> list[GroupTerm]:
     if isinstance(right, Call) and right.function == "gr":
         if unknown := [key for key, _ in right.arguments if key in ("dist", "pw")]:
             raise UnsupportedError(f"gr({unknown[0]} =) is not supported (in '{right}').")
-        options |= right.bind(["group", "by", "cor", "id", "cov"])
+        if sum(key is None for key, _ in right.arguments) > 1:
+            raise FormulaError(f"{right} takes one grouping factor; name its other arguments, as in gr(g, by = f).")
+        stated = right.bind(["group", "by", "cor", "id", "cov"])
+        stated = {key: node for key, node in stated.items() if key == "group" or node not in (Name("NULL"), Name("NA"))}
+        if "id" in stated and "id" in options:
+            raise FormulaError(f"The group term ({bar}) has two IDs.")
+        options |= stated
         right, correlated = options["group"], correlated and read_flag(options.get("cor"), True)
     if "id" in options and not correlated:
         raise FormulaError(f"A group term with an ID is correlated, so it cannot also be uncorrelated: ({bar}).")

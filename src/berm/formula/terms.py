@@ -1,5 +1,6 @@
 """R's term algebra: what `+ - * : / ^ %in%` mean on the right of a formula."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from berm.errors import FormulaError, warn
@@ -20,14 +21,23 @@ def is_bar(node: Node) -> bool:
     return isinstance(node, Binary) and node.op in ("|", "||")
 
 
+def is_monotonic(term: Iterable[Node]) -> bool:
+    """Terms with mo() are ordered and coded apart from the others, as if they had a formula of their own."""
+    return any(isinstance(variable, Call) and variable.function == "mo" for variable in term)
+
+
 def expand(node: Node) -> Terms:
     """Expand a right-hand side. A group term such as `(x | g)` comes back as one variable."""
     algebra = _Algebra()
     sets = sorted(algebra.terms(node, True), key=len)
     labels = [sorted(term, key=algebra.seen.index) for term in sets]
     # brms writes the sorted terms out and reads them again, which can reorder the variables of an interaction.
-    order = list(dict.fromkeys(variable for label in labels for variable in label))
-    return Terms(algebra.intercept, tuple(tuple(sorted(label, key=order.index)) for label in labels))
+    orders = {
+        kind: list(dict.fromkeys(variable for label in labels if is_monotonic(label) == kind for variable in label))
+        for kind in (False, True)
+    }
+    terms = tuple(tuple(sorted(label, key=orders[is_monotonic(label)].index)) for label in labels)
+    return Terms(algebra.intercept, terms)
 
 
 class _Algebra:

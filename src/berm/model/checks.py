@@ -3,8 +3,9 @@
 import numpy as np
 
 from berm.arrays import Array
-from berm.errors import DataError, PriorError, listed
+from berm.errors import DataError, PriorError, listed, warn
 from berm.model.likelihood import linear_columns
+from berm.model.separation import separating
 from berm.model.spec import ModelSpec
 
 
@@ -17,6 +18,11 @@ def check_identified(spec: ModelSpec) -> None:
                 f"Add, for example, {proper_prior_example(spec, flat[0])}."
             )
         return
+    if nonlinear := [name for name in flat if name in spec.prior_rows and spec.prior_rows[name].nlpar]:
+        raise PriorError(
+            f"Non-linear parameters need proper priors, or there may be no posterior, but those of {listed(nonlinear)} "
+            f"are flat. Add, for example, {proper_prior_example(spec, nonlinear[0])}."
+        )
     design, x = spec.design, spec.centred_x
     for predictor in design.predictors:
         free = [i for i in linear_columns(predictor) if spec.coefficients[i] in flat]
@@ -26,6 +32,7 @@ def check_identified(spec: ModelSpec) -> None:
                 "these columns are constant or collinear, or a cell of the design is empty, and their priors are flat. "
                 "Drop a term, or give them a proper prior."
             )
+    _check_separation(spec, flat)
     if design.se is not None or (sigma := spec.distributions.get("sigma")) is None:
         return
     if sigma.upper == 0:
@@ -37,6 +44,27 @@ def check_identified(spec: ModelSpec) -> None:
                 f"'{design.formula.response}' is constant or an exact function of the predictors, "
                 "so there is no residual variation to model."
             )
+
+
+def _check_separation(spec: ModelSpec, flat: list[str]) -> None:
+    """Intercepts and thresholds are tried too: their priors give a separated model a posterior, but a senseless one."""
+    if not (flat and spec.family.is_discrete):
+        return
+    intercepts = [name for name, row in spec.prior_rows.items() if row.class_ == "Intercept"]
+    movable = {name for name in intercepts if not spec.distributions[name].is_constant}
+    for response in spec.design.responses:
+        if not (names := separating(spec, response, {*flat, *movable}, set(flat))):
+            continue
+        unbounded = separating(spec, response, set(flat), set(flat))
+        names = [name for name in unbounded or names if name not in intercepts] or unbounded or names
+        cause = (
+            f"The predictors separate the values of '{response.node}': the likelihood never falls as {listed(names)} "
+            f"{'go' if len(names) > 1 else 'goes'} to infinity, as when a cell has only one outcome or only zeros."
+        )
+        cure = f"Add, for example, {proper_prior_example(spec, names[0])}."
+        if unbounded:
+            raise DataError(f"{cause} Under flat priors there is no posterior. {cure}")
+        warn(f"{cause} Under flat priors, only the intercept's prior limits the estimates. {cure}")
 
 
 def dependent_columns(x: Array, centres: Array | float = 0.0) -> list[int]:

@@ -14,7 +14,7 @@ from berm.design.design import Design, Observed
 from berm.design.predictors import Predictor, category_dpars
 from berm.design.replay import subset
 from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT
-from berm.families.base import Family, Parameters
+from berm.families.base import Dpar, Family, Parameters
 from berm.families.links import LINKS
 from berm.families.maths import Maths, Tensor, log_subtract
 from berm.formula.syntax import Name, Node
@@ -85,7 +85,7 @@ def distribution_parameters(
             p["thresholds"] = [values[name] for name in threshold_names(response)]
         for dpar in family.dpars:
             if dpar.name in etas:
-                p[dpar.name] = LINKS[dpar.link].inverse(m, etas[dpar.name])
+                p[dpar.name] = _predicted(m, dpar, etas[dpar.name])
             elif (name := suffixed(dpar.name, response.name)) in spec.dpars:
                 p[dpar.name] = values[name]
             else:  # fixed, or the sigma that se() stands in for
@@ -98,6 +98,13 @@ def distribution_parameters(
             )
         result.append(p)
     return result
+
+
+def _predicted(m: Maths, dpar: Dpar, eta: Tensor) -> Tensor:
+    """The identity link can take a scale or a probability out of its range, where the row has no density."""
+    if dpar.link == "identity" and dpar.lower == 0 and dpar.typical != "least":
+        return m.where(eta < 0, np.nan, m.where(eta > dpar.upper, np.nan, eta))
+    return LINKS[dpar.link].inverse(m, eta)
 
 
 def _nonlinear(m: Maths, spec: ModelSpec, etas: dict[str, Tensor], data: RowData) -> Tensor:
@@ -151,6 +158,8 @@ def truncation(spec: ModelSpec, data: RowData) -> tuple[Array | float, Array | f
     """The response is above the first and at most the second."""
     terms = spec.design.formula.response_terms
     lower, upper = (data.observed(key) if key in terms else end for key, end in (("lb", -np.inf), ("ub", np.inf)))
+    if spec.family.has_atoms:  # lb = 0 keeps the zeros
+        lower = np.where(lower == 0, -np.inf, lower)
     return (np.ceil(lower) - 1, np.floor(upper)) if spec.family.is_discrete else (lower, upper)
 
 

@@ -13,6 +13,8 @@ from berm.model.derived import Values, residual_factor
 from berm.model.likelihood import RowData, log_mass, truncation
 from berm.model.spec import ModelSpec
 
+_MOST_COUNTS = 100_000
+
 
 def is_truncated(spec: ModelSpec) -> bool:
     return bool({"lb", "ub"} & set(spec.design.formula.response_terms))
@@ -34,10 +36,17 @@ def _at(p: Parameters, where: Array) -> Parameters:
     return Parameters(NUMPY, p.link, **{key: np.broadcast_to(value, where.shape)[where] for key, value in p.items()})
 
 
+def _range(family: Family, lower: Array, upper: Array) -> tuple[Array, Array, Array]:
+    """The ends of the family's range within the bounds, and a value of its support for `log_mass`."""
+    negative, large = family.in_support(np.array([-1.0, 2.0]))
+    inside = np.full(lower.shape, 0.0 if family.is_discrete else 0.5)
+    return np.maximum(lower, -np.inf if negative else 0), np.minimum(upper, np.inf if large else 1), inside
+
+
 def _draw_truncated(
     family: Family, p: Parameters, lower: Array | float, upper: Array | float, rng: np.random.Generator
 ) -> Array:
-    """By rejection, and where that takes too long by bisecting the distribution function."""
+    """By rejection, and where that takes too long by inverting the distribution function."""
     lower, upper = (np.broadcast_to(bound, p.eta.shape) for bound in (lower, upper))
     y = np.asarray(family.draw(rng, p), float)
     for _ in range(30):
@@ -45,17 +54,22 @@ def _draw_truncated(
             return y
         y[outside] = family.draw(rng, _at(p, outside))
     outside = (y <= lower) | (y > upper)
-    p, lower, upper, inside = _at(p, outside), lower[outside], upper[outside], y[outside]
-    wanted = log_mass(NUMPY, family, lower, upper, inside, p) + np.log(rng.random(len(lower)))
-    low, high = np.arcsinh(np.maximum(lower, -1e100)), np.arcsinh(np.minimum(upper, 1e100))
-    for _ in range(64):
-        middle = np.sinh((low + high) / 2)
-        point = np.floor(middle) if family.is_discrete else middle
-        reached = family.in_support(point) & (log_mass(NUMPY, family, lower, point, inside, p) >= wanted)
-        reached |= ~family.in_support(point) & (point > inside)
-        low, high = np.where(reached, low, (low + high) / 2), np.where(reached, (low + high) / 2, high)
-    y[outside] = np.round(np.sinh(high)) if family.is_discrete else np.sinh(high)
+    y[outside] = _quantile(family, _at(p, outside), lower[outside], upper[outside], rng.random(outside.sum()))
     return y
+
+
+def _quantile(family: Family, p: Parameters, lower: Array, upper: Array, share: Array) -> Array:
+    """By bisection on the arcsinh scale, which reaches any magnitude in few steps."""
+    *ends, inside = _range(family, lower, upper)
+    low, high = np.arcsinh(np.clip(ends, -1e100, 1e100))
+    wanted = log_mass(NUMPY, family, lower, upper, inside, p) + np.log(share)
+    for _ in range(64):
+        middle = (low + high) / 2
+        point = np.floor(np.sinh(middle)) if family.is_discrete else np.sinh(middle)
+        reached = log_mass(NUMPY, family, lower, point, inside, p) >= wanted
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    found = np.round(np.sinh(high)) if family.is_discrete else np.sinh(low)
+    return np.where(np.isfinite(wanted), found, np.nan)
 
 
 def expected_value(spec: ModelSpec, p: Parameters, data: RowData) -> Array:
@@ -63,46 +77,49 @@ def expected_value(spec: ModelSpec, p: Parameters, data: RowData) -> Array:
     family = spec.family
     if not is_truncated(spec):
         return family.mean(p) if family.has_categories else np.broadcast_to(family.mean(p), p.eta.shape)
-    keys, shape = list(p), p.eta.shape
-    lower, upper = (np.broadcast_to(bound, shape) for bound in truncation(spec, data))
-    least, most = (
-        (0, 1 if not family.in_support(np.array(2.0)) else np.inf)
-        if not family.in_support(np.array(-1.0))
-        else (-np.inf, np.inf)
-    )
-    if family.is_discrete:
-        return _truncated_count_mean(family, p, lower, upper)
-    middle = np.clip(family.mean(p), np.maximum(lower, least), np.minimum(upper, most))
-    typical = np.clip(middle, least + 1e-9, most - 1e-9)
-    total = log_mass(NUMPY, family, lower, upper, typical, p)
+    lower, upper = (np.broadcast_to(bound, p.eta.shape) for bound in truncation(spec, data))
+    return (_truncated_count_mean if family.is_discrete else _truncated_mean)(family, p, lower, upper)
 
-    def side(start: Array, end: Array, sign: float, bound: Array) -> Array:
-        """The area under the chance of lying beyond a point, on one side of the middle."""
 
-        def beyond(x: Array, bound: Array, typical: Array, total: Array, *values: Array) -> Array:
-            x, bound, typical = np.broadcast_arrays(x, bound, typical)
-            given = Parameters(NUMPY, p.link, **dict(zip(keys, values, strict=True)))
-            ends = (x, bound) if sign > 0 else (bound, x)
-            return np.nan_to_num(np.exp(log_mass(NUMPY, family, *ends, typical, given) - total)) * family.in_support(x)
+def _truncated_mean(family: Family, p: Parameters, lower: Array, upper: Array) -> Array:
+    """A central point, plus the area under P(Y > x) above it, minus that under P(Y <= x) below it."""
+    least, most, inside = _range(family, lower, upper)
+    keys, total = list(p), log_mass(NUMPY, family, lower, upper, inside, p)
+    centre = np.clip(family.mean(p), least, most)
+    unit = np.broadcast_to(np.abs(family.mean(p)) if family.log_scale or "sigma" not in p else p.sigma, centre.shape)
 
-        arguments = (bound, typical, total, *(p[key] for key in keys))
-        return sign * integrate.tanhsinh(beyond, start, end, args=arguments, rtol=1e-6, atol=1e-300).integral
+    def area(sign: int, bound: Array, end: Array) -> Array:
+        def beyond(step: Array, *arguments: Array) -> Array:
+            x, bound, inside, total = np.broadcast_arrays(arguments[0] + arguments[1] * step, *arguments[2:5])
+            given = Parameters(NUMPY, p.link, **dict(zip(keys, arguments[5:], strict=True)))
+            start, stop = (x, bound)[::sign]
+            chance = np.exp(log_mass(NUMPY, family, start, stop, inside, given) - total)
+            return np.nan_to_num(chance) * family.in_support(x)
 
-    return middle + side(middle, np.minimum(upper, most), 1, upper) + side(np.maximum(lower, least), middle, -1, lower)
+        arguments = (centre, sign * unit, bound, inside, total, *(p[key] for key in keys))
+        return (
+            unit
+            * integrate.tanhsinh(beyond, 0, np.abs(end - centre) / unit, args=arguments, rtol=1e-7, atol=1e-12).integral
+        )
+
+    return np.where(np.isfinite(total), centre + area(1, upper, most) - area(-1, lower, least), np.nan)
 
 
 def _truncated_count_mean(family: Family, p: Parameters, lower: Array, upper: Array) -> Array:
-    """Sums over the counts that are kept, or else over those that are cut off below."""
-    bounded = np.isfinite(upper)
-    last = np.where(bounded, upper, lower).max()
-    if last > 100_000:
-        raise BermError("The mean of a count that is truncated above 100,000 is not computed. Use posterior_predict.")
-    total = np.where(bounded, 0, family.mean(p))
-    for count in np.arange(1.0, max(last, 0) + 1):
-        sign = np.where(bounded, (lower < count) & (count <= upper), -1.0 * (count <= lower))
-        possible = np.minimum(count, p.get("trials", np.inf))
-        total = total + sign * count * (possible == count) * np.exp(family.log_density(NUMPY, possible, p))
-    return total / np.exp(log_mass(NUMPY, family, lower, upper, np.zeros(lower.shape), p))
+    """The whole mean less the part that is cut off below, or, if that would lose digits, a sum of what is kept."""
+    least, _, inside = _range(family, lower, upper)
+    total = log_mass(NUMPY, family, lower, upper, inside, p)
+    sums_kept = np.isfinite(upper) | (total < -10)
+    first = np.where(sums_kept, np.maximum(lower + 1, 0), 0)
+    last = np.minimum(np.where(sums_kept, upper, least), p.get("trials", np.inf))
+    mass, moment = np.zeros((2, *lower.shape))
+    for step in range(_MOST_COUNTS):
+        count = first + step
+        if not (active := (count <= last) & np.isfinite(total) & ~(sums_kept & (mass > 1 - 1e-10))).any():
+            return np.where(sums_kept, moment / mass, family.mean(p) * np.exp(-total) - moment)
+        chance = np.where(active, np.exp(family.log_density(NUMPY, np.where(active, count, 0), p) - total), 0)
+        mass, moment = mass + chance, moment + count * chance
+    raise BermError(f"The mean would be a sum over more than {_MOST_COUNTS:,} counts. Use posterior_predict.")
 
 
 def probability_below(spec: ModelSpec, y: Array, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:

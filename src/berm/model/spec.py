@@ -18,7 +18,7 @@ from berm.families import brmsfamily
 from berm.families.base import Family
 from berm.formula.model import Formula, bf
 from berm.model.defaults import default_priors, has_rescor, response_values, scalar_dpars, simplex_names
-from berm.priors.distributions import Distribution
+from berm.priors.distributions import LEAST_RESPONSE, Distribution
 from berm.priors.lkj import pairs, partial_shape
 from berm.priors.prior import Prior, Priors, as_priors
 from berm.priors.table import PriorTable
@@ -157,12 +157,17 @@ class ModelSpec:
                 owner, name = grouping.effect_of(i)
                 rows[sd_name(grouping, i)] = self._row(owner, "sd", name, grouping.name)
         for dpar, response in ((dpar, response) for dpar in scalar_dpars(design) for response in design.responses):
-            row = self.priors.in_use(Prior("", dpar.name, resp=response.name))[0]
-            least = repr(float(response_values(design, response).min()))
-            rows[suffixed(dpar.name, response.name)] = replace(row, text=row.text.replace("min_Y", least))
-        if stray := [row for row in rows.values() if "min_Y" in row.text]:
-            raise PriorError(f"In {stray[0]}: min_Y is for the family's own parameters, such as ndt.")
-        return rows
+            rows[suffixed(dpar.name, response.name)] = self.priors.in_use(Prior("", dpar.name, resp=response.name))[0]
+        return {name: self._with_minimum(row) if "min_Y" in row.text else row for name, row in rows.items()}
+
+    def _with_minimum(self, row: Prior) -> Prior:
+        """The prior with the smallest value of its response in place of min_Y."""
+        response = next(response for response in self.design.responses if response.name == row.resp)
+        if set(LEAST_RESPONSE.findall(row.text)) - {"min_Y", suffixed("min_Y", row.resp)}:
+            raise PriorError(f"In {row}: the smallest response is called {suffixed('min_Y', row.resp)}.")
+        return replace(
+            row, text=LEAST_RESPONSE.sub(repr(float(response_values(self.design, response).min())), row.text)
+        )
 
     @cached_property
     def distributions(self) -> dict[str, Distribution]:

@@ -80,9 +80,9 @@ def _level(spec: ModelSpec, predictor: Predictor, response: Response, values: di
         )
     if dpar := next((dpar for dpar in family.dpars if dpar.name == predictor.dpar), None):
         typical = _typical(spec, dpar, y)
-        return float(LINKS[dpar.link].forward(np.array(typical))), (
-            abs(typical) or 1.0
-        ) if dpar.link == "identity" else 1.0
+        if dpar.link == "identity":
+            return typical, abs(typical) or 1.0
+        return float(LINKS[dpar.link].forward(np.array(typical or 1.0))), 1.0
     if family.response == "categorical":
         return float(
             np.log((np.sum(y == category_dpars(response).index(predictor.dpar) + 2) + 0.5) / (np.sum(y == 1) + 0.5))

@@ -1,6 +1,7 @@
 """Prior distributions, with Stan's names and parameter order."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,6 +38,7 @@ KINDS = {
     "lkj": Kind(("eta",)),
     "constant": Kind(("value",)),
 }
+LEAST_RESPONSE = re.compile(r"\bmin_Y\w*")  # followed by the response's name, if there are several
 _ALIASES = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}
 _MISSING = "horseshoe R2D2 lasso weibull skew_normal chi_square von_mises gumbel pareto frechet multi_normal"
 
@@ -164,7 +166,7 @@ FLAT = Distribution("flat")
 def read_distribution(text: str) -> Distribution:
     if isinstance(text, str) and text.strip() in ("", "(flat)", "flat"):
         return FLAT
-    call = parse(text.replace("min_Y", "1e300") if isinstance(text, str) else text)  # a model puts in its own value
+    call = parse(LEAST_RESPONSE.sub("1e99", text) if isinstance(text, str) else text)  # a model puts in its own value
     if not isinstance(call, Call):
         raise PriorError(f"A prior is a distribution such as 'normal(0, 1)', not '{text}'.")
     if call.function == "std_normal" and not call.arguments:

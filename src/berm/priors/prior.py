@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from berm.arrays import Array
 from berm.errors import PriorError
-from berm.priors.distributions import Distribution, read_distribution
+from berm.priors.distributions import LEAST_RESPONSE, Distribution, read_distribution
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,8 @@ def _from_table(table: pd.DataFrame) -> tuple[Prior, ...]:
     priors = []
     for row in table.astype(object).fillna("").to_dict("records"):
         try:
-            lb, ub = (None if row.get(key, "") in ("", "min_Y") else float(row[key]) for key in ("lb", "ub"))
+            texts = (LEAST_RESPONSE.sub("", str(row.get(key, ""))) for key in ("lb", "ub"))
+            lb, ub = (float(text) if text else None for text in texts)
         except ValueError as error:
             raise PriorError(f"A bound in the table of priors is not a number: {error}") from None
         if row["prior"] or (lb, ub) != (None, None):

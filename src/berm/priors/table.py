@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 
 from berm.errors import PriorError, listed, suggest, warn
+from berm.priors.distributions import LEAST_RESPONSE
 from berm.priors.prior import Prior
 
 
@@ -92,7 +93,7 @@ def _frame(rows: list[tuple[Prior, str]]) -> pd.DataFrame:
                 row.text,
                 *row.target,
                 bound(row.lb),
-                "min_Y" if row.class_ == "ndt" and "min_Y" in row.text else bound(row.ub),
+                least[0] if row.class_ == "ndt" and (least := LEAST_RESPONSE.search(row.text)) else bound(row.ub),
                 source,
             )
             for row, source in rows

@@ -1,4 +1,5 @@
 from berm.families.base import Family, Parameters
+from berm.families.catalogue import binomial
 from berm.families.links import PROBABILITY
 from berm.families.maths import Maths, Tensor
 
@@ -6,13 +7,13 @@ from berm.families.maths import Maths, Tensor
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     if p.link.is_symmetric:
         return p.link.log(m, (2 * y - 1) * p.eta)
-    return m.where(y == 1, p.log_mu, p.log_complement)
+    return binomial.log_sequence(m, y, 1 - y, p)
 
 
 FAMILY = Family(
     name="bernoulli",
     links=PROBABILITY,
-    support="0 or 1, or a factor with two levels,",
+    support="0 or 1, or a factor with two levels",
     in_support=lambda y: (y == 0) | (y == 1),
     log_density=log_density,
     draw=lambda rng, p: rng.random(p.eta.shape) < p.mu,

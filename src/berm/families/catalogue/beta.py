@@ -6,7 +6,8 @@ from berm.families.maths import NUMPY, Maths, Tensor
 
 
 def shapes(m: Maths, p: Parameters) -> tuple[Tensor, Tensor]:
-    return p.mu * p.phi, m.exp(p.log_complement) * p.phi
+    # By way of the logs, so that a mu outside (0, 1) has no density.
+    return m.exp(p.log_mu) * p.phi, m.exp(p.log_complement) * p.phi
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

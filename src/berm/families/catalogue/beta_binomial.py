@@ -12,7 +12,7 @@ def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
 FAMILY = Family(
     name="beta_binomial",
     links=PROBABILITY,
-    support="whole number from 0",
+    support="a whole number from 0",
     in_support=is_count,
     log_density=log_density,
     draw=lambda rng, p: rng.binomial(p.trials.astype(int), beta.FAMILY.draw(rng, p)),

@@ -3,7 +3,7 @@ import math
 import numpy as np
 
 from berm.families.base import SIGMA, Family, Parameters
-from berm.families.links import REAL
+from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
 from berm.families.maths import Maths, Tensor
 
 
@@ -17,7 +17,7 @@ def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
 
 FAMILY = Family(
     name="gaussian",
-    links=(*REAL, "logit"),
+    links=(*REAL, *DISTRIBUTION_FUNCTIONS),
     support="finite",
     in_support=np.isfinite,
     log_density=log_density,

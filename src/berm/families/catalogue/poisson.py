@@ -14,7 +14,7 @@ def draw_counts(rng: np.random.Generator, mean: Array) -> Array:
 FAMILY = Family(
     name="poisson",
     links=POSITIVE,
-    support="whole number from 0",
+    support="a whole number from 0",
     in_support=is_count,
     log_density=lambda m, y, p: y * p.log_mu - p.mu - m.gammaln(y + 1),
     log_tail=lambda m, y, p, upper: m.log((m.gammainc if upper else m.gammaincc)(y + 1, p.mu)),

@@ -4,8 +4,12 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.families.base import SIGMA, Dpar, Family, Parameters
-from berm.families.links import REAL
+from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
 from berm.families.maths import NUMPY, Maths, Tensor
+
+_ALPHA = Dpar(
+    "alpha", "normal(0, 4)", "normal(0, 4)", ("identity", "log", "softplus", "squareplus"), -math.inf, typical=0
+)
 
 
 def _direct(m: Maths, p: Parameters) -> tuple[Tensor, Tensor, Tensor]:
@@ -35,12 +39,12 @@ def draw(rng: np.random.Generator, p: Parameters) -> Array:
 
 FAMILY = Family(
     name="skew_normal",
-    links=REAL,
+    links=(*REAL, *DISTRIBUTION_FUNCTIONS),
     support="finite",
     in_support=np.isfinite,
     log_density=log_density,
     log_tail=log_tail,
     draw=draw,
-    dpars=(SIGMA, Dpar("alpha", "normal(0, 4)", "normal(0, 4)", ("identity", "log"), lower=-math.inf, typical=0)),
+    dpars=(SIGMA, _ALPHA),
     takes_se=True,
 )

@@ -1,7 +1,7 @@
 import numpy as np
 
 from berm.families.base import SIGMA, Dpar, Family, Parameters
-from berm.families.links import REAL
+from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
 from berm.families.maths import Maths, Tensor, log_beta
 
 
@@ -18,7 +18,7 @@ def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:
 
 FAMILY = Family(
     name="student",
-    links=(*REAL, "logit"),
+    links=(*REAL, *DISTRIBUTION_FUNCTIONS),
     support="finite",
     in_support=np.isfinite,
     log_density=log_density,

@@ -1,0 +1,118 @@
+"""Directions in which the likelihood of a discrete response never falls (Albert and Anderson, 1984)."""
+
+from collections.abc import Collection
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+from berm.arrays import Array
+from berm.design.responses import LEFT, OBSERVED, RIGHT, Response
+from berm.families.links import DISTRIBUTION_FUNCTIONS
+from berm.model.defaults import response_values
+from berm.model.likelihood import RowData, linear_columns, truncation
+from berm.model.spec import ModelSpec, threshold_names
+
+
+def separating(spec: ModelSpec, response: Response, movable: Collection[str], flat: Collection[str]) -> list[str]:
+    """The `flat` parameters that can go to infinity at no cost in likelihood, when only the `movable` ones change."""
+    family = spec.family
+    is_probability = family.response != "count" or family.needs == "trials"
+    unbounded_links = DISTRIBUTION_FUNCTIONS if is_probability else ("log", "softplus", "squareplus")
+    if not family.is_discrete or family.link not in unbounded_links or spec.design.formula.nl:
+        return []
+    names, rising, level = _conditions(spec, response, skip_empty=len(movable) > len(flat))
+    chosen = [i for i, name in enumerate(names) if name in movable]
+    names = [names[i] for i in chosen]
+    if not (candidates := [name for name in names if name in flat]):
+        return []
+    priors, unit = [spec.distributions[name] for name in names], np.eye(len(names))
+    bounds = [unit[np.isfinite([p.lower for p in priors])], -unit[np.isfinite([p.upper for p in priors])]]
+    direction = _direction(np.vstack([rising[:, chosen], *bounds]), level[:, chosen])
+    if direction is None:
+        return []
+    return [name for name, moves in zip(names, direction, strict=True) if moves and name in flat] or candidates
+
+
+def _conditions(spec: ModelSpec, response: Response, skip_empty: bool) -> tuple[list[str], Array, Array]:
+    """Parameters, the combinations of them that raise some row's likelihood, and those that must stay as they are."""
+    design, family = spec.design, spec.family
+    own = [
+        one for one in design.predictors if one.resp == response.name and one.dpar not in (d.name for d in family.dpars)
+    ]
+    columns = [i for one in own for i in linear_columns(one)]
+    names, y = [spec.coefficients[i] for i in columns], response_values(design, response)
+    counted = (design.observed.get("weights", np.ones(len(y))) > 0) & (design.observed.get("trials", 1) > 0)
+    x = design.x[:, columns] - design.centres[columns]
+    if not family.has_categories:
+        at_top, at_bottom = _at_ends(spec, y)
+        rising = np.vstack([x[counted & at_top & ~at_bottom], -x[counted & at_bottom & ~at_top]])
+        return names, rising, x[counted & ~at_top & ~at_bottom]
+    x, y, count = x[counted], y[counted].astype(int) - 1, len(response.categories)
+    if family.response == "categorical":
+        owner = np.array([k for k, one in enumerate(own, 1) for _ in linear_columns(one)])
+        chosen = x * (owner == y[:, None])
+        return names, np.vstack([(chosen - x * (owner == k))[y != k] for k in range(count)]), x[:0]
+    thresholds = threshold_names(response)
+    if skip_empty:  # the threshold of an empty first or last category is free whatever the predictors do
+        thresholds, y = thresholds[y.min() : y.max()], y - y.min()
+    cuts, above, below = np.eye(len(thresholds)), y > 0, y < len(thresholds)
+    order = np.diff(cuts, axis=0)
+    rising = np.block(
+        [[x[above], -cuts[y[above] - 1]], [-x[below], cuts[y[below]]], [np.zeros((len(order), len(names))), order]]
+    )
+    return names + thresholds, rising, rising[:0]
+
+
+def _at_ends(spec: ModelSpec, y: Array) -> tuple[Array, Array]:
+    """The rows that agree with the largest count that they could have, and with the smallest."""
+    observed = spec.design.observed
+    lower, upper = truncation(spec, RowData.fitted(spec.design))
+    most = np.minimum(upper, observed.get("trials", 1 if spec.family.response == "binary" else np.inf))
+    kind = observed.get("cens", OBSERVED)
+    return (y >= most) | (kind == RIGHT), ((y <= np.maximum(lower + 1, 0)) & (kind == OBSERVED)) | (kind == LEFT)
+
+
+def _direction(rising: Array, level: Array) -> Array | None:
+    """Which entries are not zero in a sparse d with `level @ d = 0` and `rising @ d >= 0`, not all zero."""
+    sizes = np.sqrt(np.einsum("ij,ij->j", rising, rising) + np.einsum("ij,ij->j", level, level))
+    rising, level = (
+        part * np.sqrt(len(rising) + len(level)) / np.where(sizes > 0, sizes, 1) for part in (rising, level)
+    )
+    free = np.eye(len(sizes))
+    if len(level):
+        level = np.linalg.qr(level, mode="r")
+        free = linalg.null_space(level, rcond=1e-10)
+    if not (free.size and len(rising)) or _overlap(rising @ free):
+        return None
+    # The shortest such d, as its positive and negative parts.
+    rising = np.unique(rising, axis=0)
+    equal = np.vstack([linalg.null_space(free.T).T, rising.mean(axis=0)])
+    found = optimize.linprog(
+        np.ones(2 * len(sizes)),
+        np.hstack([-rising, rising]),
+        np.zeros(len(rising)),
+        np.hstack([equal, -equal]),
+        np.eye(len(equal))[-1],
+    )
+    if not found.success:
+        return None
+    lengths = np.abs(found.x[: len(sizes)] - found.x[len(sizes) :])
+    return lengths > 1e-6 * lengths.max()
+
+
+def _overlap(rising: Array) -> bool:
+    """Whether positive weights were found under which the rows sum to zero. That rules out any such direction.
+
+    Each Newton step of a logistic regression offers the weights `miss * (1 - (1 - miss) * change)`.
+    """
+    margin = np.zeros(len(rising))
+    for _ in range(12):
+        miss = special.expit(-margin)
+        curvature = rising.T @ (rising * (miss * (1 - miss))[:, None])
+        if not np.linalg.cond(curvature) < 1e10:
+            return False
+        change = rising @ np.linalg.solve(curvature, miss @ rising)
+        if ((1 - miss) * change).max() < 0.9:
+            return True
+        margin += change
+    return False
