@@ -9,7 +9,7 @@ VIGNETTES = sorted((Path(__file__).parents[1] / "vignettes").glob("*.py"))
 
 
 def test_the_vignettes_are_found():
-    assert {"erp", "meta_analysis"} <= {path.stem for path in VIGNETTES}
+    assert {"erp", "meta_analysis", "accuracy", "reaction_times", "ratings"} <= {path.stem for path in VIGNETTES}
 
 
 @pytest.mark.parametrize("path", VIGNETTES, ids=lambda path: path.stem)

@@ -107,6 +107,7 @@ def test_the_prior_alone_can_be_sampled_checked_and_asked(name):
 @pytest.mark.parametrize("name", ["cumulative", "categorical", "linked", "mvbind", "mo", "by"])
 def test_plots_and_reports_draw_each_kind_of_parameter(name):
     fit = made(name)
+    assert len(fit.plot(list(fit.scalars)[-2:]).axes) == 4
     assert len(berm.mcmc_plot(fit, "areas").axes[0].get_yticks()) == len(fit.scalars)
     assert len(berm.plot_ranef(fit).axes) == berm.ranef(fit, summary=False)["g"].shape[1] // 6
     assert conditional_effects(fit, "x", resolution=3, **MODELS[name].resp).plot().axes[0].lines
@@ -121,6 +122,12 @@ def test_bars_count_labelled_categories_in_each_group():
         assert [bar.get_height() for bar in axes.patches] == list(part.rating.value_counts(sort=False))
     with pytest.raises(UnsupportedError, match="unordered"):
         pp_check(made("categorical"), "stat")
+
+
+def test_bars_of_counts_have_no_place_below_zero():
+    (axes,) = pp_check(made("poisson"), "bars").axes
+    heights = {round(bar.get_center()[0]): bar.get_height() for bar in axes.patches}
+    assert min(heights) == 0 and {k: n for k, n in heights.items() if n} == DATA["count"].value_counts().to_dict()
 
 
 def test_several_responses_need_resp_where_one_is_shown():

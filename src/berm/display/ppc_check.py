@@ -23,7 +23,7 @@ class Check:
 
     @cached_property
     def y(self) -> Array:
-        """The data, completed as in Gelman et al. (2005): dropping censored rows would cut off their tail alone."""
+        """The data, with censored rows imputed: dropping them would cut a tail off the data but not off the model."""
         if self.fit.spec.prior_only or not self.prediction.censored.any():
             return self.prediction.y
         return self.prediction.first_draw("imputed")

@@ -53,21 +53,21 @@ def two_stats(check: Check, stats: Any) -> Figure:
 
 def bars(check: Check, group: str | None) -> Figure:
     """How often each category or whole number occurs. A continuous model's predictions count for the nearest one."""
-    values, names, optional = _places(check)
+    possible, names, optional = _places(check)
     groups = _rows_by_level(check.prediction, group, least=1)
     if len(groups) > _MOST_PANELS:
         raise BermError(f"'{group}' has {len(groups)} levels, and a figure holds {_MOST_PANELS} panels.")
 
     def tally(response: Array) -> list[Array]:
-        places = np.clip(np.rint(response) - values[0], 0, len(values) - 1)
+        places = np.clip(np.rint(response) - possible[0], 0, len(possible) - 1)
         parts = (places[rows] for rows in groups.values())
-        return [np.bincount(part[~np.isnan(part)].astype(int), minlength=len(values)) for part in parts]
+        return [np.bincount(part[~np.isnan(part)].astype(int), minlength=len(possible)) for part in parts]
 
     counts = np.array([tally(response) for part in check.replications() for response in part])
     ends = np.quantile(counts, [0.05, 0.5, 0.95], axis=0)
     shown = ~optional | ends[2].any(axis=0)
-    values, names = values[shown], names[shown]
-    width, height = (5.6, 3.1) if len(groups) == 1 else (3.4, 2.8)
+    values, names = possible[shown], names[shown]
+    width, height = (5.6, 3.1) if len(groups) == 1 else (3.8, 2.8)
     figure, panels = style.panels(len(groups), 3, width, height)
     most = max(2, int((width - 1) / (max(map(style.text_width, names)) + 0.15)))
     labelled = bool(check.prediction.one_response("pp_check").categories)
