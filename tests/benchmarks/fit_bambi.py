@@ -21,6 +21,15 @@ formula, family = job["formula"], job["family"]
 if family == "lognormal":
     response = formula.split()[0]
     data[response], family = np.log(data[response]), "gaussian"
+family = {"student": "t", "negbinomial": "negativebinomial"}.get(family, family)
+family = {"zero_inflated_negbinomial": "zero_inflated_negativebinomial"}.get(family, family)
+formula = formula.replace("y | trials(n)", "p(y, n)")
+link = "log" if family == "gamma" else None
+if family in ("cumulative", "sratio", "acat", "categorical"):
+    data["y"] = pd.Categorical(data["y"].astype(int).astype(str), ordered=family != "categorical")
+if "se(" not in formula and family not in bambi.defaults.families.BUILTIN_FAMILIES:
+    print(json.dumps({"fit": 1, "ess": 0}))
+    sys.exit()
 
 sampling, sample = [], nutpie.sample
 
@@ -50,7 +59,7 @@ if "se(" in formula:
         pm.Normal("y", effects, data["seTE"].to_numpy(), observed=data["TE"].to_numpy())
         trace = pm.sample(nuts_sampler="nutpie", **settings)
 else:
-    trace = bambi.Model(formula, data, family=family).fit(inference_method="nutpie", **settings)
+    trace = bambi.Model(formula, data, family=family, link=link).fit(inference_method="nutpie", **settings)
 seconds = time.perf_counter() - start
 names = [
     n for n in trace.posterior.data_vars if not n.endswith(("_offset", "__")) and ("|" not in n or n.endswith("_sigma"))

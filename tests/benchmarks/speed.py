@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from cases import CASES
+from cases import CASES, FAMILY_CASES
 
 HERE = Path(__file__).parent
 
@@ -44,6 +44,8 @@ def measure(name, tools, options, folder):
         for seed in [1] if tool == "brms" else range(options.repeats + 1):
             job = {key: getattr(case, key) for key in ("formula", "family", "sdif", "priors")}
             runs.append(run(command, json.dumps(job | {"data": str(data), "seed": seed})))
+            if not runs[0]["ess"]:  # the tool lacks this family
+                break
         runs = runs[1:] or runs
         if runs[0]["ess"]:
             results[tool] = {key: statistics.median(one[key] for one in runs) for key in runs[0]}
@@ -52,7 +54,8 @@ def measure(name, tools, options, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default all")
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default those not of a family")
+    parser.add_argument("--families", action="store_true", help="one model of each family")
     parser.add_argument("--data", type=Path, help="a folder of real tables to use in place of simulated ones")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--no-brms", action="store_true")
@@ -65,7 +68,7 @@ def main():
         + "|---" * 7
         + "|"
     )
-    for name in options.cases or CASES:
+    for name in options.cases or [name for name in CASES if (name in FAMILY_CASES) == options.families]:
         with tempfile.TemporaryDirectory() as folder:
             results = measure(name, tools, options, Path(folder))
         cells = [

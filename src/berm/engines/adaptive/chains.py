@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from berm.arrays import Array, chunks
 from berm.engines.adaptive.importance import Sample, adapt, propose
@@ -32,7 +33,7 @@ def run_chains(
     proposal, efficiency = adapt(target, rng)
     # Where evaluations cost next to nothing, more of them make the kept draws all but independent.
     effective_per_draw = 1.8 if target.cost < 1e-5 else 0.6
-    for _ in range(3):
+    for _ in range(2):
         steps = 1 if efficiency > 0.97 else math.ceil(effective_per_draw / efficiency)
         count = 4000 * steps
         if steps > _MOST_STEPS or count * target.cost > patience or count * target.noise_dims > 2 * MOST_CELLS:
@@ -44,16 +45,22 @@ def run_chains(
             samples.append(propose(target, proposal, part.stop - part.start, rng))
             progress(part.stop / (sampling.chains * length))
         sample = Sample.joined(samples)
-        longest_stay = 1 / sample.weights.mean() / steps  # in draws, at the heaviest point
-        if sample.is_trustworthy and sample.efficiency * steps > 0.3 and longest_stay < 60:
+        if sample.is_trustworthy:
             states = _walk(sample.log_weights.reshape(sampling.chains, length), rng)
             moved = (states == np.arange(len(sample)).reshape(states.shape)).reshape(sampling.chains, -1, steps)
             kept = states[:, steps - 1 :: steps][:, -sampling.draws :].ravel()
-            if np.isfinite(sample.log_weights[kept]).all():
+            if np.isfinite(sample.log_weights[kept]).all() and _moves_freely(sample.x, states[:, steps - 1 :: steps]):
                 return Chains(sample.x[kept], sample.noise[kept], moved[:, -sampling.draws :].mean(axis=2))
         proposal = proposal.split(sample.x, sample.weights)
         efficiency = efficiency / 2
     raise PoorProposalError("its proposal does not fit this posterior well enough")
+
+
+def _moves_freely(x: Array, states: Array) -> bool:
+    """Whether a sixth of the draws are effective in every coordinate, going by how long each point is held."""
+    points, stays = np.unique(states, return_counts=True)
+    scores = special.ndtri((x[points].argsort(axis=0).argsort(axis=0) + 0.5) / len(points))
+    return bool((stays**2 @ np.column_stack([scores**2, np.ones(len(points))])).max() < 6 * states.size)
 
 
 def _walk(log_weights: Array, rng: np.random.Generator) -> Array:

@@ -26,7 +26,8 @@ def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
             modes.append(mode)
     best = max(modes, key=lambda mode: mode.log_mass)
     jitter = 1e-6 * np.sqrt(np.diag(best.covariance)) * rng.standard_normal((6, len(best.x)))
-    if np.median(np.abs(np.diff(target.smooth(best.x + jitter)))) > 0.01:
+    up, down = target.smooth(best.x + np.vstack([jitter, -jitter])).reshape(2, -1)
+    if np.median(np.abs(np.diff(up + down))) > 0.02:
         raise PoorProposalError("rounding error swamps the density, because the model's scales differ too much")
     return [mode for mode in modes if mode.log_mass > best.log_mass - _NEGLIGIBLE]
 

@@ -28,7 +28,8 @@ class Piece(NamedTuple):
     part: slice
     log_density: Array
     coefficients: Array  # (coefficients, batch)
-    effects: dict[int, Array]  # by factor, (coefs, levels, batch); the widest's is (coefs, levels, copies, batch)
+    effects: dict[int, Array]  # by factor, (coefs, levels, batch)
+    covariances: Sequence[Covariance]
 
 
 class Density:
@@ -183,12 +184,12 @@ class Density:
         combined, log_density = self.coefficients.substitute(tails, x[:, split:], noise, point.values)
         return log_density + self._total(point, sigma, log_det, combined)
 
-    def pieces(self, x: Array, noise: Array, normal: Normal | None, copies: int = 1) -> Iterator[Piece]:
+    def pieces(self, x: Array, noise: Array, normal: Normal | None, widest_mean: bool = False) -> Iterator[Piece]:
         """`noise` drives all coefficients that are not given, and `normal`, if there is one, the group effects."""
         coefficients, split = self.coefficients, len(self.variances.free)
         point = self.variances.decode(x[:, :split])
         sigma, covariances = self._relative(point)
-        cells = max([self.elimination.cells, *(copies * factor.width for factor in self.elimination.factors)])
+        cells = max([self.elimination.cells, *(factor.width for factor in self.elimination.factors)])
         for part in chunks(len(x), cells, 4 * _CACHE_CELLS):
             factorised, tail = self._factorise(sigma, covariances, part)
             some = point.part(part)
@@ -197,9 +198,9 @@ class Density:
             effects = {}
             if normal:
                 white = np.vstack([coefficients.triangle @ combined, -np.ones(len(tail))]) / sigma[part]
-                drawn = self.elimination.draw_effects(factorised, white, normal, copies)
+                drawn = self.elimination.draw_effects(factorised, white, normal, widest_mean)
                 effects = {index: values * sigma[part] for index, values in drawn.items()}
-            yield Piece(part, log_density, coefficients.values(combined), effects)
+            yield Piece(part, log_density, coefficients.values(combined), effects, some.covariances)
 
     def named(self, x: Array, coefficients: Array) -> dict[Parameter, Array]:
         """All parameters at these points, given the coefficients, (coefficients, batch)."""
@@ -221,7 +222,7 @@ class Density:
             for piece in self.pieces(x, noise, rng.standard_normal if effects else None):
                 values[:, piece.part] = piece.coefficients
                 for i, out in enumerate(effects):
-                    out[piece.part] = piece.effects[i].reshape(out[piece.part].shape[::-1]).T
+                    out[piece.part] = piece.effects[i].T
         return self.named(x, values)
 
 

@@ -129,11 +129,13 @@ class Elimination:
             row[positions] = more
         return flat, log_det
 
-    def draw_effects(self, factorised: Factorisation, values: Array, normal: Normal, copies: int) -> dict[int, Array]:
+    def draw_effects(
+        self, factorised: Factorisation, values: Array, normal: Normal, widest_mean: bool
+    ) -> dict[int, Array]:
         """Each factor's effects over the residual sd, (coefs, levels, batch), by back-substitution.
 
         `values`, (columns, batch), holds the coefficients and -1 for the response, also over the residual sd.
-        The widest factor's are drawn `copies` times given all else, on a third axis.
+        With `widest_mean` the widest factor gets its conditional mean, not a draw.
         """
         arrangement, batch = self.arrangement, values.shape[1]
         width = arrangement.size - self.columns
@@ -152,16 +154,15 @@ class Elimination:
             start += factor.width
         if arrangement.widest is not None:
             effects[arrangement.widest] = self._draw_widest(
-                factorised.covariances[arrangement.widest], values, normal, copies
+                factorised.covariances[arrangement.widest], values, np.zeros if widest_mean else normal
             )
         return effects
 
-    def _draw_widest(self, covariance: Covariance, values: Array, normal: Normal, copies: int) -> Array:
+    def _draw_widest(self, covariance: Covariance, values: Array, normal: Normal) -> Array:
         roots, patterns = self.products.roots, self.products.patterns
         residuals = -(self.products.between @ values).reshape(roots.shape[1], len(patterns), -1)
         pull = np.einsum("jka,kjb->ajb", roots[patterns], residuals)
         u = linalg.small_cholesky(np.einsum("gka,gkb->abg", roots, roots)[..., None] + covariance.precision[:, :, None])
-        noise = normal((*pull.shape[:2], copies, pull.shape[2]))
         if len(roots) > 1:
             u = u[:, :, patterns]
-        return linalg.small_solve(u[..., None, :], linalg.small_solve_transposed(u, pull)[:, :, None] + noise)
+        return linalg.small_solve(u, linalg.small_solve_transposed(u, pull) + normal(pull.shape))

@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
-from scipy import special
 
 from berm.arrays import Array, chunks
 from berm.engines.adaptive.modes import find_modes
@@ -18,7 +17,7 @@ from berm.engines.adaptive.target import PoorProposalError
 from berm.engines.collapsed.density import Density, absorb_points
 from berm.engines.collapsed.elimination import Normal
 from berm.engines.collapsed.pilot import Pilot
-from berm.engines.collapsed.products import Factor
+from berm.engines.guided.levels import Levels
 from berm.engines.guided.quadratic import Quadratic, expand
 from berm.engines.guided.rows import RowLikelihood
 from berm.errors import UnsupportedError
@@ -48,7 +47,7 @@ class Guided:
         self.rows: RowLikelihood = near.rows if near else RowLikelihood(spec)
         start = starting_values(spec)
         self.values: dict[Parameter, float] = dict(near.values) if near else dict(start.values.items())
-        self.units, self.eta_units, self.copies = start.units, start.eta_units, 1
+        self.units, self.eta_units = start.units, start.eta_units
         with np.errstate(all="ignore"):
             self._settle(near.quadratic if near else None)
         self.noise_dims = len(self.density.coefficients.names) + effects
@@ -60,7 +59,7 @@ class Guided:
 
     def _use(self, quadratic: Quadratic) -> None:
         model, priors = quadratic.as_linear_model(self.rows), absorb_points(self.spec, self.constraints)[0]
-        spreads = [(priors[name].spread or 1.0) if priors[name].is_proper else np.inf for name in model.names]
+        spreads = [priors[name].spread if priors[name].name == "normal" else np.inf for name in model.names]
         estimates, units = (np.array([table[name] for name in model.names]) for table in (self.values, self.units))
         sds = [
             np.array([self.values[sd_name(g, k)] or 1.0 for k in range(len(g.coefs))])
@@ -70,13 +69,18 @@ class Guided:
         self.quadratic, self.completing = quadratic, quadratic.completing()
         self.density = Density(self.spec, self.constraints, model=replace(model, pilot=pilot))
         self.starts, self.scale_axes = self.density.starts, self.density.scale_axes
-        self.widest = self.density.elimination.arrangement.widest
-        if self.widest is not None:
-            codes = self.rows.design.codes[self.widest]
-            self.by_level = Factor(codes, np.ones((len(codes), 1)), self.shapes[self.widest][1]).matrix().T.tocsr()
-        predictors, direct = len(self.rows.x), len(self.rows.direct)
-        self.row_cost = 1e-9 * self.rows.count * (8 * predictors + 10 * (1 + min(direct, 4)))
-        self.cost = self.density.cost + self.row_cost
+        self._use_levels(1)
+
+    def _use_levels(self, copies: int) -> None:
+        rows, widest = self.rows, self.density.elimination.arrangement.widest
+        # The stand-in is far off once sigma and the like move, or a predictor that it is not linear in.
+        refits = bool(rows.direct) or len(rows.x) > 1 or self.spec.design.formula.nl
+        self.levels, evaluations = None, 1
+        if widest is not None and (refits or copies > 1) and not self.density.levels:
+            self.levels = Levels(rows, widest, self.density.elimination.products, 1e-3 * self.eta_units, refits, copies)
+            evaluations = copies + refits * (1 + math.comb(len(rows.x) + 2, 2))
+        self.row_cost = 1e-9 * rows.count * (4 * len(rows.x) + 6 * (1 + min(len(rows.direct), 4)))
+        self.cost = self.density.cost + evaluations * self.row_cost
 
     def _settle(self, quadratic: Quadratic | None) -> None:
         """Variational EM: find the mode under the stand-in, then refit that over the effects' distribution there."""
@@ -84,21 +88,26 @@ class Guided:
         values = np.array([self.values[name] for name in rows.names])[:, None]
         if quadratic is None:
             quadratic = self._expanded(rows.linear(values, [np.zeros((*shape, 1)) for shape in self.shapes]), values)
+            # Small sds keep the first steps of the group effects short.
+            self.values |= {name: self.values[name] / 10 for name in self.spec.sds}
         best: tuple[float, Quadratic, dict[Parameter, float]] | None = None
         last, share = -math.inf, 1.0
         for _ in range(25):
             self._use(quadratic)
+            if best:  # only the first search looks for other modes
+                self.scale_axes = []
             mode = max(find_modes(self, rng), key=lambda mode: mode.log_mass).x if self.starts.size else self.starts[0]
             height = float(self.smooth(mode[None])[0])
             # The same antithetic noise in every round, so that the rounds converge.
             noise = [partial(_paired_noise, sign=sign, count=12) for sign in (1, -1)]
-            drawn = [part for normal in noise for part in self._draws(np.tile(mode, (12, 1)), normal)]
+            drawn = [part for normal in noise for part in self._draws(np.tile(mode, (12, 1)), normal, None)]
             values = np.hstack([part[1] for part in drawn])
-            named = self.density.named(mode[None], values[:, :1])
-            self.values = {name: float(value[0]) for name, value in named.items()}
-            if best is None or height > best[0]:
+            self.values = {
+                name: float(value[0]) for name, value in self.density.named(mode[None], values[:, :1]).items()
+            }
+            if best is None or height > best[0] - 0.3:  # of two that are as good, the later is made for the mode
                 best = height, quadratic, self.values
-            if abs(height - last) < 0.05 or not self.shapes:
+            if abs(height - last) < 0.2 or not self.shapes:
                 break
             last, share = height, share / (2 if height < last else 1)
             effects = [np.concatenate([part[2][g] for part in drawn], axis=-1) for g in range(len(self.shapes))]
@@ -108,6 +117,7 @@ class Guided:
             raise PoorProposalError("no parameter values with a positive density were found")
         self.values = best[2]
         self._use(best[1])
+        self.scale_axes = []
 
     def _expanded(self, etas: Sequence[Array], values: Array) -> Quadratic:
         rows = self.rows
@@ -121,77 +131,66 @@ class Guided:
         return expand(rows, etas, direct, np.array(steps), levels)
 
     def _choose_copies(self) -> None:
-        """Averaging each level of the widest factor over several draws divides their part of the noise."""
         rng = np.random.default_rng(0)
 
         def noise() -> float:
             logs = self.estimate(np.tile(self.starts[0], (200, 1)), rng)[0]
-            return float(np.var(np.maximum(logs, logs.max() - 30)))
+            middle, high = np.quantile(np.maximum(logs, logs.max() - 30), [0.5, 0.93])
+            return float((high - middle) / 1.48) ** 2  # the low side of the weights is long, but does no harm
 
         variance = noise() if self.shapes else 0.0
-        if variance > 0.7 and self.widest is not None:
-            self.copies = min(_MOST_COPIES, math.ceil(variance / 0.5))
-            self.cost += (self.copies - 1) * self.row_cost
+        # The least cost for an effective draw, counting the noise thrice as it grows away from the mode.
+        options = np.arange(1, _MOST_COPIES + 1)
+        costs = (max(self.cost, 2e-5) + (options - 1) * self.row_cost) * np.exp(np.minimum(3 * variance / options, 50))
+        if (copies := int(options[costs.argmin()])) > 1:
+            self._use_levels(copies)
             variance = noise()
         if not variance < 5:
             raise PoorProposalError("the group effects are too far from normal")
         self.noise_efficiency = math.exp(-variance)
 
-    def _draws(self, x: Array, normal: Normal) -> Iterator[tuple[Array, Array, list[Array]]]:
-        """The stand-in's log density, coefficients and effects, in small batches with the copies side by side."""
-        density, copies = self.density, self.copies
+    def _draws(
+        self, x: Array, normal: Normal, rng: np.random.Generator | None
+    ) -> Iterator[tuple[Array, Array, list[Array]]]:
+        """The log estimate, the coefficients and the effects, in small batches."""
+        density, levels, rows = self.density, self.levels, self.rows
         noise = normal((density.coefficients.first_given, len(x))).T
-        for piece in density.pieces(x, noise, normal, copies):
-            for part in chunks(len(piece.log_density), copies * self.rows.count, _CELLS):
-                values = np.tile(piece.coefficients[:, part], copies)
-                effects = [
-                    piece.effects[g][..., part].reshape(*shape, -1)
-                    if g == self.widest
-                    else np.tile(piece.effects[g][..., part], copies)
-                    for g, shape in enumerate(self.shapes)
-                ]
+        for piece in density.pieces(x, noise, normal, widest_mean=bool(levels)):
+            for part in chunks(len(piece.log_density), rows.count * (levels.copies if levels and rng else 1), _CELLS):
+                values, effects = (
+                    piece.coefficients[:, part],
+                    [piece.effects[g][..., part] for g in range(len(self.shapes))],
+                )
                 for name, value in zip(density.coefficients.names, values, strict=True):
                     if isinstance(name, Effect):
                         effects[name.grouping][name.coef, name.level] = value
-                yield piece.log_density[part], values, effects
-
-    def _weighed(self, log_density: Array, values: Array, effects: Sequence[Array]) -> tuple[Array, Array]:
-        """The density with the square uncompleted, and each row's true log likelihood over its stand-in."""
-        etas, direct = self.rows.linear(values, effects), values[self.rows.direct]
-        (a, b, c), move = self.completing, direct[:, : len(log_density)] - self.quadratic.direct[:, None]
-        added = b @ move - np.sum(move * (a @ move), axis=0) / 2 - c
-        return log_density - added, self.rows(etas, direct) - self.quadratic(etas, direct)
+                etas, direct = rows.linear(values, effects), values[rows.direct]
+                if levels:
+                    g = levels.grouping
+                    precision = piece.covariances[g].precision[..., part]
+                    effects[g], true = levels.draw(etas, direct, effects[g], precision, normal, rng)
+                else:
+                    true = rows(etas, direct).sum(axis=0)
+                (a, b, c), move = self.completing, direct - self.quadratic.direct[:, None]
+                stand_in = self.quadratic(etas, direct) + b @ move - np.sum(move * (a @ move), axis=0) / 2 - c
+                log_density = piece.log_density[part] + true - stand_in
+                # Absurdly far out, the stand-in is so large that dividing it out leaves only rounding error.
+                usable = (log_density < np.inf) & (np.abs(stand_in) < 1e11)
+                yield np.where(usable, log_density, -np.inf), values, effects
 
     def smooth(self, x: Array) -> Array:
         """The mean log estimate over a fixed antithetic pair, which is near the variational lower bound."""
-        copies, self.copies, total = self.copies, 1, np.zeros(len(x))
-        signs = (1, -1) if self.shapes else (1,)
+        noises = [partial(_paired_noise, sign=sign, count=1) for sign in ((1, -1) if self.shapes else (1,))]
         with np.errstate(all="ignore"):
-            for sign in signs:
-                parts = [self._weighed(*part) for part in self._draws(x, partial(_paired_noise, sign=sign, count=1))]
-                total += np.concatenate([base + ratios.sum(axis=0) for base, ratios in parts]) / len(signs)
-        self.copies = copies
-        return np.where(total < np.inf, total, -np.inf)
+            return np.mean([np.concatenate([part[0] for part in self._draws(x, one, None)]) for one in noises], axis=0)
 
     def estimate(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         logs, states = [], []
         with np.errstate(all="ignore"):
-            for part in self._draws(x, rng.standard_normal):
-                (base, ratios), values, effects = self._weighed(*part), part[1], part[2]
-                batch = len(base)
-                if self.copies > 1 and self.widest is not None:
-                    # Given all else the levels are independent, so each keeps one copy, in proportion to its weight.
-                    levels = (self.by_level @ ratios).reshape(-1, self.copies, batch)
-                    levels[np.isnan(levels)] = -np.inf
-                    chosen = np.argmax(levels + rng.gumbel(size=levels.shape), axis=1)
-                    ratios = special.logsumexp(levels, axis=1) - math.log(self.copies)
-                    effects[self.widest] = np.take_along_axis(
-                        effects[self.widest], (chosen * batch + np.arange(batch))[None], 2
-                    )
-                logs.append(base + ratios.sum(axis=0))
-                states.append(np.vstack([values[:, :batch], *(e[..., :batch].reshape(-1, batch) for e in effects)]).T)
-        log_density = np.concatenate(logs)
-        return np.where(log_density < np.inf, log_density, -np.inf), np.vstack(states)
+            for log_density, values, effects in self._draws(x, rng.standard_normal, rng):
+                logs.append(log_density)
+                states.append(np.vstack([values, *(effect.reshape(-1, len(log_density)) for effect in effects)]).T)
+        return np.concatenate(logs), np.vstack(states)
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()

@@ -25,17 +25,13 @@ class Quadratic:
     coupling: Array  # (predictors, direct, rows)
 
     def __call__(self, etas: Sequence[Array], direct: Array) -> Array:
-        """(rows, batch)."""
+        """Summed over the rows, (batch,)."""
         moves = [eta - centre[:, None] for eta, centre in zip(etas, self.etas, strict=True)]
-        total = np.zeros(())
+        total = np.zeros(etas[0].shape[1])
         for k, move in enumerate(moves):
-            pull = self.slope[k][:, None] - 0.5 * self.curvature[k, k][:, None] * move
-            for other in range(k):
-                pull -= self.curvature[k, other][:, None] * moves[other]
-            if len(direct):
-                pull -= self.coupling[k].T @ (direct - self.direct[:, None])
-            pull *= move
-            total = total + pull if k else pull
+            total += self.slope[k] @ move - np.sum((self.coupling[k] @ move) * (direct - self.direct[:, None]), axis=0)
+            for other in range(k + 1):
+                total -= self.curvature[k, other] @ (move * moves[other]) / (2 if other == k else 1)
         return total
 
     def blended(self, old: "Quadratic", share: float) -> "Quadratic":
@@ -77,29 +73,38 @@ class Quadratic:
         return products[1:, 1:], products[0, 1:], products[0, 0] / 2
 
 
+def differences(
+    rows: RowLikelihood, etas: Sequence[Array], direct: Array, steps: Array
+) -> tuple[Array, list[Array], list[list[Array]]]:
+    """Each row's log likelihood, its slope in each predictor, and minus that's derivative in all that has a step."""
+    size, count = len(etas), len(steps)
+
+    def height(*moves: tuple[int, int]) -> Array:
+        moved, shifted = list(etas), direct.copy()
+        for axis, sign in moves:
+            if axis < size:
+                moved[axis] = etas[axis] + sign * steps[axis]
+            else:
+                shifted[axis - size] += sign * steps[axis]
+        return rows(moved, shifted)
+
+    centre, up = height(), [height((axis, 1)) for axis in range(count)]
+    slope, second = [], list[list[Array]]()
+    for k in range(size):
+        down = height((k, -1))
+        slope.append((up[k] - down) / (2 * steps[k]))
+        second.append([*(second[other][k] for other in range(k)), (2 * centre - up[k] - down) / steps[k] ** 2])
+        for other in range(k + 1, count):
+            second[k].append((up[k] + up[other] - centre - height((k, 1), (other, 1))) / (steps[k] * steps[other]))
+    return centre, slope, second
+
+
 def expand(rows: RowLikelihood, etas: Sequence[Array], direct: Array, steps: Array, levels: Array) -> Quadratic:
     """Slopes and curvatures by finite differences, averaged over draws of the predictors, each (rows, draws).
 
     `steps` has one for each predictor and direct parameter; `levels` groups the rows.
     """
-    size, count = len(etas), len(etas) + len(direct)
-
-    def height(*moves: tuple[int, int]) -> Array:
-        shift = np.zeros(count)
-        for axis, sign in moves:
-            shift[axis] = sign * steps[axis]
-        moved = [eta + step for eta, step in zip(etas, shift, strict=False)]
-        return rows(moved, (direct + shift[size:])[:, None]).mean(axis=1)
-
-    centre, up = height(), [height((axis, 1)) for axis in range(count)]
-    slope, second = np.empty((size, rows.count)), np.empty((size, count, rows.count))
-    for k in range(size):
-        down = height((k, -1))
-        slope[k], second[k, k] = (up[k] - down) / (2 * steps[k]), (2 * centre - up[k] - down) / steps[k] ** 2
-        for other in range(k + 1, count):
-            second[k, other] = (up[k] + up[other] - centre - height((k, 1), (other, 1))) / (steps[k] * steps[other])
-            if other < size:
-                second[other, k] = second[k, other]
+    slope, second = (np.mean(values, axis=-1) for values in differences(rows, etas, direct[:, None], steps)[1:])
     slope[~np.isfinite(slope)] = second[~np.isfinite(second)] = 0
     curvature, coupling = _made_positive(second, slope, levels)
     return Quadratic(np.array([eta.mean(axis=1) for eta in etas]), direct, slope, curvature, coupling)
