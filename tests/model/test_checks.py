@@ -63,6 +63,19 @@ def test_sampling_from_a_flat_prior_gives_the_line_to_add():
         brm("y ~ x", DATA, sample_prior="only")
 
 
+@pytest.mark.parametrize(
+    ("family", "stated", "cause"),
+    [
+        ("negbinomial", prior("constant(0)", "shape"), "fixed at 0"),
+        ("shifted_lognormal", prior("normal(0, 1)", "ndt", lb=1, ub=2), "below the smallest response"),
+        ("cumulative", prior("constant(1)", "Intercept"), "must increase"),
+    ],
+)
+def test_priors_under_which_the_data_are_impossible_are_refused(family, stated, cause):
+    with pytest.raises(PriorError, match=cause):
+        brm("y ~ 1", {"y": [1, 2, 3]}, family, prior=stated)
+
+
 def test_non_linear_parameters_need_proper_priors():
     formula, stated = bf("y ~ k * exp(r * x)", "k + r ~ 1", nl=True), prior("normal(0, 1)", nlpar="k")
     with pytest.raises(PriorError, match=r'b_r_Intercept are flat.*nlpar="r"'):

@@ -132,7 +132,9 @@ def _sides(formula: Formula, family: Family, response: Response) -> Iterator[tup
 
 def monotonic_steps(call: Call, evaluator: Evaluator, rows: Array) -> Array:
     """How many steps above its lowest level each row's `mo(x)` is. The levels are kept in the evaluator's state."""
-    node = call.bind(["x"])["x"]
+    if "id" in (arguments := call.bind(["x", "id"])):
+        raise UnsupportedError(f"mo(id =) is not supported (in '{call}').")
+    node = arguments["x"]
     value = finite(node, evaluator.value(node), rows)
     if str(call) not in evaluator.state:
         if isinstance(value, pd.Categorical) and value.ordered:

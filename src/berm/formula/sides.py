@@ -111,7 +111,7 @@ def _group_terms(bar: Binary) -> list[GroupTerm]:
     for variable in (variable for term in side.terms for variable in term):
         if is_bar(variable):
             raise FormulaError(f"A group term cannot hold another: ({bar}).")
-        if is_call(variable, "mo") or is_call(variable, "offset"):
+        if any(is_call(part, "mo") or is_call(part, "offset") for part in walk(variable)):
             raise UnsupportedError(f"{variable} is not supported inside a group term: ({bar}).")
     effects = _with_explicit_intercept(side)
     if not (effects.intercept or effects.terms):

@@ -1,12 +1,15 @@
 """Refusing, before any sampling, a model that has no proper posterior."""
 
+from itertools import combinations, product
+
 import numpy as np
 
 from berm.arrays import Array
 from berm.errors import DataError, PriorError, listed, warn
+from berm.model.defaults import response_values, scalar_dpars
 from berm.model.likelihood import linear_columns
 from berm.model.separation import separating
-from berm.model.spec import ModelSpec
+from berm.model.spec import ModelSpec, suffixed
 
 
 def check_identified(spec: ModelSpec) -> None:
@@ -33,10 +36,9 @@ def check_identified(spec: ModelSpec) -> None:
                 "Drop a term, or give them a proper prior."
             )
     _check_separation(spec, flat)
+    _check_dpar_priors(spec)
     if design.se is not None or (sigma := spec.distributions.get("sigma")) is None:
         return
-    if sigma.upper == 0:
-        raise PriorError("sigma cannot be fixed at 0 in a model without se().")
     if spec.is_gaussian and sigma.lower == 0 and len(y := spec.family.to_normal(design.y)) > x.shape[1]:
         y = y - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
         if np.abs(y - x @ np.linalg.lstsq(x, y)[0]).max() <= 1e-13 * np.abs(y).max():
@@ -44,6 +46,25 @@ def check_identified(spec: ModelSpec) -> None:
                 f"'{design.formula.response}' is constant or an exact function of the predictors, "
                 "so there is no residual variation to model."
             )
+
+
+def _check_dpar_priors(spec: ModelSpec) -> None:
+    """Priors must leave room for values under which the data are possible."""
+    for dpar, response in product(scalar_dpars(spec.design), spec.design.responses):
+        prior = spec.distributions[name := suffixed(dpar.name, response.name)]
+        if dpar.typical == "least":
+            if prior.lower >= (least := response_values(spec.design, response).min()):
+                raise PriorError(f"{name} must be below the smallest response, {least:g}, but its prior is not.")
+        elif (
+            prior.upper == dpar.lower == 0
+            and dpar.upper == np.inf
+            and not (dpar.name == "sigma" and spec.design.formula.se)
+        ):
+            raise PriorError(f"{name} cannot be fixed at 0{' in a model without se()' * (dpar.name == 'sigma')}.")
+    for names in spec.ordered:
+        for first, second in combinations(names, 2):
+            if spec.distributions[first].lower >= spec.distributions[second].upper:
+                raise PriorError(f"The thresholds must increase, but the priors keep {second} from exceeding {first}.")
 
 
 def _check_separation(spec: ModelSpec, flat: list[str]) -> None:

@@ -82,7 +82,10 @@ def _direction(rising: Array, level: Array) -> Array | None:
     if len(level):
         level = np.linalg.qr(level, mode="r")
         free = linalg.null_space(level, rcond=1e-10)
-    if not (free.size and len(rising)) or _overlap(rising @ free):
+    if not (free.size and len(rising)):
+        return None
+    stride = len(rising) // (50 * free.shape[1])  # if some rows overlap, so do all
+    if (stride > 2 and _overlap(rising[::stride] @ free)) or _overlap(rising @ free):
         return None
     # The shortest such d, as its positive and negative parts.
     rising = np.unique(rising, axis=0)
