@@ -6,8 +6,11 @@ import pytensor
 import pytensor.tensor as pt
 from scipy import special, stats
 
-from berm import prior
+from berm import log_lik, prior
+from berm.model.posterior import Draws, Posterior, Sampling
 from berm.model.spec import cor_name, make_spec, sd_name
+
+INTERPRETED = pytensor.compile.Mode("py", None)
 
 
 def without_compiler():
@@ -47,7 +50,7 @@ def evaluator(model, outputs):
     with without_compiler():
         shapes = [value.shape for value in map(model.initial_point().get, (v.name for v in model.value_vars))]
         flat = pt.concatenate([output.ravel() for output in model.replace_rvs_by_values(outputs)])
-        function = pytensor.function(model.value_vars, [model.logp(), flat], on_unused_input="ignore")
+        function = pytensor.function(model.value_vars, [model.logp(), flat], mode=INTERPRETED, on_unused_input="ignore")
     ends = np.cumsum([int(np.prod(shape)) for shape in shapes])
 
     def evaluate(point):
@@ -65,22 +68,45 @@ def lkj_logpdf(matrix, eta):
 
 
 def joint_logpdf(spec, values, effects):
-    design = spec.design
     total = sum(d.logpdf(values[name]) for name, d in spec.distributions.items() if not d.is_constant)
-    x = design.x - (np.r_[0, design.x.mean(axis=0)[1:]] if design.formula.centred else 0)
-    mu = x @ np.array([values[name] for name in spec.coefficients])
-    for grouping, z, codes, u in zip(design.groupings, design.z, design.codes, effects, strict=True):
-        mu += (z * u[codes]).sum(axis=1)
+    total += np.nan_to_num(spec.log_ordering_constant)
+    for grouping, u in zip(spec.design.groupings, effects, strict=True):
+        among = np.eye(len(u)) if grouping.cov is None else grouping.cov
         for block in grouping.blocks:
             cor = np.array(
                 [[1 if i == j else values[cor_name(grouping, *sorted((i, j)))] for i in block] for j in block]
             )
             sd = np.array([values[sd_name(grouping, k)] for k in block])
-            total += stats.multivariate_normal(cov=cor * np.outer(sd, sd)).logpdf(u[:, block]).sum()
+            total += stats.matrix_normal(rowcov=among, colcov=cor * np.outer(sd, sd)).logpdf(u[:, block])
             total += lkj_logpdf(cor, spec.lkj(grouping)) if len(block) > 1 else 0
+    if spec.is_gaussian:
+        return total + normal_log_likelihood(spec, values, effects)
+    return total + log_lik(fit_at(spec, values, effects)).sum()
+
+
+def normal_log_likelihood(spec, values, effects):
+    design = spec.design
+    x = design.x - (np.r_[0, design.x.mean(axis=0)[1:]] if design.predictors[0].centred else 0)
+    mu = x @ np.array([values[name] for name in spec.coefficients])
+    mu += sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
+    mu += sum((z * u[codes]).sum(axis=1) for z, codes, u in zip(design.z, design.codes, effects, strict=True))
     sigma = np.hypot(values.get("sigma", 0), 0 if design.se is None else design.se)
     response = stats.norm(mu, sigma) if spec.family.name == "gaussian" else stats.lognorm(sigma, scale=np.exp(mu))
-    return total + response.logpdf(design.y).sum()
+    return response.logpdf(design.y).sum()
+
+
+def fit_at(spec, values, effects):
+    """A fit whose one draw is given."""
+    draws = Draws({name: np.full((1, 1), value) for name, value in values.items()}, [u[None, None] for u in effects])
+    return Posterior(spec, Sampling(1, 1, 0, 1, 1, 1, {}, False), "pymc", "no", draws)
+
+
+def unpacked(spec, names, flat):
+    """Parameters by name, and each grouping's effects, from their values laid end to end."""
+    ends = np.cumsum([len(names), *(len(g.keys) * len(g.coefs) for g in spec.design.groupings)])
+    scalars, *parts, _ = np.split(flat, ends)
+    effects = [part.reshape(len(g.coefs), -1).T for part, g in zip(parts, spec.design.groupings, strict=True)]
+    return dict(zip(names, scalars, strict=True)), effects
 
 
 def density_errors(spec, graph):
@@ -93,10 +119,7 @@ def density_errors(spec, graph):
         logp, flat = evaluate(point)
         jacobian = np.array([evaluate(point + step)[1] - evaluate(point - step)[1] for step in 1e-5 * np.eye(size)])
         log_volume = np.linalg.slogdet(np.delete(jacobian, constant, axis=1) / 2e-5)[1]
-        ends = np.cumsum([len(names), *(len(g.keys) * len(g.coefs) for g in spec.design.groupings)])
-        scalars, *parts, _ = np.split(flat, ends)
-        effects = [part.reshape(len(g.coefs), -1).T for part, g in zip(parts, spec.design.groupings, strict=True)]
-        errors.append(logp - log_volume - joint_logpdf(spec, dict(zip(names, scalars, strict=True)), effects))
+        errors.append(logp - log_volume - joint_logpdf(spec, *unpacked(spec, names, flat)))
     return np.array(errors)
 
 

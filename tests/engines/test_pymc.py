@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 
 import numpy as np
-import nutpie
 import pymc as pm
 import pytest
 from graph_checks import (
@@ -53,7 +52,7 @@ PRIORS = [
 
 
 def test_the_cases_cover_every_distribution():
-    assert {text.split("(")[0] for text, *_ in PRIORS} == set(KINDS) - {"lkj", "constant"}
+    assert {text.split("(")[0] for text, *_ in PRIORS} == set(KINDS) - {"lkj", "constant", "dirichlet"}
 
 
 @pytest.mark.parametrize(("text", "lb", "ub", "uncut"), PRIORS, ids=[case[0] for case in PRIORS])
@@ -126,6 +125,12 @@ def test_a_meta_analysis_in_millionths_matches_quadrature_in_silence(capfd, recw
     assert_meta_analysis_matches_quadrature(draws, 1e-6)
 
 
+def test_other_data_of_one_structure_reuse_the_code_but_not_the_numbers(monkeypatch):
+    sample(make_spec(META, studies(), priors=meta_priors(1.1)), replace(SAMPLING, chains=1, iter=1001))
+    monkeypatch.setattr("berm.engines.pymc.compiling._compile", lambda _: pytest.fail("compiled again"))
+    assert_meta_analysis_matches_quadrature(sample(make_spec(META, studies(7), priors=meta_priors(7)), SAMPLING), 7)
+
+
 def test_prior_draws_follow_the_prior_and_ignore_the_data():
     priors = [prior("normal(3, 2)", "Intercept"), prior("lkj(2)", "cor"), prior("constant(1)", "sigma")]
     priors += [prior("constant(2)", "sd"), prior("constant(0)", "sd", "w", "g")]
@@ -144,28 +149,30 @@ def test_a_model_of_constants_needs_no_sampler():
     assert sample(spec, replace(SAMPLING, iter=1003)).parameters["Intercept"].tolist() == [[0.1] * 3] * 4
 
 
-@pytest.fixture(scope="module")
-def compiled():
-    with pm.Model() as model:
-        pm.Normal("x", shape=3)
-    with without_compiler():
-        return nutpie.compile_pymc_model(model)
+def normal(point):
+    return -point @ point / 2, -point
 
 
-def test_a_seed_fixes_the_draws_whatever_the_cores_and_thinning(compiled):
+def test_a_density_that_is_zero_everywhere_is_an_error():
+    with pytest.raises(BermError, match="no starting values"):
+        run_nuts(lambda point: (-np.inf, point), 3, SAMPLING)
+
+
+def test_a_seed_fixes_the_draws_whatever_the_cores_and_thinning(monkeypatch):
+    monkeypatch.setattr("berm.engines.pymc.nuts._WORTH_A_THREAD", 0)
     short = replace(SAMPLING, iter=200, warmup=100, seed=2**70)
-    draws, _ = run_nuts(compiled, "x", short)
+    draws, _ = run_nuts(normal, 3, short)
     assert draws.shape == (4, 100, 3)
     assert not np.array_equal(draws[0], draws[1])
-    assert not np.array_equal(draws, run_nuts(compiled, "x", replace(short, seed=0))[0])
-    thinned, statistics = run_nuts(compiled, "x", replace(short, cores=3, thin=3))
+    assert not np.array_equal(draws, run_nuts(normal, 3, replace(short, seed=0))[0])
+    thinned, statistics = run_nuts(normal, 3, replace(short, cores=3, thin=3))
     assert np.array_equal(thinned, draws[:, ::3])
     assert statistics["diverging"].shape == (4, 34)
 
 
-def test_control_reaches_the_sampler(compiled):
-    _, usual = run_nuts(compiled, "x", SAMPLING)
-    _, careful = run_nuts(compiled, "x", replace(SAMPLING, control={"adapt_delta": 0.99, "max_treedepth": 1}))
+def test_control_reaches_the_sampler():
+    _, usual = run_nuts(normal, 3, SAMPLING)
+    _, careful = run_nuts(normal, 3, replace(SAMPLING, control={"adapt_delta": 0.99, "max_treedepth": 1}))
     assert careful["acceptance_rate"].mean() > 0.97 > usual["acceptance_rate"].mean()
     assert careful["tree_depth"].max() == 1
     assert careful["reached_max_treedepth"].any()
@@ -173,8 +180,8 @@ def test_control_reaches_the_sampler(compiled):
 
 
 @pytest.mark.parametrize("warmup", [1, 5])
-def test_a_short_warmup_runs(compiled, warmup):
-    assert run_nuts(compiled, "x", replace(SAMPLING, iter=10, warmup=warmup))[0].shape == (4, 10 - warmup, 3)
+def test_a_short_warmup_runs(warmup):
+    assert run_nuts(normal, 3, replace(SAMPLING, iter=10, warmup=warmup))[0].shape == (4, 10 - warmup, 3)
 
 
 def test_no_warmup_is_refused():

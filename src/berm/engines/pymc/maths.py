@@ -7,24 +7,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
+from pytensor.tensor.elemwise import Elemwise
 
+from berm.engines.pymc.special import LogNdtr, LowerBeta, LowerGamma, UpperGamma
 from berm.families.maths import NUMPY, Tensor
-
-_FAR = 30.0  # standard deviations, not far short of where erfc underflows
-
-
-def _log_ndtr(x: Tensor) -> Tensor:
-    """Each branch gets an argument at which it is finite, since the unused one's gradient is still multiplied by 0."""
-    distance = pt.switch(x > 0, x, -x)
-    near, far = pt.minimum(distance, _FAR), pt.maximum(distance, _FAR)
-    tail, r = pt.erfc(near * math.sqrt(0.5)) / 2, 1 / far**2
-    asymptotic = pt.log((1 + r * (-1 + r * (3 + r * (-15 + 105 * r)))) / far) - (far**2 + math.log(2 * math.pi)) / 2
-    return pt.switch(x > 0, pt.log1p(-tail), pt.switch(x < -_FAR, asymptotic, pt.log(tail)))
-
 
 _SYMBOLIC = {
     "expit": pt.sigmoid,
-    "log_ndtr": _log_ndtr,
+    "log_ndtr": Elemwise(LogNdtr()),
+    "gammainc": Elemwise(LowerGamma()),
+    "gammaincc": Elemwise(UpperGamma()),
+    "betainc": Elemwise(LowerBeta()),
     "ndtr": lambda x: pt.erfc(-x * math.sqrt(0.5)) / 2,
 }
 

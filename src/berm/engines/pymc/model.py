@@ -53,7 +53,8 @@ def _log_likelihood_of_cells(spec: ModelSpec, graph: Graph, beta: Tensor) -> Ten
     means = y[first] + np.bincount(cells, y - y[first][cells]) / counts
     (fitted,) = _linear(spec, subset(design, first), graph, beta)
     squares = double(((y - means[cells]) ** 2).sum()) + (double(counts) * (means - fitted) ** 2).sum()
-    return double(-len(y)) * pt.log(sigma) - squares / (2 * sigma**2)
+    constant = len(y) * np.log(2 * np.pi) / 2 + spec.family.log_scale * spec.family.to_normal(design.y).sum()
+    return -double(len(y)) * pt.log(sigma) - squares / (2 * sigma**2) - double(constant)
 
 
 def model_to_export(spec: ModelSpec) -> pm.Model:

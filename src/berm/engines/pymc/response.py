@@ -43,23 +43,25 @@ def observe(spec: ModelSpec, linear: Sequence[Tensor], values: Values) -> None:
     count = len(linear)
 
     def logp(value: Tensor, *inputs: Tensor) -> Tensor:
-        given = {name: scalar.ravel()[0] for name, scalar in zip(names, inputs[count:], strict=True)}
+        given = {name: scalar.ravel()[0] for name, scalar in zip(names, inputs[count:], strict=False)}
         return row_log_likelihood(spec, replace(design, y=_known(value, design.y.shape)), inputs[:count], given)
 
     def random(*inputs: Array, rng: np.random.Generator, size: object) -> Array:
         data = RowData.fitted(design, (-1, 1))
-        given = {name: np.ravel(scalar)[:1] for name, scalar in zip(names, inputs[count:], strict=True)}
+        given = {name: np.ravel(scalar)[:1] for name, scalar in zip(names, inputs[count:], strict=False)}
         parameters = distribution_parameters(NUMPY, spec, [eta.reshape(-1, 1) for eta in inputs[:count]], given, data)
         return np.hstack(draw_responses(spec, parameters, given, data, rng)).reshape(design.y.shape)
 
     inputs = [*linear, *(values[name] for name in names)]
+    signature = ",".join(["()"] * len(inputs))
     pm.CustomDist(
         "y",
         *inputs,
+        *[double(np.zeros(len(design.responses)))] * several,  # from which PyMC learns the number of responses
         logp=logp,
         random=random,
         support_point=lambda *_: double(design.y),
-        signature=",".join(["()"] * len(inputs)) + ("->(r)" if several else "->()"),
+        signature=signature + (",(r)->(r)" if several else "->()"),
         class_name=spec.family.name,
         observed=design.y,
         dims=("row", "response") if several else "row",

@@ -1,0 +1,81 @@
+"""NUTS on the PyMC model, run by NumPyro on whichever device JAX chooses."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.engines.pymc.quiet import quiet
+from berm.errors import UnsupportedError
+from berm.model.posterior import Draws, Sampling
+from berm.model.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from berm.engines.pymc.flat import FlatModel
+
+_STATS = {
+    "diverging": "diverging",
+    "n_steps": "num_steps",
+    "step_size": "adapt_state.step_size",
+    "acceptance_rate": "accept_prob",
+    "energy": "energy",
+}
+
+
+def sample(spec: ModelSpec, sampling: Sampling) -> Draws:
+    if not (find_spec("jax") and find_spec("numpyro")):
+        raise UnsupportedError('backend="numpyro" needs JAX and NumPyro: pip install "berm[numpyro]".')
+    with quiet():
+        from berm.engines.pymc.draws import draw
+        from berm.engines.pymc.model import model_to_sample
+
+        return draw(model_to_sample(spec), spec, sampling, lambda flat, _: _run(spec, flat, sampling))
+
+
+def _potential(spec: ModelSpec, flat: "FlatModel") -> Callable[[Any], Any]:
+    """Minus the log density, in JAX. Importing PyMC's module makes JAX treat the CPU as several devices."""
+    import jax
+    from pymc.sampling.jax import get_jaxified_graph
+
+    jax.config.update("jax_enable_x64", True)
+    try:
+        logp = get_jaxified_graph([flat.point], [flat.logp])
+        jax.eval_shape(jax.grad(lambda point: logp(point)[0]), np.zeros(flat.size))
+    except (NotImplementedError, ValueError) as error:
+        raise UnsupportedError(
+            f'JAX lacks a function or a gradient that this {spec.family.name} model needs ({error}). Use backend="pymc".'
+        ) from error
+    return lambda point: -logp(point)[0]
+
+
+def _run(spec: ModelSpec, flat: "FlatModel", sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
+    potential = _potential(spec, flat)
+    import jax
+    from numpyro.infer import MCMC, NUTS
+
+    from berm.engines.pymc.nuts import starting_point
+
+    rng, evaluate = np.random.default_rng(sampling.seed), jax.jit(jax.value_and_grad(potential))
+    starts = np.array([starting_point(evaluate, flat.size, rng) for _ in range(sampling.chains)])
+    depth = int(sampling.control.get("max_treedepth", 10))
+    if jax.default_backend() != "cpu":
+        method = "vectorized"
+    else:
+        method = "parallel" if sampling.chains <= min(sampling.cores, jax.local_device_count()) else "sequential"
+    chains = MCMC(
+        NUTS(potential_fn=potential, target_accept_prob=sampling.control.get("adapt_delta", 0.8), max_tree_depth=depth),
+        num_warmup=sampling.warmup,
+        num_samples=sampling.iter - sampling.warmup,
+        num_chains=sampling.chains,
+        chain_method=method,
+        progress_bar=sampling.progress,
+    )
+    key = jax.random.PRNGKey(int(rng.integers(2**31)))
+    chains.run(key, init_params=starts if sampling.chains > 1 else starts[0], extra_fields=tuple(_STATS.values()))
+    fields = chains.get_extra_fields(group_by_chain=True)
+    stats = {ours: np.array(fields[theirs])[:, :: sampling.thin] for ours, theirs in _STATS.items()}
+    stats["tree_depth"] = np.log2(stats["n_steps"]).astype(int) + 1
+    stats["reached_max_treedepth"] = stats["n_steps"] >= 2**depth - 1
+    return np.array(chains.get_samples(group_by_chain=True))[:, :: sampling.thin], stats, "NUTS (NumPyro)"
