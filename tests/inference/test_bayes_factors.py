@@ -422,3 +422,10 @@ def test_any_text_gives_a_result_or_a_berm_error(bounded_cells, left, sign, righ
         return
     assert math.isfinite(result.table["log_BF10"][0]) or result.table["Note"][0]
     assert repr(result)
+
+
+def test_a_levels_thresholds_under_scope_are_those_of_coef():
+    data = simulate(1).assign(y=lambda d: d.row % 3 + 1)
+    fit = brm("y ~ x + (1 | item)", data, "cumulative", prior("normal(0, 1)"), sample_prior="only", seed=1)
+    table = hypothesis(fit, "Intercept[2] > 0", scope="coef").table
+    assert list(table["Estimate"]) == pytest.approx(list(berm.coef(fit)["item"]["Intercept[2]"]["Estimate"]))

@@ -78,7 +78,7 @@ class Levels:
         normal: Normal,
         rng: np.random.Generator | None,
     ) -> tuple[Array, Array]:
-        """The effects, (coefs, levels, batch), and the log of likelihood times their stand-in's conditional over proposal.
+        """The effects, (coefs, levels, batch), and the log of likelihood × stand-in's conditional / proposal.
 
         `etas` are at the stand-in's conditional `mean`, and `precision` is the effects' prior's. Without `rng` there
         is one normal draw. What remains is to divide by the stand-in's likelihood at `mean`.

@@ -46,10 +46,15 @@ def by_level(spec: ModelSpec, scope: str, group: str) -> dict[str, Vocabulary]:
     index = groups.index(group) if group else 0
     grouping = spec.design.groupings[index]
     population = coefficient_weights(spec) if scope == "coef" else {}
-    names, own = [owner.named(name) for owner, name in grouping.effects], grouping.own_coefs
+    signs = []  # the name that each effect adds to, and with which sign
+    for k, (owner, effect) in enumerate(grouping.effects):
+        name = owner.named(effect)
+        thresholds = [key for key in population if owner.has_thresholds and key.startswith(f"{name}[")]
+        signs += [(key, k, -1.0) for key in thresholds] or [(name, k, 1.0)]
+    own = grouping.own_coefs
     return {
         level: population
-        | {name: {**population.get(name, {}), Effect(index, j, int(own[j, k])): 1.0} for k, name in enumerate(names)}
+        | {name: {**population.get(name, {}), Effect(index, j, int(own[j, k])): sign} for name, k, sign in signs}
         for j, level in enumerate(grouping.levels)
     }
 
