@@ -7,7 +7,7 @@ from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT
 from berm.families.base import Parameters
 from berm.families.maths import NUMPY
 from berm.model.likelihood import RowData, log_mass, truncation
-from berm.model.responses import _draw_truncated
+from berm.model.responses import draw_truncated
 from berm.model.spec import ModelSpec
 
 
@@ -22,7 +22,7 @@ def _interval(spec: ModelSpec, y: Array, data: RowData) -> tuple[Array, Array]:
 def impute(spec: ModelSpec, y: Array, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:
     """The response, with each censored one drawn from within its interval."""
     return np.where(
-        data.observed("cens") == OBSERVED, y, _draw_truncated(spec.family, p, *_interval(spec, y, data), rng)
+        data.observed("cens") == OBSERVED, y, draw_truncated(spec.family, p, *_interval(spec, y, data), rng)
     )
 
 

@@ -28,7 +28,7 @@ def draw_responses(
         rows = zip(parameters, residual_factor(NUMPY, spec, values), strict=True)
         return [p.mu + p.sigma * sum(a * b for a, b in zip(row, noise, strict=False)) for p, row in rows]
     if is_truncated(spec):
-        return [_draw_truncated(spec.family, p, *truncation(spec, data), rng) for p in parameters]
+        return [draw_truncated(spec.family, p, *truncation(spec, data), rng) for p in parameters]
     return [np.asarray(spec.family.draw(rng, p), float) for p in parameters]
 
 
@@ -43,7 +43,7 @@ def _range(family: Family, lower: Array, upper: Array) -> tuple[Array, Array, Ar
     return np.maximum(lower, -np.inf if negative else 0), np.minimum(upper, np.inf if large else 1), inside
 
 
-def _draw_truncated(
+def draw_truncated(
     family: Family, p: Parameters, lower: Array | float, upper: Array | float, rng: np.random.Generator
 ) -> Array:
     """By rejection, and where that takes too long by inverting the distribution function."""
@@ -99,7 +99,9 @@ def _truncated_mean(family: Family, p: Parameters, lower: Array, upper: Array) -
         arguments = (centre, sign * unit, bound, inside, total, *(p[key] for key in keys))
         return (
             unit
-            * integrate.tanhsinh(beyond, 0, np.abs(end - centre) / unit, args=arguments, rtol=1e-7, atol=1e-12).integral
+            * integrate.tanhsinh(
+                beyond, 0, np.abs(end - centre) / unit, args=arguments, minlevel=3, rtol=1e-7, atol=1e-12
+            ).integral
         )
 
     return np.where(np.isfinite(total), centre + area(1, upper, most) - area(-1, lower, least), np.nan)
@@ -127,5 +129,5 @@ def probability_below(spec: ModelSpec, y: Array, p: Parameters, data: RowData, r
     family = spec.family
     if family.log_tail and not (family.is_discrete or family.has_atoms or is_truncated(spec)):
         return np.exp(family.log_tail(NUMPY, y, p, False))
-    drawn = _draw_truncated(family, p, *truncation(spec, data), rng) if is_truncated(spec) else family.draw(rng, p)
+    drawn = draw_truncated(family, p, *truncation(spec, data), rng) if is_truncated(spec) else family.draw(rng, p)
     return (drawn < y) + (drawn == y) * rng.random((len(y), 1))
