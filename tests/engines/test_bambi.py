@@ -231,6 +231,22 @@ def test_bambis_own_fit_matches_a_conjugate_posterior():
         pm.logp(model.backend.model["y"], np.zeros(len(data))).eval()
 
 
+@pytest.mark.parametrize(
+    ("formula", "family", "priors"),
+    [("rating ~ x", "cumulative", []), ("time ~ x", "gaussian", [prior("constant(0.7)", "sigma")])],
+)
+def test_bambis_own_fit_keeps_the_parameters_that_are_computed_or_constant(formula, family, priors):
+    spec = make_spec(formula, outcomes(), family, priors)
+    model = model_to_export(spec)
+    with without_compiler():
+        idata = model.fit(draws=2, tune=0, chains=1, random_seed=1, progressbar=False, compute_convergence_checks=False)
+    model.compute_log_likelihood(idata)
+    values = {"sigma": 0.7} | {name: idata.posterior[name].to_numpy()[0, 1] for name in idata.posterior.data_vars}
+    parameters, data = berms_parameters(spec, values)
+    want = log_likelihood(NUMPY, spec, parameters, values, data)
+    assert idata.log_likelihood["y"].to_numpy()[0, 1] == pytest.approx(want, rel=1e-9)
+
+
 def test_the_labels_of_categories_stay_out_of_bambis_formulas():
     model = model_to_export(case("categorical"))
     assert model.formula.get_all_formulas() == ["y ~ 1 + x1", "mu3 ~ 1 + x3"]

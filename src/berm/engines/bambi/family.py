@@ -41,10 +41,17 @@ def predictor_links(spec: ModelSpec) -> dict[str, str]:
     return {one.dpar or "mu": links[one.dpar or "mu"] for one in predictors}
 
 
-def scalar_names(spec: ModelSpec) -> dict[str, str]:
-    """Bambi's name for each parameter without a formula, with berm's. Bambi's predictors are not centred."""
-    thresholds = threshold_names(spec.design.responses[0]) if spec.family.response == "ordinal" else []
-    return {f"b_{name}": name for name in thresholds} | {name: name for name in spec.dpars}
+def thresholds(spec: ModelSpec) -> list[str]:
+    return threshold_names(spec.design.responses[0]) if spec.family.response == "ordinal" else []
+
+
+def scalar_variables(spec: ModelSpec) -> dict[str, str]:
+    """Bambi's name for each parameter that is one unknown number, with the name of its variable.
+
+    A threshold's two names differ, since Bambi's fit() drops a computed variable that has a parameter's name.
+    """
+    names = {f"threshold{k}": f"b_{name}" for k, name in enumerate(thresholds(spec), 1)}
+    return names | {name: name for name in spec.dpars if not spec.distributions[name].is_constant}
 
 
 class _Link(bmb.Link):
@@ -75,7 +82,7 @@ class BambiFamily(bmb.Family):
     """Reads `y` and the response terms (`trials`, `se`, `weights`, `cens`, `y2`, `lb`, `ub`, `dec`) from the data."""
 
     def __init__(self, spec: ModelSpec, data: pd.DataFrame) -> None:
-        self._spec, self._data, self._scalars = spec, data, scalar_names(spec)
+        self._spec, self._data, self._scalars = spec, data, scalar_variables(spec)
         self._links = {name: _Link(link, len(data)) for name, link in predictor_links(spec).items()}
         names = [*self._links, *self._scalars]
         likelihood = bmb.Likelihood(f"berm_{spec.family.name}", names, names[0], self._observe)
@@ -97,7 +104,7 @@ class BambiFamily(bmb.Family):
 
     def _over_draws(self, posterior: xr.Dataset, function: Callable[..., Array]) -> xr.DataArray:
         etas = [link.eta_of(posterior[name].to_numpy()) for name, link in self._links.items()]
-        scalars = [posterior[name].to_numpy()[..., None] for name in self._scalars]
+        scalars = [posterior[name].to_numpy()[..., None] for name in self._scalars.values()]
         return xr.DataArray(function(*etas, *scalars), coords={dim: posterior[dim] for dim in _DIMS}, dims=_DIMS)
 
     def _observe(self, name: str, observed: Array, dims: tuple[str, ...], **parameters: Tensor) -> Tensor:
@@ -133,7 +140,11 @@ class BambiFamily(bmb.Family):
         self, m: Maths, rows: RowData, inputs: tuple[Tensor, ...]
     ) -> tuple[list[Parameters], Mapping[str, Tensor]]:
         """`inputs` are the linear predictors and then the scalars."""
-        values = dict(zip(self._scalars.values(), inputs[len(self._links) :], strict=True))
+        priors = self._spec.distributions
+        values = {name: np.float64(priors[name].median) for name in self._spec.dpars if priors[name].is_constant}
+        # Bambi's predictors are not centred, so the uncentred thresholds go with them.
+        names = [variable.removeprefix("b_") for variable in self._scalars.values()]
+        values |= dict(zip(names, inputs[len(self._links) :], strict=True))
         return distribution_parameters(m, self._spec, inputs[: len(self._links)], values, rows), values
 
     def _log_density(self, m: Maths, rows: RowData, inputs: tuple[Tensor, ...]) -> Tensor:

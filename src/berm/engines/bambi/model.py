@@ -11,7 +11,7 @@ import pymc as pm
 
 from berm.design.names import level_names
 from berm.design.predictors import Predictor
-from berm.engines.bambi.family import BambiFamily, predictor_links, scalar_names
+from berm.engines.bambi.family import BambiFamily, predictor_links, scalar_variables
 from berm.engines.bambi.priors import Priors, zero_prior
 from berm.engines.pymc.effects import effect_name
 from berm.engines.pymc.model import Graph
@@ -69,7 +69,8 @@ def _build(spec: ModelSpec) -> bmb.Model:
     _check_expressible(spec)
     design, made = spec.design, Priors(spec)
     data: dict[str, Any] = {"y": design.y} | {key: design.observed[key] for key in design.formula.response_terms}
-    priors: dict[str, Any] = {name: made.of_variable(name) for name in scalar_names(spec)}
+    scalars = scalar_variables(spec)
+    priors: dict[str, Any] = {name: made.of_variable(variable) for name, variable in scalars.items()}
     formulas: list[str] = []
     aliases = {}
     for name, predictor in zip(predictor_links(spec), design.predictors, strict=True):
@@ -96,7 +97,8 @@ def _build(spec: ModelSpec) -> bmb.Model:
         noncentered=False,
         center_predictors=False,
     )
-    model.set_alias(aliases if len(aliases) > 1 else aliases.popitem()[1])
+    renamed = {name: variable for name, variable in scalars.items() if name != variable}
+    model.set_alias({**renamed, **(aliases if len(aliases) > 1 else aliases.popitem()[1])})
     model.build()
     return model
 

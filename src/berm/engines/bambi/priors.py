@@ -11,7 +11,7 @@ import bambi as bmb
 import pymc as pm
 import pytensor.tensor as pt
 
-from berm.engines.bambi.family import scalar_names
+from berm.engines.bambi.family import thresholds
 from berm.engines.pymc.effects import GroupEffects
 from berm.engines.pymc.pilot import make_pilot
 from berm.engines.pymc.variables import Tensor, double, ordered_vector, parameter, pymc_name
@@ -27,7 +27,7 @@ class Priors:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec, self.pilot = spec, make_pilot(spec)
         self._reported = reported_coefficients(spec)
-        self._thresholds = [name for name in scalar_names(spec).values() if name not in spec.dpars]
+        self._thresholds = thresholds(spec)
         self._groups: dict[int, tuple[pm.Model, GroupEffects, list[Tensor]]] = {}
 
     def of_variable(self, name: str) -> bmb.Prior:
@@ -73,8 +73,8 @@ class Priors:
         model, grouping = pm.modelcontext(None), self.spec.design.groupings[g]
         if g not in self._groups or self._groups[g][0] is not model:  # Bambi may build its model more than once
             beta = self._vector(self.spec.coefficients)
-            thresholds = self._vector(self._thresholds) if self._thresholds else None
-            self._groups[g] = model, GroupEffects(self.spec, self.pilot, g, beta, thresholds), []
+            cuts = self._vector(self._thresholds) if self._thresholds else None
+            self._groups[g] = model, GroupEffects(self.spec, self.pilot, g, beta, cuts), []
         _, group, effects = self._groups[g]
         while len(effects) <= k:
             effects.append(group.add(self._parameter(sd_name(grouping, len(effects)))))
