@@ -114,7 +114,7 @@ def test_chains_start_inside_any_prior_at_any_scale(case, class_, power):
     for name, distribution in spec.distributions.items():
         assert distribution.lower < pilot.starts[name] < distribution.upper
         assert 0 < pilot.units[name] < np.inf
-    assert all(np.isfinite(array).all() for array in vars(pilot.groups[0]).values())
+    assert all(np.isfinite(part).all() for part in vars(pilot.groups[0]).values())
 
 
 def test_a_meta_analysis_in_millionths_matches_quadrature_in_silence(capfd, recwarn):

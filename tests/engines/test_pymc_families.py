@@ -80,6 +80,7 @@ THRESHOLDS = {
 }
 SPECS = {name: ("rating ~ x + (1 | g)", "cumulative", priors) for name, priors in THRESHOLDS.items()} | {
     "cov": ("count ~ x + (x | gr(g, cov = A))", "poisson", []),
+    "inside cov": ("y ~ 1 + (1 | gr(g, cov = A)) + (1 | f:g)", "gaussian", []),
     "by": ("y ~ x + offset(z) + (x | gr(g, by = arm))", "gaussian", []),
     "mo": ("y ~ x + mo(step) + f", "student", [prior("dirichlet(c(1, 2, 3))", "simo", "mostep1")]),
     "linked": (bf("mvbind(y, z) ~ x + (1 | p | g)", rescor=True), "gaussian", []),

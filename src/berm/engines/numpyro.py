@@ -45,7 +45,7 @@ def _potential(spec: ModelSpec, flat: "FlatModel") -> Callable[[Any], Any]:
         jax.eval_shape(jax.grad(lambda point: logp(point)[0]), np.zeros(flat.size))
     except (NotImplementedError, ValueError) as error:
         raise UnsupportedError(
-            f'JAX lacks a function or a gradient that this {spec.family.name} model needs ({error}). Use backend="pymc".'
+            f'JAX lacks a function or a gradient for this {spec.family.name} model ({error}). Use backend="pymc".'
         ) from error
     return lambda point: -logp(point)[0]
 

@@ -16,12 +16,24 @@ _PRIOR_AREAS = np.concatenate([[1e-6, 1e-3], np.linspace(0.02, 0.98, 13), [1 - 1
 
 
 @dataclass(frozen=True)
+class Parent:
+    """One effect of a grouping that contains another, whose scores fall as this effect rises above its estimate."""
+
+    grouping: int
+    coef: int
+    levels: Array  # for each inner level, the one that it lies in
+    estimates: Array  # by inner level
+    slopes: Array  # (inner level, inner coef)
+
+
+@dataclass(frozen=True)
 class GroupLikelihood:
     """A rough log-likelihood of each effect u: (score - slopes @ (beta - start)) u - information u² / 2."""
 
     information: Array  # (level, coef)
     score: Array  # (level, coef)
     slopes: Array  # (level, coef, one of the coefficients and then the auxiliaries)
+    parents: tuple[Parent, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +149,28 @@ class Backfit:
         noise = np.divide(1, information, out=np.full(len(score), np.inf), where=information > 0)
         return (score[:, k] - (overlap * score).sum(axis=1)) * np.where(information > 0, noise, 0), noise
 
-    def likelihood(self, g: int, uptake: Array) -> GroupLikelihood:
+    def likelihoods(self) -> tuple[GroupLikelihood, ...]:
+        """A grouping inside one with a known covariance is taken given that one's effects.
+
+        How much of a coefficient such effects absorb changes too much with their sd for fixed slopes to follow it.
+        """
+        groupings = self.spec.design.groupings
+        known = [g for g, grouping in enumerate(groupings) if grouping.cov is not None]
+        uptakes, result = {(): self._uptake(())}, []
+        for g in range(len(groupings)):
+            given = tuple(outer for outer in known if g not in known and self._parents(g, outer) is not None)
+            if given not in uptakes:
+                uptakes[given] = self._uptake(given)
+            result.append(self._likelihood(g, uptakes[given][g], given))
+        return tuple(result)
+
+    def _parents(self, inner: int, outer: int) -> Array | None:
+        """The outer level of each inner one, if the groupings are nested."""
+        parents = np.zeros(len(self.effects[inner]), int)
+        parents[self.codes[inner]] = self.codes[outer]
+        return parents if inner != outer and (parents[self.codes[inner]] == self.codes[outer]).all() else None
+
+    def _likelihood(self, g: int, uptake: Array, given: Sequence[int]) -> GroupLikelihood:
         """Takes the prior back out of the fitted effects."""
         precision, score = self._cross_products(g)
         sds = self._sds(g)
@@ -146,13 +179,23 @@ class Backfit:
             noise = self._estimates(g, k, precision, score)[1] + self._nested_noise(g, k, precision[:, k, k])
             information[:, k] = 1 / noise
             posterior[:, k] = 1 / noise + 1 / sds[k] ** 2
-        return GroupLikelihood(information, posterior * self.effects[g], posterior[..., None] * uptake)
+        whole = np.diagonal(precision, axis1=1, axis2=2)
+        share = information / np.where(whole > 0, whole, 1)
+        parents = tuple(
+            Parent(
+                outer, k, levels, self.effects[outer][levels, k], share * self._level_sums(g, self.z[g] * z[:, None])
+            )
+            for outer in given
+            if (levels := self._parents(g, outer)) is not None
+            for k, z in enumerate(self.z[outer].T)
+        )
+        return GroupLikelihood(information, posterior * self.effects[g], posterior[..., None] * uptake, parents)
 
-    def uptake(self) -> tuple[Array, ...]:
-        """How far each effect falls as each coefficient rises: a ridge regression of X's columns on all effects."""
+    def _uptake(self, given: Sequence[int]) -> tuple[Array, ...]:
+        """How far each effect falls as each coefficient rises: a ridge regression of X on the effects not `given`."""
         if not (self.effects and self.x.size):
             return tuple(np.zeros((*u.shape, self.x.shape[1])) for u in self.effects)
-        sds = [self._sds(g) for g in range(len(self.effects))]
+        sds = [self._sds(g) * (g not in given) for g in range(len(self.effects))]
         root_weights, rows = np.sqrt(self.weights)[:, None], np.arange(len(self.x))[:, None]
         blocks = []
         for z, codes, sd, u in zip(self.z, self.codes, sds, self.effects, strict=True):
@@ -172,10 +215,8 @@ class Backfit:
     def _nested_noise(self, g: int, k: int, information: Array) -> Array:
         """The variance that groupings nested in this one add to the estimates of its effect `k`."""
         noise = np.zeros(len(information))
-        for inner, codes in enumerate(self.codes):
-            parents = np.zeros(len(self.effects[inner]), int)
-            parents[codes] = self.codes[g]
-            if inner != g and (parents[codes] == self.codes[g]).all():
+        for inner in range(len(self.codes)):
+            if (parents := self._parents(inner, g)) is not None:
                 overlap = self._level_sums(inner, self.z[inner] * self.z[g][:, [k]])
                 noise += np.bincount(parents, overlap**2 @ self._sds(inner) ** 2)
         return noise / np.where(information > 0, information, 1) ** 2

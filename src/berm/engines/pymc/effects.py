@@ -1,5 +1,7 @@
 """Group effects and their correlations."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
@@ -36,8 +38,17 @@ class GroupEffects:
     they say much, so it has neither's funnel. The change of variables is exact, however rough the approximation.
     """
 
-    def __init__(self, spec: ModelSpec, pilot: Pilot, g: int, beta: Tensor, thresholds: Tensor = None) -> None:
-        """`thresholds`, the vector of an ordinal model's, helps the approximation but is not needed."""
+    def __init__(
+        self,
+        spec: ModelSpec,
+        pilot: Pilot,
+        g: int,
+        beta: Tensor,
+        thresholds: Tensor = None,
+        earlier: Mapping[int, Sequence[Tensor]] | None = None,
+    ) -> None:
+        """An ordinal model's `thresholds` and the effects of `earlier` groupings only improve the approximation."""
+        self.earlier = earlier or {}
         self.spec, self.pilot, self.g, self.beta = spec, pilot, g, beta
         self.grouping = spec.design.groupings[g]
         self.names = list(spec.coefficients)
@@ -75,7 +86,11 @@ class GroupEffects:
         order = [*self.spec.coefficients, *self.spec.auxiliaries]
         slopes = self.likelihood.slopes[:, k, [order.index(name) for name in self.names]]
         starts = np.array([self.pilot.starts[name] for name in self.names])
-        return self.likelihood.score[:, k].copy() - product(slopes, self.beta - starts)
+        score = self.likelihood.score[:, k].copy() - product(slopes, self.beta - starts)
+        for parent in (parent for parent in self.likelihood.parents if parent.grouping in self.earlier):
+            effects = self.earlier[parent.grouping][parent.coef][parent.levels]
+            score -= (effects - parent.estimates) * parent.slopes[:, k].copy()
+        return score
 
     def _start_block(self, block: range) -> None:
         """An LKJ prior from Beta partial correlations, since pm.LKJCorr differs between PyMC's versions."""

@@ -106,13 +106,13 @@ def _priors(spec: ModelSpec) -> tuple[Graph, Tensor]:
         shares = tuple(name for name in spec.auxiliaries if name not in placed and name not in spec.dpars)
         vectors.append((shares, parameter_vector("shares", shares, spec, pilot)))
         parameters = {name: vector[i] for names, vector in vectors for i, name in enumerate(names)}
-        effects = []
-        for g, grouping in enumerate(spec.design.groupings):
-            group = GroupEffects(spec, pilot, g, beta, pt.concatenate(thresholds) if thresholds else None)
-            effects.append([group.add(parameters[sd_name(grouping, k)]) for k in range(len(grouping.coefs))])
+        effects: dict[int, list[Tensor]] = {}
+        for g, grouping in sorted(enumerate(spec.design.groupings), key=lambda item: item[1].cov is None):
+            group = GroupEffects(spec, pilot, g, beta, pt.concatenate(thresholds) if thresholds else None, effects)
+            effects[g] = [group.add(parameters[sd_name(grouping, k)]) for k in range(len(grouping.coefs))]
             parameters |= group.cors
         parameters |= {name: parameter(name, spec, pilot) for name in spec.dpars}
-    return Graph(model, parameters, effects), beta
+    return Graph(model, parameters, [effects[g] for g in sorted(effects)]), beta
 
 
 def _linear(spec: ModelSpec, design: Design, graph: Graph, beta: Tensor) -> list[Tensor]:

@@ -48,7 +48,7 @@ def make_pilot(spec: ModelSpec) -> Pilot:
         if not spec.is_gaussian:  # a start that is a whole row's worth away can be where the likelihood is zero
             one_row = min(units[name], max(0.1 * one_row, reciprocal_root(column @ column)))
         units[name] = min(one_row, prior.spread or one_row) if prior.is_proper else one_row
-    return Pilot(fit.values, units, tuple(fit.likelihood(g, uptake) for g, uptake in enumerate(fit.uptake())))
+    return Pilot(fit.values, units, fit.likelihoods())
 
 
 def _no_effects(spec: ModelSpec) -> list[Array]:
