@@ -156,7 +156,8 @@ class Backfit:
         """
         groupings = self.spec.design.groupings
         known = [g for g, grouping in enumerate(groupings) if grouping.cov is not None]
-        uptakes, result = {(): self._uptake(())}, []
+        uptakes: dict[tuple[int, ...], tuple[Array, ...]] = {}
+        result = []
         for g in range(len(groupings)):
             given = tuple(outer for outer in known if g not in known and self._parents(g, outer) is not None)
             if given not in uptakes:
