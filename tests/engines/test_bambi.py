@@ -97,6 +97,7 @@ def outcomes():
         "x": rng.normal(2, 0.5, size),
         "o": rng.uniform(-0.2, 0.2, size),
         "g": np.arange(size) % 6,
+        "cell": np.arange(size) % 12,
         "half": np.arange(size) % 2,
         "time": rng.gamma(4, 0.25, size) + 0.3,
         "share": rng.beta(3, 3, size),
@@ -130,7 +131,7 @@ CASES = {name: (f"{response_for(family)} ~ x", name) for name, family in FAMILIE
     "fixed": (bf("count ~ x", "zi ~ 1", "shape = 3"), "zero_inflated_negbinomial"),
     "disc": (bf("rating ~ x + (1 | g)", "disc ~ 0 + half"), brmsfamily("cumulative", "probit")),
     "categories in groups": ("choice ~ x + (1 | p | g)", "categorical"),
-    "known covariance": ("count ~ x + (1 | gr(g, cov = A))", "poisson"),
+    "known covariance": ("count ~ x + (1 | gr(g, cov = A)) + (1 | cell)", "poisson"),
     "by": ("hit ~ x + (1 | gr(g, by = half))", "bernoulli"),
 }
 

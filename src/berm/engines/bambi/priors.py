@@ -74,7 +74,11 @@ class Priors:
         if g not in self._groups or self._groups[g][0] is not model:  # Bambi may build its model more than once
             beta = self._vector(self.spec.coefficients)
             cuts = self._vector(self._thresholds) if self._thresholds else None
-            self._groups[g] = model, GroupEffects(self.spec, self.pilot, g, beta, cuts), []
+            outer = {
+                h: [self._effect(h, j) for j in range(len(self.spec.design.groupings[h].coefs))]
+                for h in dict.fromkeys(parent.grouping for parent in self.pilot.groups[g].parents)
+            }
+            self._groups[g] = model, GroupEffects(self.spec, self.pilot, g, beta, cuts, outer), []
         _, group, effects = self._groups[g]
         while len(effects) <= k:
             effects.append(group.add(self._parameter(sd_name(grouping, len(effects)))))
