@@ -31,7 +31,7 @@ def sample(spec: ModelSpec, sampling: Sampling) -> Draws:
         from berm.engines.pymc.draws import draw
         from berm.engines.pymc.model import model_to_sample
 
-        return draw(model_to_sample(spec), spec, sampling, lambda flat, _: _run(spec, flat, sampling))
+        return draw(model_to_sample(spec), spec, sampling, _run)
 
 
 def _potential(spec: ModelSpec, flat: "FlatModel") -> Callable[[Any], Any]:
@@ -50,7 +50,7 @@ def _potential(spec: ModelSpec, flat: "FlatModel") -> Callable[[Any], Any]:
     return lambda point: -logp(point)[0]
 
 
-def _run(spec: ModelSpec, flat: "FlatModel", sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
+def _run(flat: "FlatModel", spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
     potential = _potential(spec, flat)
     import jax
     from numpyro.infer import MCMC, NUTS

@@ -18,11 +18,12 @@ from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
 
 # The points, (chain, draw, element), the sampler's statistics, and its name.
-Sampler = Callable[[FlatModel, Sampling], tuple[Array, dict[str, Array], str]]
+Sampler = Callable[[FlatModel, ModelSpec, Sampling], tuple[Array, dict[str, Array], str]]
 
 
-def _nutpie(flat: FlatModel, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
-    return *run_nuts(compiled(flat), flat.size, sampling), "NUTS (nutpie)"
+def _nutpie(flat: FlatModel, spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
+    has_shift = any(dpar.typical == "least" for dpar in spec.family.dpars)  # which trades off against all the rest
+    return *run_nuts(compiled(flat), flat.size, sampling, has_shift), "NUTS (nutpie)"
 
 
 def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _nutpie) -> Draws:
@@ -37,7 +38,7 @@ def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _
     # Only the density needs to be fast. Starting points and shapes would otherwise each wait for a compiler.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         flat = flatten(graph.model, kept)
-        points, stats, name = sampler(flat, sampling)
+        points, stats, name = sampler(flat, spec, sampling)
         return _unpack(flat.keep(points), graph, spec, stats, name)
 
 

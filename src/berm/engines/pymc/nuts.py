@@ -1,5 +1,6 @@
 """Running nutpie on a density."""
 
+import inspect
 import time
 import timeit
 from typing import Any
@@ -18,6 +19,11 @@ from berm.model.posterior import Sampling
 
 PROGRESS_DELAY = 2.0  # seconds of sampling before a bar appears
 _WORTH_A_THREAD = 3e-5  # seconds for a gradient; quicker chains would only queue for the interpreter
+_LOW_RANK: dict[str, Any] = (
+    {"adaptation": "low_rank"}
+    if "adaptation" in inspect.signature(nutpie.sample).parameters
+    else {"low_rank_modified_mass_matrix": True}
+)
 
 _STATS = {
     "diverging": "diverging",
@@ -42,8 +48,13 @@ def starting_point(density: Density, size: int, rng: np.random.Generator) -> Arr
     )
 
 
-def run_nuts(density: Density, size: int, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
-    """The kept points, (chain, draw, element), and the sampler's statistics under ArviZ's names."""
+def run_nuts(
+    density: Density, size: int, sampling: Sampling, has_ridge: bool = False
+) -> tuple[Array, dict[str, Array]]:
+    """The kept points, (chain, draw, element), and the sampler's statistics under ArviZ's names.
+
+    With `has_ridge`, the sampler learns the main correlations as well as the scales.
+    """
     model = from_pyfunc(
         size,
         lambda: density,
@@ -69,6 +80,7 @@ def run_nuts(density: Density, size: int, sampling: Sampling) -> tuple[Array, di
             maxdepth=int(sampling.control.get("max_treedepth", 10)),
             progress_bar=False,
             blocking=False,
+            **(_LOW_RANK if has_ridge else {}),
             return_raw_trace=True,
         )
         try:

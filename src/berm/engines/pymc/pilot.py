@@ -144,6 +144,8 @@ class _Reweighting:
             if self._height(values, effects) > before - 1:
                 self.values, self.effects = values, effects
                 break
+        if self.effects and not with_effects:  # the auxiliaries would take the effects' variation for their own
+            return
         errors = [np.sqrt(np.diagonal(covariance, axis1=1, axis2=2).clip(0)) for covariance in fit.covariances]
         self.noise = [error * self.rng.choice([-1, 1], error.shape) for error in errors]
         if not np.isfinite(
