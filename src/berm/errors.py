@@ -5,6 +5,9 @@ import sys
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 
 class BermError(ValueError):
     """Input that berm cannot use. Every error that berm raises on purpose is one of these."""
@@ -69,3 +72,10 @@ def choose(argument: str, value: object, options: Collection[str]) -> None:
 def check_count(argument: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise BermError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
+
+
+def as_numbers(argument: str, values: ArrayLike) -> NDArray[np.float64]:
+    try:
+        return np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise BermError(f"{argument} must be numbers, not {values!r}.") from None

@@ -429,3 +429,29 @@ def test_a_levels_thresholds_under_scope_are_those_of_coef():
     fit = brm("y ~ x + (1 | item)", data, "cumulative", prior("normal(0, 1)"), sample_prior="only", seed=1)
     table = hypothesis(fit, "Intercept[2] > 0", scope="coef").table
     assert list(table["Estimate"]) == pytest.approx(list(berm.coef(fit)["item"]["Intercept[2]"]["Estimate"]))
+
+
+def test_draws_that_contradict_the_integral_give_no_bayes_factor():
+    fit = one_row(0, 1)
+    fit.draws.parameters["Intercept"][:] = np.abs(fit.draws.parameters["Intercept"])
+    result = row(fit, "Intercept > 0")
+    assert math.isnan(result["log_BF10"])
+    assert "several modes" in result["Note"]
+
+
+def test_a_sentence_states_its_level_exactly():
+    assert "97.5% CrI" in hypothesis(one_row(0.2, 0.1), "Intercept = 0", alpha=0.025).sentences[0]
+
+
+def test_a_uniform_prior_widens_past_bounds_that_repeat_its_ends():
+    table = berm.prior_sensitivity(one_row(0.2, 0.1, "uniform(-1, 1)", lb=-1, ub=1), "Intercept = 0", [10]).table
+    assert_bf(table.iloc[0], -math.log(20) - stats.norm.logpdf(0.2, 0, 0.1))
+
+
+def test_a_constant_is_not_beyond_itself():
+    assert row(one_row(0.2, 0.1, "constant(0)"), "Intercept > 0")["Post.Prob"] == 0
+
+
+def test_a_joint_null_that_equates_two_group_effects_has_no_bayes_factor():
+    text = "b_Intercept + r_id[1,Intercept] = 0 & b_Intercept + r_id[2,Intercept] = 0"
+    assert "infinite prior density" in row(meta(), text, class_=None)["Note"]

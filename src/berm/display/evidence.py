@@ -13,6 +13,7 @@ from berm.display.page import Page, Section
 from berm.display.ratios import format_error, format_ratio
 from berm.errors import BermError
 from berm.inference.comparison import log_evidences, model_labels
+from berm.inference.evidence import target_error
 from berm.inference.hypotheses.sensitivity import across_widths, varied_priors
 from berm.inference.hypotheses.table import read_claims
 from berm.inference.hypotheses.verdict import label_for
@@ -46,7 +47,7 @@ class BayesFactor(Page):
 
 def bayes_factor(fit1: Posterior, fit2: Posterior, error: float | None = None) -> BayesFactor:
     """The ratio of two models' marginal likelihoods. Both need proper priors, and the same observations."""
-    first, second = log_evidences([fit1, fit2], error and error / math.sqrt(2))
+    first, second = log_evidences([fit1, fit2], None if error is None else target_error(fit1, error) / math.sqrt(2))
     return BayesFactor(*first.over(second), tuple(model_labels([fit1, fit2], None)))
 
 

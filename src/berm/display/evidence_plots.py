@@ -96,7 +96,7 @@ def plot_sensitivity(table: pd.DataFrame, current: float, label: str) -> Figure:
     if has_estimate:
         panels[1].fill_between(widths, table["CI.Lower"], table["CI.Upper"], color=style.MODEL_LIGHT, linewidth=0)
         panels[1].plot(widths, table["Estimate"], color=style.MODEL, linewidth=1.5)
-        panels[1].set_ylabel(f"Estimate and {table['CI.Level'].iloc[0]:.0%} interval", **style.text())
+        panels[1].set_ylabel(f"Estimate and {100 * table['CI.Level'].iloc[0]:g}% interval", **style.text())
     for axes in panels:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if widths.max() < 300 * widths.min() else (1,)))

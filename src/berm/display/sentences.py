@@ -25,7 +25,7 @@ def sentence(outcome: Outcome, row: dict[str, object]) -> str:
         numbers = np.array([[row["Estimate"], row["CI.Lower"], row["CI.Upper"]]], float) + shift
         estimate, low, high = format_rows(numbers, [float(np.std(outcome.samples))])[0]
         where = "" if outcome.level is None else f" for {outcome.level}"
-        interval = f"{row['CI.Level']:.0%} CrI [{low}, {high}]"
+        interval = f"{100 * float(str(row['CI.Level'])):g}% CrI [{low}, {high}]"
         parts.append(f"The estimate of {subject.replace('`', '')}{where} was {estimate}, {interval}.")
     if not claim.is_point and not math.isnan(verdict.log_odds):
         probability = format_probability(float(str(row["Post.Prob"])))

@@ -10,7 +10,7 @@ from berm.arrays import Array
 from berm.design.design import Design
 from berm.design.responses import INTERVAL, OBSERVED
 from berm.engines.adaptive.importance import LogEstimate
-from berm.errors import BermError, rows_named
+from berm.errors import BermError, as_numbers, rows_named
 from berm.inference.evidence import marginal_likelihood
 from berm.model.posterior import Posterior
 
@@ -32,6 +32,9 @@ def check_comparable(fits: Sequence[Posterior]) -> None:
                 f"{models}: their responses differ in value or in order. "
                 'To set a log scale against a plain one, keep the response and use family="lognormal".'
             )
+        trials = [design.observed["trials"] for design in (first, other) if "trials" in design.observed]
+        if len(trials) == 2 and not np.array_equal(*trials):
+            raise BermError(f"{models}: their rows have different trials().")
         for (cause, one), another in zip(_scored(first).items(), _scored(other).values(), strict=True):
             if np.any(one != another):
                 raise BermError(f"{models}: {cause}.")
@@ -75,7 +78,7 @@ def post_prob(
     error: float | None = None,
 ) -> pd.DataFrame:
     """Each model's posterior probability, with its Monte Carlo error. They are equally probable unless `prior_prob`."""
-    prior = np.full(len(fits), 1 / max(1, len(fits))) if prior_prob is None else np.asarray(prior_prob, float)
+    prior = np.full(len(fits), 1 / max(1, len(fits))) if prior_prob is None else as_numbers("prior_prob", prior_prob)
     logs, errors = np.array(log_evidences(fits, error)).T
     if prior.shape != logs.shape or not (prior > 0).all() or abs(prior.sum() - 1) > 1e-6:
         raise BermError(f"prior_prob needs {len(fits)} positive numbers that sum to 1, not {prior_prob!r}.")

@@ -82,8 +82,7 @@ def simplify(spec: ModelSpec, constraints: Iterable[Constraint]) -> tuple[Constr
         for point in solved:
             row = without(row, point)
         if not row.weights:
-            slack = 1e-12 * abs(stated.lower) if stated.is_point else 0
-            if not row.lower - slack <= 0 <= row.upper + slack:
+            if not (abs(row.lower) <= 1e-12 * abs(stated.lower) if stated.is_point else row.lower < 0 < row.upper):
                 raise Contradiction
         elif (row := normalised(row)).is_point:
             solved = [*(normalised(without(point, row)) for point in solved), row]

@@ -1,6 +1,8 @@
 """Rough values and units of the parameters, from which a search or a sampler can start."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +55,19 @@ def starting_values(spec: ModelSpec) -> Start:
         if not prior.lower < values[name] < prior.upper:
             values[name] = float(np.clip(values[name], prior.lower + margin, prior.upper - margin))
     return Start(values, units, np.array([eta_units[one] for one in design.predictors]))
+
+
+def rival_starts(spec: ModelSpec, mode: Mapping[Any, float]) -> list[dict[Any, float]]:
+    """Other values from which to seek a mode, given one: none unless a prior conflicts with it or mu is non-linear."""
+    priors = {name: prior for name in spec.coefficients if (prior := spec.distributions[name]).is_proper}
+    conflicts = {n: p.median for n, p in priors.items() if p.spread and abs(mode[n] - p.median) > 3.5 * p.spread}
+    changes = [conflicts] if conflicts else []
+    nonlinear = [spec.coefficients[i] for one in spec.design.predictors if one.nlpar for i in one.columns]
+    if nonlinear:
+        rng = np.random.default_rng(0)
+        changes += [{name: -mode[name]} for name in nonlinear[:6] if spec.distributions[name].lower < -abs(mode[name])]
+        changes += [{n: float(priors[n].draw(1, rng)[0]) for n in nonlinear if n in priors} for _ in range(4)]
+    return [{**mode, **change} for change in changes]
 
 
 def _on_scale_of_mu(spec: ModelSpec, y: Array) -> Array:

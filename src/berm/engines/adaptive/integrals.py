@@ -7,6 +7,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate, Sample, adapt, propose
+from berm.engines.adaptive.modes import rival_modes
 from berm.engines.adaptive.proposal import Proposal
 from berm.engines.adaptive.target import MOST_CELLS, PoorProposalError, Target
 
@@ -32,7 +33,7 @@ class Stream:
     def adapted(cls, target: Target, rng: np.random.Generator, previous: "Stream | None" = None) -> "Stream":
         """`previous`, for a similar target with the same coordinates, may save the adaptation."""
         seed = int(rng.integers(2**62))
-        if previous:
+        if previous and previous.proposal.covers(rival_modes(target, rng)):
             stream = cls(target, previous.proposal, previous.efficiency, seed)
             if stream.efficiency > 0.85 * previous.efficiency:
                 stream.efficiency = previous.efficiency
@@ -82,6 +83,8 @@ def nearby_ratio(
 
     None unless the two are so alike that one proposal serves both.
     """
+    if not stream.proposal.covers(rival_modes(other, rng)):
+        return None
     below, above = [], []
     for batch in stream:
         log_density, noise = other.estimate(batch.x, rng)

@@ -7,7 +7,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.engines.adaptive.target import PoorProposalError, Target
 
-_PROBES = np.array([1.0, 2, 3.5, 5, 7, 10, 14])
+_PROBES = np.concatenate([np.arange(0.5, 8, 0.5), np.arange(8, 15)])
 _STEP_LENGTHS = 2.0 ** np.arange(3, -12, -1)
 _WIDEST = 2.0  # sd of a coordinate along which the density is flat
 _NEGLIGIBLE = 14.0  # log mass below the main mode's
@@ -17,6 +17,11 @@ class Mode(NamedTuple):
     x: Array
     covariance: Array
     log_mass: float
+
+
+def rival_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
+    """All modes if there is any sign of more than one, at the cost of a single batch if there is none."""
+    return find_modes(target, rng) if target.starts.size and len(_starts(target, rng)) > 1 else []
 
 
 def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
@@ -33,7 +38,7 @@ def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
 
 
 def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
-    """The target's guesses, and for each the points where inflating one scale does better.
+    """The target's guesses, and for each the peaks along the rays on which one scale is inflated.
 
     Where a prior or a null conflicts with the data, any of several scales can absorb the conflict, each in a mode.
     """
@@ -45,8 +50,10 @@ def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
         if np.isfinite(heights[0]):
             starts.append(guess)
         for probes, along in zip(guess + offsets, heights[1:].reshape(-1, len(_PROBES)), strict=True):
-            if along.max() > heights[0]:
-                starts.append(probes[along.argmax()])
+            # A narrow peak shows only by its flank, which may be lower than the guess.
+            starts += list(
+                probes[(along > np.append(heights[0], along[:-1])) & (along >= np.append(along[1:], -np.inf))]
+            )
     if not starts:
         cloud = target.starts[0] + rng.standard_cauchy((2000, dims))
         heights = target.smooth(cloud)

@@ -94,6 +94,16 @@ class Proposal:
     def logpdf(self, x: Array) -> Array:
         return np.logaddexp.reduce(self._joint(x)) if self.parts else np.zeros(len(x))
 
+    def covers(self, modes: list[Mode]) -> bool:
+        """Whether it proposes near each of these modes about as often as that mode's mass calls for."""
+        if not modes:
+            return True
+        masses = np.array([mode.log_mass for mode in modes])
+        peaks = (
+            masses - masses.max() - np.array([np.linalg.slogdet(2 * np.pi * mode.covariance)[1] / 2 for mode in modes])
+        )
+        return bool((self.logpdf(np.array([mode.x for mode in modes])) > peaks - 3).all())
+
     def _owned(self, x: Array, weights: Array) -> Array:
         """Each part's share of each point's weight."""
         return weights * (special.softmax(self._joint(x), axis=0) if len(self.parts) > 1 else np.ones((1, 1)))

@@ -95,9 +95,10 @@ class Density:
         self.noise_dims = self.coefficients.noise_dims
         self.scale_axes = [i for i, name in enumerate(self.variances.free) if name not in spec.cors]
         starts = pilot.estimates[None] if model.pilot else self.coefficients.guesses(sampled)
+        self.margins = np.minimum(pilot.errors, pilot.prior_sds)
         with np.errstate(all="ignore"):
             variances = self.variances.encode({n: np.full(len(starts), v) for n, v in guesses.items()}, len(starts))
-            combinations = self.coefficients.encode(starts, np.minimum(pilot.errors, pilot.prior_sds))
+            combinations = self.coefficients.encode(starts, self.margins)
         self.starts = np.unique(np.nan_to_num(np.hstack([variances, combinations])), axis=0)
         self.cost = self.elimination.cost + 1e-7 * self.starts.shape[1]
 
@@ -112,10 +113,13 @@ class Density:
     def encode(self, values: Mapping[str, Array]) -> Array:
         """The coordinates of draws."""
         count = len(next(iter(values.values())))
-        coefficients = np.array([values[name] for name in self.model.names]).reshape(-1, count).T
-        margins = 1e-9 * coefficients.std(axis=0)
+        coefficients = (
+            np.array([values.get(str(name), np.zeros(count)) for name in self.coefficients.names]).reshape(-1, count).T
+        )
         with np.errstate(all="ignore"):
-            return np.hstack([self.variances.encode(values, count), self.coefficients.encode(coefficients, margins)])
+            return np.hstack(
+                [self.variances.encode(values, count), self.coefficients.encode(coefficients, self.margins)]
+            )
 
     def _effects(self, grouping: int, level: int) -> list[Effect]:
         return [Effect(grouping, level, coef) for coef in range(len(self.spec.design.groupings[grouping].coefs))]

@@ -5,7 +5,7 @@ and weighted by the true likelihood over the stand-in. The stand-in decides only
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -23,7 +23,7 @@ from berm.engines.guided.rows import RowLikelihood
 from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec, sd_name
-from berm.model.starts import starting_values
+from berm.model.starts import rival_starts, starting_values
 
 _MOST_PARAMETERS = 50
 _MOST_EFFECTS = 5000
@@ -49,7 +49,9 @@ class Guided:
         self.values: dict[Parameter, float] = dict(near.values) if near else dict(start.values.items())
         self.units, self.eta_units = start.units, start.eta_units
         with np.errstate(all="ignore"):
+            first = dict.fromkeys(spec.cors, 0.0) | self.values
             self._settle(near.quadratic if near else None)
+            self._seek_rivals(first)
         self.noise_dims = len(self.density.coefficients.names) + effects
         self._choose_copies()
 
@@ -102,9 +104,7 @@ class Guided:
             noise = [partial(_paired_noise, sign=sign, count=12) for sign in (1, -1)]
             drawn = [part for normal in noise for part in self._draws(np.tile(mode, (12, 1)), normal, None)]
             values = np.hstack([part[1] for part in drawn])
-            self.values = {
-                name: float(value[0]) for name, value in self.density.named(mode[None], values[:, :1]).items()
-            }
+            self.values = self._values_at(mode)
             if best is None or height > best[0] - 0.3:  # of two that are as good, the later is made for the mode
                 best = height, quadratic, self.values
             if abs(height - last) < 0.2 or not self.shapes:
@@ -118,6 +118,32 @@ class Guided:
         self.values = best[2]
         self._use(best[1])
         self.scale_axes = []
+
+    def _seek_rivals(self, first: Mapping[Parameter, float]) -> None:
+        """Look for other modes where there may be any, make the stand-in for the greatest, and start from them all."""
+        rng, others = np.random.default_rng(0), rival_starts(self.spec, self.values)
+        if not (self.starts.size and (others or self.constraints)):
+            return
+        guesses = [self.values, first, *others]
+        for last_round in (False, True):
+            self.starts = self.density.encode({str(k): np.array([g.get(k, 0.0) for g in guesses]) for k in self.values})
+            coefficients = self.density.coefficients
+            pivots = [coefficients.rows[i].pivot for i in coefficients.coordinates]
+            scales = [i for i, name in enumerate(pivots, len(self.density.variances.free)) if name in self.spec.dpars]
+            self.scale_axes = self.density.scale_axes + scales
+            own, height = self.starts[0], float(self.smooth(self.starts[:1])[0])
+            modes = np.array([mode.x for mode in sorted(find_modes(self, rng), key=lambda mode: -mode.log_mass)])
+            self.starts, self.scale_axes = modes, []
+            if last_round or self.smooth(modes[:1])[0] < height + 2 or (modes[0] == own).all():
+                return
+            guesses = [self._values_at(mode) for mode in modes]
+            self.values = guesses[0]
+            self._settle(None)
+            guesses[0] = self.values
+
+    def _values_at(self, x: Array) -> dict[Parameter, float]:
+        coefficients = next(self._draws(x[None], np.zeros, None))[1]
+        return {name: float(value[0]) for name, value in self.density.named(x[None], coefficients).items()}
 
     def _expanded(self, etas: Sequence[Array], values: Array) -> Quadratic:
         rows = self.rows

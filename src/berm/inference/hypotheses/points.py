@@ -2,13 +2,15 @@
 
 import math
 
+import numpy as np
+
 from berm.engines.integrator import Integrator
 from berm.errors import BermError
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_points, extent
-from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
+from berm.inference.hypotheses.verdict import Verdict, prior_bearers, prior_obstacle
 from berm.model.constraints import Constraint, Contradiction, Effect, simplify
-from berm.model.spec import ModelSpec, sd_name
+from berm.model.spec import ModelSpec
 
 
 def on_boundary(spec: ModelSpec, row: Constraint) -> bool:
@@ -49,9 +51,11 @@ def _obstacle(spec: ModelSpec, rows: tuple[Constraint, ...]) -> str:
             return "To test a parameter of the family at its bound, fit the simpler family and use bayes_factor()."
         if row.weights == {"sigma": 1} and row.lower == 0 and spec.design.se is None:
             return "Without se(), a model with sigma = 0 cannot have produced the data."
-        effects = [key for key in row.weights if isinstance(key, Effect)]
-        if len(effects) == len(row.weights) and row.lower == 0:
-            sds = [spec.distributions[sd_name(spec.design.groupings[key.grouping], key.coef)] for key in effects]
-            if all(sd.lower == 0 and (sd.is_constant or sd.logpdf(0.0) > -math.inf) for sd in sds):
-                return 'A group effect has infinite prior density at 0. Test its sd instead, with class_="sd".'
+    keys = list(dict.fromkeys(key for row in rows for key in row.weights))
+    sds = [spec.distributions[name] for name in prior_bearers(spec, [key for key in keys if isinstance(key, Effect)])]
+    # Unless the rest is of full rank, the rows imply that some sum of group effects alone is zero.
+    rest = [[row.lower, *(row.weights.get(key, 0.0) for key in keys if isinstance(key, str))] for row in rows]
+    can_vanish = sds and all(sd.lower == 0 and (sd.is_constant or sd.logpdf(0.0) > -math.inf) for sd in sds)
+    if can_vanish and np.linalg.matrix_rank(rest) < len(rows):
+        return 'Group effects have infinite prior density at 0. Test their sd instead, with class_="sd".'
     return prior_obstacle(spec, [key for row in rows for key in row.weights])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -53,20 +54,27 @@ def judge_region(integrator: Integrator, claim: Claim, holds: Array, error: floa
                 pass
         return _counted(claim, batches, target)
 
-    try:
-        batches = integrator.weighted_draws(claim.parameters)
-        posterior = odds(integrator.posterior_mass, float(holds.mean()), batches, 0.9 * error)
-    except UnsupportedError:
-        share, size = float(holds.mean()), effective_size(holds)
-        posterior = _odds(np.array([1 - share, share]), np.array([1 - share, share]) / size)
-    log_odds = posterior.log if posterior.error < math.inf else float(special.logit(holds.mean()))
-    if note := prior_obstacle(spec, claim.parameters):
-        return Verdict(log_odds=log_odds, note=note)
+    share, size, obstacle = float(holds.mean()), effective_size(holds), prior_obstacle(spec, claim.parameters)
+    posterior = _odds(np.array([1 - share, share]), np.array([1 - share, share]) / size)
+    # Where no Bayes factor can follow, the draws' odds are enough, unless they are too few or integrals cost nothing.
+    if spec.is_gaussian or not obstacle or posterior.error == math.inf:
+        with suppress(UnsupportedError):
+            posterior = odds(integrator.posterior_mass, share, integrator.weighted_draws(claim.parameters), 0.9 * error)
+    log_odds = posterior.log if posterior.error < math.inf else float(special.logit(share))
+    mass = float(special.expit(log_odds))
+    if abs(mass - share) > (8 * math.sqrt(mass * (1 - mass) * (1 / size + 1 / 2000)) + 10 / size):
+        note = f"The draws give a probability of {share:.3f} and integration {mass:.3f}, so there is no Bayes factor."
+        return Verdict(note=f"{note} The posterior may have several modes; do not trust this fit.")
+    if obstacle:
+        return Verdict(log_odds=log_odds, note=obstacle)
 
     def prior_mass(rows: Sequence[Constraint], target: float) -> LogEstimate:
         return _closed_form(spec, rows) or integrator.prior_mass(rows, target)
 
-    share = float(claim.holds(next(_prior_batches(integrator, claim, 200))[0]).mean())
+    try:
+        share = float(claim.holds(next(_prior_batches(integrator, claim, 200))[0]).mean())
+    except UnsupportedError as cause:
+        return Verdict(log_odds=log_odds, note=str(cause))
     prior = odds(prior_mass, share, _prior_batches(integrator, claim, 100_000), 0.4 * error)
     if prior.error == math.inf:
         return Verdict(log_odds=log_odds, note="One side has too little prior probability to measure its odds.")

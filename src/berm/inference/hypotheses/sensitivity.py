@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from berm.engines.integrator import Integrator
-from berm.errors import BermError, PriorError, choose
+from berm.errors import BermError, PriorError, as_numbers, choose
 from berm.inference.evidence import target_error
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.table import Outcome, judge, tabulate
@@ -21,6 +21,8 @@ _DRAWS = 4000
 
 def varied_priors(spec: ModelSpec, claim: Claim, vary: str | Sequence[str] | None) -> list[str]:
     names = prior_bearers(spec, claim.parameters) if vary is None else [vary] if isinstance(vary, str) else list(vary)
+    if not names:
+        raise BermError("vary needs the name of at least one parameter.")
     for name in names:
         if name in spec.cors:
             raise PriorError(
@@ -40,7 +42,7 @@ def across_widths(
     if fit.spec.prior_only:
         raise BermError('A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
     current = fit.spec.distributions[varied[0]].width
-    grid = current * np.geomspace(0.1, 10, 21) if widths is None else np.asarray(widths, float)
+    grid = current * np.geomspace(0.1, 10, 21) if widths is None else as_numbers("widths", widths)
     if grid.ndim != 1 or not (grid.size and np.isfinite(grid).all() and (grid > 0).all()):
         raise BermError(f"widths must be positive numbers, not {widths!r}.")
     rows, integrals = [], None
@@ -56,6 +58,15 @@ def across_widths(
 
 
 def _stretched(spec: ModelSpec, names: Sequence[str], factor: float) -> ModelSpec:
-    new = [replace(spec.prior_rows[name], text=str(spec.distributions[name].stretched(factor))) for name in names]
+    rows = {}
+    for name in names:
+        row, prior = spec.prior_rows[name], spec.distributions[name]
+        wider = prior.stretched(factor)
+        if prior.name == "uniform":  # bounds that only repeat its ends move with them
+            ends = zip((row.lb, row.ub), prior.parameters, wider.parameters, strict=True)
+            lb, ub = (new if bound == old else bound for bound, old, new in ends)
+            row = replace(row, lb=lb, ub=ub)
+        rows[row.target] = replace(row, text=str(wider))
+    new = list(rows.values())
     kept = [prior for prior in spec.priors.stated if prior.target not in {row.target for row in new}]
     return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *new)))

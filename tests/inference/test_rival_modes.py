@@ -1,0 +1,64 @@
+"""Posteriors with a second mode that is far from where the data point, against quadrature."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import berm
+from berm import bf, brm, hypothesis, marginal_likelihood, prior
+
+
+def quadrature(log_likelihood, width, sigma_width, mu):
+    """The log evidence and the mean of a location with a normal prior, under a half-normal prior on sigma."""
+    log_sigma = np.linspace(-1, 7.5, 700)
+    logs = np.array([log_likelihood(mu, sigma) for sigma in np.exp(log_sigma)]) + stats.norm.logpdf(mu, 0, width)
+    logs += (stats.halfnorm.logpdf(np.exp(log_sigma), 0, sigma_width) + log_sigma)[:, None]
+    step = (mu[1] - mu[0]) * (log_sigma[1] - log_sigma[0])
+    return special.logsumexp(logs, b=step), special.softmax(logs).sum(axis=0) @ mu
+
+
+def normal_likelihood(y):
+    return lambda mu, sigma: len(y) * (stats.norm.logpdf(y.mean(), mu, sigma) - y.var() / (2 * sigma**2))
+
+
+@pytest.mark.parametrize(
+    ("formula", "rows", "width"),
+    [
+        ("y ~ 1", 200, 14.5),
+        ("y ~ 1", 1000, 6.6),
+        ("y | weights(w) ~ 1", 200, 14.5),
+        ("y | weights(w) ~ 1", 30, 30),
+        ("y | weights(w) ~ 1", 200, 17),
+    ],
+)
+def test_sigma_may_absorb_a_conflict_with_the_prior(formula, rows, width):
+    y = np.random.default_rng(0).normal(500, 30, rows)
+    priors = [prior(f"normal(0, {width})", "Intercept"), prior("normal(0, 500)", "sigma")]
+    fit = brm(formula, {"y": y, "w": np.ones(rows)}, prior=priors, seed=1, backend="collapsed")
+    log_evidence, mean = quadrature(normal_likelihood(y), width, 500, np.arange(-150, 560, 0.5))
+    evidence = marginal_likelihood(fit)
+    assert abs(evidence.log - log_evidence) < 4.5 * evidence.error
+    assert fit.scalars["b_Intercept"].mean() == pytest.approx(mean, abs=0.1 * fit.scalars["b_Intercept"].std())
+
+
+def test_prior_sensitivity_follows_the_posterior_to_another_mode():
+    y = 100 + np.random.default_rng(0).normal(size=30)
+    priors = [prior("normal(0, 20)", "Intercept"), prior("normal(0, 100)", "sigma")]
+    table = berm.prior_sensitivity(brm("y ~ 1", {"y": y}, prior=priors, seed=1), "Intercept = 0").table
+    null = quadrature(normal_likelihood(y), 1e-3, 100, np.linspace(-6e-3, 6e-3, 41))[0]
+    for row in table[:9:2].itertuples():
+        full = quadrature(normal_likelihood(y), row.Width, 100, np.arange(-40, 110, 0.1))[0]
+        assert abs(row.log_BF10 - (full - null)) < 4.5 * row.log_BF_error
+
+
+def test_both_signs_of_a_squared_parameter_are_found():
+    x = np.linspace(-3, 3, 40)
+    y = np.exp(-(x**2) / 2) + np.random.default_rng(0).normal(0, 0.1, 40)
+    priors = [prior("normal(0.5, 2)", nlpar="s"), prior("normal(0, 1)", "sigma")]
+    fit = brm(bf("y ~ exp(-x^2 / (2 * s^2))", "s ~ 1", nl=True), {"x": x, "y": y}, prior=priors, seed=1)
+    size = np.abs(fit.scalars["b_s_Intercept"]).mean()
+    result = hypothesis(fit, "s_Intercept > 0").table.iloc[0]
+    assert math.log(result["Evid.Ratio"]) == pytest.approx(size / 4, abs=4.5 * result["log_BF_error"])
+    assert (fit.scalars["b_s_Intercept"] > 0).mean() == pytest.approx(special.expit(size / 4), abs=0.04)
