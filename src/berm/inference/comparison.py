@@ -33,7 +33,7 @@ def check_comparable(fits: Sequence[Posterior]) -> None:
                 'To set a log scale against a plain one, keep the response and use family="lognormal".'
             )
         trials = [design.observed["trials"] for design in (first, other) if "trials" in design.observed]
-        if len(trials) == 2 and not np.array_equal(*trials):
+        if len(trials) == 2 and not np.array_equal(trials[0], trials[1]):
             raise BermError(f"{models}: their rows have different trials().")
         for (cause, one), another in zip(_scored(first).items(), _scored(other).values(), strict=True):
             if np.any(one != another):

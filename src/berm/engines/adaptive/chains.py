@@ -32,7 +32,7 @@ def run_chains(
     """`progress` is told the share of the work that is done. It gives up if it needs over `patience` seconds."""
     proposal, efficiency = adapt(target, rng)
     # Where evaluations cost next to nothing, more of them make the kept draws all but independent.
-    effective_per_draw = 1.8 if target.cost < 1e-5 else 0.6
+    effective_per_draw = 1.8 if target.cost < 1e-5 else 1.0 if target.cost < 1e-4 else 0.6
     for _ in range(2):
         steps = 1 if efficiency > 0.97 else math.ceil(effective_per_draw / efficiency)
         count = 4000 * steps

@@ -137,7 +137,7 @@ class Guided:
             if last_round or self.smooth(modes[:1])[0] < height + 2 or (modes[0] == own).all():
                 return
             guesses = [self._values_at(mode) for mode in modes]
-            self.values = guesses[0]
+            self.values = dict(guesses[0])
             self._settle(None)
             guesses[0] = self.values
 
