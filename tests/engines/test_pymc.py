@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 from graph_checks import (
@@ -115,6 +116,17 @@ def test_chains_start_inside_any_prior_at_any_scale(case, class_, power):
         assert distribution.lower < pilot.starts[name] < distribution.upper
         assert 0 < pilot.units[name] < np.inf
     assert all(np.isfinite(part).all() for part in vars(pilot.groups[0]).values())
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 1000))
+def test_the_pilot_does_not_mistake_heterogeneity_for_heavy_tails(seed):
+    rng = np.random.default_rng(seed)
+    s = rng.uniform(0.05, 0.3, 60)
+    data = pd.DataFrame({"y": rng.normal(0, 0.4, 60) + s * rng.standard_t(15, 60), "s": s, "study": range(60)})
+    starts = make_pilot(make_spec(META, data, "student")).starts
+    assert 0.2 < starts["sd_study__Intercept"] < 0.8
+    assert starts["nu"] > 3
 
 
 def test_a_meta_analysis_in_millionths_matches_quadrature_in_silence(capfd, recwarn):

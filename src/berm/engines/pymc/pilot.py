@@ -4,7 +4,7 @@ Nothing here changes the posterior, only the coordinates in which it is explored
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -127,7 +127,11 @@ class _Reweighting:
         steps = np.array([*(1e-3 * self.eta_units), *(1e-4 * self._room(name) for name in self.direct)])
         levels = max(codes, key=np.max, default=np.zeros(rows.count, int))
         etas = self._etas(self.values, self.effects, noisy=True)
-        model = expand(rows, etas, self._direct(self.values), steps, levels).as_linear_model(rows)
+        quadratic = expand(rows, etas, self._direct(self.values), steps, levels)
+        curvature = quadratic.curvature.copy()
+        for k, slope in enumerate(quadratic.slope):  # a row in a heavy tail, steep but straight, would pull without end
+            curvature[k, k] = np.maximum(curvature[k, k], np.minimum(slope**2 / 8, np.median(curvature[k, k])))
+        model = replace(quadratic, curvature=curvature).as_linear_model(rows)
         linear = Rows(model.x, model.y, [f.z for f in model.factors], [f.codes for f in model.factors], np.ones(1))
         return Backfit(self.spec, linear, self.values, self.effects, self.spec.auxiliaries)
 
@@ -136,23 +140,32 @@ class _Reweighting:
         fit.solve_coefficients()
         if with_effects:
             fit.sweep()
-        self.values |= {name: fit.values[name] for name in self.spec.sds}
+        # Where the likelihood is nearly flat, the stand-in puts effects anywhere, so an sd may grow only slowly.
+        self.values |= {name: min(fit.values[name], 1.5 * self.values[name]) for name in self.spec.sds}
         before = self._height(self.values, self.effects)
         for share in 0.5 ** np.arange(8):
-            values = {name: value + share * (fit.values[name] - value) for name, value in self.values.items()}
+            values = self.values | {
+                n: self.values[n] + share * (fit.values[n] - self.values[n]) for n in self.spec.coefficients
+            }
             effects = [u + share * (new - u) for u, new in zip(self.effects, fit.effects, strict=True)]
             if self._height(values, effects) > before - 1:
                 self.values, self.effects = values, effects
                 break
         if self.effects and not with_effects:  # the auxiliaries would take the effects' variation for their own
             return
-        errors = [np.sqrt(np.diagonal(covariance, axis1=1, axis2=2).clip(0)) for covariance in fit.covariances]
-        self.noise = [error * self.rng.choice([-1, 1], error.shape) for error in errors]
-        if not np.isfinite(
-            self.rows(self._etas(self.values, self.effects, True), self._direct(self.values)[:, None])
-        ).all():
-            self.noise = _no_effects(self.spec)
+        self._draw_noise(fit.covariances)
         self._move_direct()
+
+    def _draw_noise(self, covariances: Sequence[Array]) -> None:
+        """An effect's error should cost about half a unit of log likelihood. Far more means a poor stand-in."""
+        errors = [np.sqrt(np.diagonal(covariance, axis1=1, axis2=2).clip(0)) for covariance in covariances]
+        errors = [error * self.rng.choice([-1, 1], error.shape) for error in errors]
+        direct = self._direct(self.values)[:, None]
+        least = self.rows(self._etas(self.values, self.effects), direct).sum() - 0.7 * sum(e.size for e in errors)
+        for share in (*0.6 ** np.arange(12), 0):
+            self.noise = [share * error for error in errors]
+            if self.rows(self._etas(self.values, self.effects, noisy=True), direct).sum() / 2 >= least - 1:
+                break
 
     def _move_direct(self) -> None:
         """Each auxiliary goes to the best of a few values."""
