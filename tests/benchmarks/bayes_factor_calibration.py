@@ -40,19 +40,19 @@ def probability_of_h1(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", type=int, default=1000, help="under each hypothesis, for each model")
+    parser.add_argument("--datasets", type=int, nargs=2, default=[4000, 1000], help="under each hypothesis, by model")
     parser.add_argument("--figure", default="docs/img/bayes-factor-calibration.png")
     options = parser.parse_args()
-    truth = np.arange(2 * options.datasets) % 2
     figure, panels = style.panels(2, 2, 3.3, 3.0)
     print("| Model | Mean P(H1 given data) | Range | Goodness of fit |\n|---|---|---|---|")
-    for axes, name in zip(panels, MODELS, strict=True):
+    for axes, name, count in zip(panels, MODELS, options.datasets, strict=True):
+        truth = np.arange(2 * count) % 2
         with ProcessPoolExecutor() as pool:
             p = np.array(list(pool.map(probability_of_h1, [(name, i) for i in range(len(truth))], chunksize=50)))
         bins = np.minimum(p * 10, 9).astype(int)
         counts, stated, actual, variance = (np.bincount(bins, w, 10) for w in (None, p, truth, p * (1 - p)))
         chi2 = np.sum((actual - stated) ** 2 / variance)
-        error = np.hypot(p[::2].std(), p[1::2].std()) / 2 / np.sqrt(options.datasets)
+        error = np.hypot(p[::2].std(), p[1::2].std()) / 2 / np.sqrt(count)
         fit = f"χ²(10) = {chi2:.1f}, p = {stats.chi2.sf(chi2, 10):.2f}"
         print(f"| {name} | {p.mean():.3f} ± {error:.3f} | {p.min():.2f} to {p.max():.2f} | {fit} |")
         axes.plot([0, 1], [0, 1], color=style.GREY, linewidth=0.7)

@@ -18,8 +18,6 @@ from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.likelihood import linear_columns, pooled
 from berm.model.spec import ModelSpec, sd_name, suffixed, threshold_names
 
-LIKELIHOODS = {"gaussian": "Normal", "lognormal": "LogNormal"}
-
 
 class Graph(NamedTuple):
     """A model, and the quantities in it that a fit keeps."""
