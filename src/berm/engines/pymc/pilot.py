@@ -38,7 +38,9 @@ def make_pilot(spec: ModelSpec) -> Pilot:
         with np.errstate(all="ignore"):
             search = _Reweighting(spec)
             for number in range(_EARLY_STEPS + _SWEEPS):
-                search.step(with_effects=number >= _EARLY_STEPS)
+                # With known errors and no sigma, nu would take up the variation before the effects have.
+                waits = spec.design.se is not None and bool(spec.sds) and not spec.has_sigma
+                search.step(number >= _EARLY_STEPS, not waits or number >= _EARLY_STEPS + _SWEEPS // 2)
             fit = search.stand_in()
             fit.sweep()
         fit.values = search.values
@@ -135,7 +137,7 @@ class _Reweighting:
         linear = Rows(model.x, model.y, [f.z for f in model.factors], [f.codes for f in model.factors], np.ones(1))
         return Backfit(self.spec, linear, self.values, self.effects, self.spec.auxiliaries)
 
-    def step(self, with_effects: bool) -> None:
+    def step(self, with_effects: bool, with_direct: bool) -> None:
         fit = self.stand_in()
         fit.solve_coefficients()
         if with_effects:
@@ -154,7 +156,8 @@ class _Reweighting:
         if self.effects and not with_effects:  # the auxiliaries would take the effects' variation for their own
             return
         self._draw_noise(fit.covariances)
-        self._move_direct()
+        if with_direct:
+            self._move_direct()
 
     def _draw_noise(self, covariances: Sequence[Array]) -> None:
         """An effect's error should cost about half a unit of log likelihood. Far more means a poor stand-in."""
