@@ -1,0 +1,1 @@
+"""Whole analyses, built on `brm` and its engines."""
