@@ -56,6 +56,7 @@ class Design:
     x: Array  # (rows, columns), not centred; the predictors' columns side by side
     z: tuple[Array, ...]  # for each grouping, (rows, its coefs)
     codes: tuple[Array, ...]  # for each grouping, each row's level
+    fcor: Array | None = None  # the residuals' known covariance, before it is multiplied by sigma squared
 
     @cached_property
     def columns(self) -> tuple[str, ...]:

@@ -100,6 +100,13 @@ class ModelSpec:
     def has_sigma(self) -> bool:
         return "sigma" in self.dpars
 
+    @property
+    def fixed_sigma(self) -> float | None:
+        """The value that a formula or a constant prior gives sigma."""
+        if self.has_sigma and (prior := self.distributions["sigma"]).is_constant:
+            return prior.lower
+        return self.design.formula.fixed.get("sigma")
+
     @cached_property
     def simplexes(self) -> dict[int, list[Simplex]]:
         """For each column under mo(), one for each of its mo() terms."""
