@@ -1,0 +1,57 @@
+"""`dta`: from 2×2 tables to a fitted model."""
+
+from typing import Any
+
+from berm.analyses.dta.models import MODELS, Covariates, covariates_by_parameter, long_data, model_formula, model_priors
+from berm.analyses.dta.result import DiagnosticAccuracy
+from berm.analyses.dta.tables import read_tables
+from berm.design.data import Data
+from berm.errors import choose
+from berm.fit import brm
+from berm.model.spec import make_spec
+from berm.priors.prior import Priors
+
+_OPTIONS = ("chains", "iter", "warmup", "thin", "cores", "control", "silent", "backend", "sample_prior")
+
+
+def dta(
+    data: Data,
+    tp: str = "TP",
+    fp: str = "FP",
+    fn: str = "FN",
+    tn: str = "TN",
+    study: str | None = "study",
+    model: str = "bivariate",
+    *,
+    test: str | None = None,
+    covariates: Covariates = None,
+    prior: Priors = None,
+    seed: int | None = None,
+    **options: Any,
+) -> DiagnosticAccuracy:
+    """Meta-analysis of a diagnostic test's accuracy, with the exact binomial likelihood.
+
+    `model` is "bivariate", with the parameters sensitivity and specificity (as logits), or "hsroc", with threshold,
+    accuracy and shape. `study=None` numbers the rows.
+
+    `test` is a column that says which test a row is for; a study may have a row for each. The tests share their
+    between-study sds, and their shape unless `covariates={"shape": test}`.
+
+    `covariates` is a column or a list of them, for all parameters but the shape, or a dict of these by parameter, such
+    as `{"accuracy": ["setting", "year"], "shape": "setting"}`. Numbers are centred: `year` becomes `year_centred`.
+
+    `prior` picks a parameter by `nlpar=`, and in the bivariate model is for both without it. Its classes are
+    "Intercept", "b" (all coefficients, intercepts too), "sd" and "cor". The bivariate defaults are normal(0, 2) on
+    logit means, normal(0, 1) on sds and lkj(2). The HSROC's are normal with the sds 1.5, 3 and 0.75 on threshold,
+    accuracy and shape, and 0.75 and 1.5 on the sds of the first two. A covariate's effect has its intercept's prior, for
+    a difference between levels or of two sds. `options` are `brm`'s sampling settings, such as `iter`.
+    """
+    choose("model", model, MODELS)
+    for name in options:
+        choose("argument", name, _OPTIONS)
+    chosen = covariates_by_parameter(MODELS[model], covariates)
+    names = [name for names in chosen.values() for name in names]
+    tables = read_tables(data, {"TP": tp, "FP": fp, "FN": fn, "TN": tn}, study, test, names)
+    formula, long = model_formula(MODELS[model], tables, chosen), long_data(tables)
+    priors = model_priors(MODELS[model], make_spec(formula, long, "binomial").design, prior)
+    return DiagnosticAccuracy(brm(formula, long, "binomial", priors, seed=seed, **options), model, tables)

@@ -1,0 +1,137 @@
+"""A diagnostic meta-analysis and its comparisons as tables."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from berm.analyses.dta.models import MODELS
+from berm.display.numbers import format_rows
+from berm.display.page import Page, Section
+from berm.inference.diagnostics import convergence_problems, diagnostics
+from berm.inference.draws import DRAW_NUMBERS
+from berm.inference.estimates import central_interval, describe, fixef
+
+if TYPE_CHECKING:
+    from berm.analyses.dta.result import DiagnosticAccuracy
+
+_POINT = ["sensitivity", "specificity", "LR+", "LR-", "DOR", "AUC"]
+_SPREAD = ["sd_sensitivity", "sd_specificity", "cor", "I2_sensitivity", "I2_specificity", "I2"]
+_HSROC = ["threshold", "accuracy", "shape", "sd_threshold", "sd_accuracy"]
+_LINE = 92  # characters of prose
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary(Page):
+    """`table` has a row for each column of the result's `draws`, and `coefficients` one for each of the model's."""
+
+    table: pd.DataFrame
+    coefficients: pd.DataFrame
+    facts: list[tuple[str, str]]
+    sections: list[Section]
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        return self.facts, self.sections
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Page):
+    """`draws` has a column and `table` a row for each (pair, measure). `Post.Prob` is that the first is higher."""
+
+    table: pd.DataFrame
+    draws: pd.DataFrame
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        facts = [("Estimate", "posterior median"), ("Post.Prob", "probability that the first is higher")]
+        return facts, self.sections()
+
+    def sections(self) -> list[Section]:
+        return [Section(f"{pair}:", _as_text(self.table.loc[pair])) for pair in self.table.index.unique(0)]
+
+
+def compare(pairs: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]], prob: float) -> Comparison:
+    columns, higher = {}, []
+    kinds = {"difference": ["sensitivity", "specificity", "AUC"], "ratio": ["sensitivity", "specificity", "DOR"]}
+    for pair, (first, second) in pairs.items():
+        for kind, names in kinds.items():
+            for name in names:
+                a, b = first[name], second[name]
+                columns[pair, f"{name} {kind}"] = a - b if kind == "difference" else a / b
+                # A measure that the model holds equal in the two has no such probability.
+                higher.append((a > b).mean() if (a - b).abs().max() > 0 else np.nan)
+    draws = pd.DataFrame(columns).rename_axis(columns=["pair", "measure"])
+    return Comparison(_described(draws, prob).assign(**{"Post.Prob": higher}), draws)
+
+
+def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
+    fit, groups = result.fit, result.groups
+    table = _described(result.draws.drop(columns=list(DRAW_NUMBERS)), prob)
+    coefficients = _described(fixef(fit, summary=False), prob)
+
+    def section(heading: str, names: list[str]) -> Section:
+        """What the model holds equal among the groups is shown once."""
+        rows, first = {}, next(iter(groups))
+        for name in names:
+            shared = all(np.allclose(one[name], groups[first][name], 1e-9, equal_nan=True) for one in groups.values())
+            for label in [first] if shared else groups:
+                key = f"{name}[{label}]" if label else name
+                rows[key] = name if shared else key
+        return Section(heading, _as_text(table.loc[list(rows)].rename(index=rows)))
+
+    sections = [
+        section("Pooled Accuracy:", _POINT),
+        section("Between Studies (sds and cor of the logits):", _SPREAD),
+        section("HSROC Parameters:", _HSROC),
+    ]
+    if not result.tables.covariates.empty:
+        sections.append(Section("Regression Coefficients:", _as_text(coefficients)))
+    if len(groups) == 2:
+        sections += result.compare(prob=prob).sections()
+    checks = diagnostics(fit)
+    notes = [
+        "Estimate and Est.Error are the median and MAD of the draws. AUC is the area under the whole summary curve, "
+        f"also where there are no studies. Largest Rhat {checks['Rhat'].max():.2f}; smallest Bulk_ESS "
+        f"{checks['Bulk_ESS'].min():.0f}. prior_summary(result.fit) lists the priors.",
+        *(f"Warning: {problem}" for problem in convergence_problems(fit)),
+    ]
+    sections += [Section(textwrap.fill(note, _LINE)) for note in notes]
+    return Summary(table, coefficients, _facts(result), sections)
+
+
+def _facts(result: "DiagnosticAccuracy") -> list[tuple[str, str]]:
+    tables, fit = result.tables, result.fit
+    facts = [("Model", f"{MODELS[result.model].title}, binomial likelihood")]
+    for i, label in enumerate(result.groups):
+        rows = (result.studies["group"] == label).to_numpy()
+        ill, well = (sizes[rows].sum() for sizes in tables.sizes.values())
+        count = f"{rows.sum()} {'study' if rows.sum() == 1 else 'studies'}"
+        text = f"{count}, {ill} people with the condition and {well} without"
+        facts.append(("" if i else "Data", f"{label}: {text}" if label else text))
+    if tables.paired:
+        facts.append(("", f"studies of more than one test: {(tables.counts['study'].value_counts() > 1).sum()}"))
+    if tables.means:
+        facts.append(("At", ", ".join(f"{name} = {mean:.6g} (its mean)" for name, mean in tables.means.items())))
+    facts.append(("Draws", f"{fit.ndraws}; seed = {fit.sampling.seed}"))
+    return facts + [("", "from the PRIOR alone: the counts were ignored")] * fit.spec.prior_only
+
+
+def _described(draws: pd.DataFrame, prob: float) -> pd.DataFrame:
+    """By medians, since the ratios are skewed and a median carries over from the logit scale."""
+    table = describe(draws.to_numpy(), draws.columns, True, central_interval(prob))
+    return table.set_axis(["Estimate", "Est.Error", f"l-{100 * prob:.10g}% CI", f"u-{100 * prob:.10g}% CI"], axis=1)
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Each row has its own decimals, since a specificity and an odds ratio differ a hundredfold."""
+    rows = [format_rows(row[None], row[1:2])[0] for row in table.to_numpy()[:, :4]]
+    text = pd.DataFrame(rows, index=table.index, columns=table.columns[:4])
+    if "Post.Prob" in table:
+        text["Post.Prob"] = [_probability(p) for p in table["Post.Prob"]]
+    return text
+
+
+def _probability(p: float) -> str:
+    return "NA" if np.isnan(p) else ">0.999" if p > 0.999 else "<0.001" if p < 0.001 else f"{p:.3f}"
