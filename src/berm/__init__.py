@@ -1,6 +1,7 @@
 """brms-style Bayesian mixed models, meta-analysis and Bayes factors."""
 
 from berm import datasets
+from berm.analyses.dta.fitting import dta
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
@@ -54,6 +55,7 @@ __all__ = [
     "conditional_effects",
     "datasets",
     "diagnostics",
+    "dta",
     "emmeans",
     "emtrends",
     "evidence_label",
