@@ -2,6 +2,7 @@
 
 from berm import datasets
 from berm.analyses.dta.fitting import dta
+from berm.analyses.meta.escalc import escalc
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
@@ -58,6 +59,7 @@ __all__ = [
     "dta",
     "emmeans",
     "emtrends",
+    "escalc",
     "evidence_label",
     "fixef",
     "forest",
