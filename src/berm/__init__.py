@@ -2,6 +2,8 @@
 
 from berm import datasets
 from berm.analyses.dta.fitting import dta
+from berm.analyses.dta.plots import sroc
+from berm.analyses.dta.predictive import predictive_values
 from berm.analyses.meta.escalc import escalc
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
@@ -86,6 +88,7 @@ __all__ = [
     "posterior_predict",
     "posterior_summary",
     "pp_check",
+    "predictive_values",
     "prior",
     "prior_draws",
     "prior_sensitivity",
@@ -94,6 +97,7 @@ __all__ = [
     "report",
     "rope",
     "spread_draws",
+    "sroc",
     "to_bambi",
     "to_pymc",
     "waic",
