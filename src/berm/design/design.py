@@ -10,6 +10,7 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.contrasts import Coding, Contrast, make_coding
+from berm.design.covariances import among_rows
 from berm.design.data import Data, Value, check_text_predictor, column, load
 from berm.design.expressions import Evaluator, columns_in, finite
 from berm.design.factors import collation_key, is_logical, occurring
@@ -148,7 +149,8 @@ def make_design(
         raise FormulaError(f"The model '{formula}' has no terms.")
     x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
     learned = (contrasts, dict(data2 or {}), evaluator.state, codings, responses, predictors, tuple(groupings))
-    return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes))
+    fcor = among_rows(formula, family, data2 or {}, len(frame), kept)
+    return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), fcor)
 
 
 def variable_value(variable: Node, evaluator: Evaluator) -> Value:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
+from berm.design.covariances import among_levels
 from berm.design.expressions import Evaluator
-from berm.design.factors import codes_in, collation_key, label, occurring
+from berm.design.factors import codes_in, collation_key, occurring
 from berm.design.matrix import Layout
 from berm.design.names import clean, distinct
 from berm.design.predictors import Predictor
@@ -143,21 +144,5 @@ def make_grouping(
             )
         grouping = replace(grouping, by_levels=occurring(by), by_codes=by_codes)
     if first.cov:
-        grouping = replace(grouping, cov=_known_covariance(first.cov, data2, grouping.levels))
+        grouping = replace(grouping, cov=among_levels(first.cov, data2, grouping.levels))
     return grouping, codes
-
-
-def _known_covariance(name: str, data2: Mapping[str, Any], levels: tuple[str, ...]) -> Array:
-    if not isinstance(table := data2.get(name), pd.DataFrame) or table.shape[0] != table.shape[1]:
-        raise DataError(f'gr(cov = {name}) needs data2={{"{name}": ...}}, a square DataFrame indexed by the levels.')
-    labels = pd.Index(map(label, table.index))
-    if set(columns := pd.Index(map(label, table.columns))) == set(labels) and columns.is_unique:
-        table = table.iloc[:, columns.get_indexer(labels)]
-    if absent := [level for level in levels if level not in labels] or list(labels[labels.duplicated()]):
-        raise DataError(f"The index of '{name}' must hold each level once, which fails for {listed(absent)}.")
-    positions = labels.get_indexer(list(levels))
-    matrix = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)[np.ix_(positions, positions)]
-    is_symmetric = np.isfinite(matrix).all() and np.allclose(matrix, matrix.T, atol=1e-8 * np.abs(matrix).max())
-    if not (is_symmetric and np.linalg.eigvalsh(matrix)[0] > 0):
-        raise DataError(f"'{name}' must be a symmetric, positive definite matrix of numbers.")
-    return (matrix + matrix.T) / 2

@@ -169,4 +169,5 @@ def subset(design: Design, rows: Sequence[int] | Array) -> Design:
         x=design.x[rows],
         z=tuple(z[rows] for z in design.z),
         codes=tuple(codes),
+        fcor=None if design.fcor is None else design.fcor[np.ix_(rows, rows)],
     )

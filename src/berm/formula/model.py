@@ -7,7 +7,7 @@ from typing import NoReturn
 from berm.errors import FormulaError, UnsupportedError
 from berm.formula.arithmetic import constant
 from berm.formula.parser import parse
-from berm.formula.sides import GroupTerm, Side, read_side, refuse_special_terms
+from berm.formula.sides import GroupTerm, Side, is_call, read_side, refuse_special_terms
 from berm.formula.syntax import Binary, Call, Name, Node, names_in, read_flag, split, walk
 from berm.formula.terms import Terms, is_bar
 
@@ -22,7 +22,7 @@ _RESPONSE_TERMS = {
 }
 # brms syntax that berm lacks, refused by name so that it is never read as something else.
 _MISSING_RESPONSE_TERMS = "mi rate subset index thres cat vint vreal"
-_MISSING_TERMS = "me mi cs s t2 gp mm mmc ar ma arma cosy unstr sar car fcor ns"
+_MISSING_TERMS = "me mi cs s t2 gp mm mmc ar ma arma cosy unstr sar car ns"
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +58,10 @@ class Formula:
     @property
     def se(self) -> Node | None:
         return self.response_terms.get("se")
+
+    @property
+    def fcor(self) -> str:
+        return next((side.fcor for side in self.sides.values() if side.fcor), "")
 
     @property
     def population(self) -> Terms:
@@ -136,6 +140,12 @@ def from_tree(tree: Node, more: tuple[Node, ...] = (), nl: bool = False, rescor:
         fixed,
     )
     _check_ids(formula.group_terms)
+    has_mo = any(is_call(variable, "mo") for variable in formula.variables)
+    if formula.fcor and (response_terms or len(responses) > 1 or list(sides) != ["mu"] or has_mo):
+        raise UnsupportedError(
+            "fcor() goes with one plain response and one linear formula: no se() or other response term, no mo(), "
+            "and no further formula but 'sigma = 1'. Its matrix holds the sampling variances on its diagonal."
+        )
     return formula
 
 

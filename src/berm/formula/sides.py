@@ -29,6 +29,7 @@ class Side:
     centred: bool  # whether it has an intercept whose prior may apply at the predictors' means
     offsets: tuple[Node, ...]
     group_terms: tuple[GroupTerm, ...]
+    fcor: str = ""  # the name in data2 of the rows' known covariance
 
     @property
     def variables(self) -> list[Node]:
@@ -42,9 +43,9 @@ def is_call(node: Node, function: str) -> bool:
 
 
 def refuse_special_terms(expression: Node, rule: str) -> None:
-    """mo() and offset() describe a linear formula's structure, and have no value to compute with."""
+    """mo(), offset() and fcor() describe a linear formula's structure, and have no value to compute with."""
     for node in walk(expression):
-        if is_call(node, "mo") or is_call(node, "offset"):
+        if isinstance(node, Call) and node.function in ("mo", "offset", "fcor"):
             raise FormulaError(f"{node} cannot be part of an expression: {rule}.")
 
 
@@ -59,7 +60,10 @@ def read_side(right: Node) -> Side:
     population: list[Term] = []
     offsets: list[Node] = []
     group_terms: list[GroupTerm] = []
-    for term in side.terms:
+    fcor = [node for node in walk(right) if isinstance(node, Call) and node.function == "fcor"]
+    if len(fcor) > 1 or (fcor and (fcor[0],) not in side.terms):
+        raise FormulaError("fcor() must be added once, as a term of its own, as in 'y ~ x + fcor(V)'.")
+    for term in (term for term in side.terms if list(term) != fcor):
         if len(term) == 1 and isinstance(term[0], Binary):
             group_terms += _group_terms(term[0])
         elif len(term) == 1 and isinstance(term[0], Call) and term[0].function == "offset":
@@ -75,7 +79,8 @@ def read_side(right: Node) -> Side:
     for part in (*offsets, *(inner for term in population for variable in term for inner in _arguments(variable))):
         refuse_special_terms(part, "mo() must be a term of its own or a factor in an interaction")
     terms = _with_explicit_intercept(Terms(side.intercept, tuple(population)))
-    return Side(terms, side.intercept, tuple(offsets), tuple(group_terms))
+    covariance = _word(fcor[0].bind(["M"])["M"]) if fcor else ""
+    return Side(terms, side.intercept, tuple(offsets), tuple(group_terms), covariance)
 
 
 def _with_explicit_intercept(side: Terms) -> Terms:

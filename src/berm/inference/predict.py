@@ -17,6 +17,7 @@ from berm.errors import BermError, UnsupportedError, check_count, choose, listed
 from berm.families.base import Parameters
 from berm.families.maths import NUMPY
 from berm.inference.censored import impute, probability_within
+from berm.model.correlated import draw_correlated, given_the_other_rows
 from berm.model.likelihood import (
     RowData,
     completed,
@@ -138,6 +139,16 @@ class Prediction:
             column,
         )
 
+    def _is_joint(self, kind: Kind) -> bool:
+        """Whether a row's result depends on the other rows."""
+        return self.fit.spec.design.fcor is not None and kind not in ("linpred", "epred")
+
+    @property
+    def _covariance(self) -> Array:
+        if self.rows.is_new or (covariance := self.fit.spec.design.fcor) is None:
+            raise UnsupportedError("Under fcor(), new rows have no known covariance, so only fitted() takes them.")
+        return covariance
+
     def _piece(self, kind: Kind, draws: slice, rows: slice, rng: np.random.Generator) -> Array:
         spec, data = self.fit.spec, self._row_data(rows)
         if self.dpar and kind not in ("linpred", "epred"):
@@ -149,11 +160,15 @@ class Prediction:
             of_parameter = kind == "linpred" or self.dpar is not None
             needs_terms = not of_parameter and (kind != "epred" or is_truncated(spec))
             every = distribution_parameters(NUMPY, spec, linear, values, data, needs_terms, not of_parameter)
+            if self._is_joint(kind) and kind != "predict":
+                every = [given_the_other_rows(self._covariance, data.y(0), every[0])]
             chosen = [(r, every[r]) for r in self.responses]
             if of_parameter:
                 results = [self._parameter(r, p, linear, values, data, kind == "epred") for r, p in chosen]
             elif kind == "epred":
                 results = [expected_value(spec, p, data) for _, p in chosen]
+            elif kind == "predict" and self._is_joint(kind):
+                results = [draw_correlated(self._covariance, every[0], rng)]
             elif kind == "predict":
                 drawn = draw_responses(spec, every, values, data, rng)
                 results = [drawn[r] for r in self.responses]
@@ -196,7 +211,7 @@ class Prediction:
 
     def by_rows(self, kind: Kind) -> Iterator[tuple[slice, Array]]:
         rng = np.random.default_rng([*self.seed, 0])
-        for rows in chunks(self.count, len(self.draw_ids), _CELLS):
+        for rows in [slice(0, self.count)] if self._is_joint(kind) else chunks(self.count, len(self.draw_ids), _CELLS):
             yield rows, self._piece(kind, slice(None), rows, rng)
 
     def by_draws(self, kind: Kind) -> Iterator[Array]:

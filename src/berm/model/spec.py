@@ -134,7 +134,8 @@ class ModelSpec:
     def is_gaussian(self) -> bool:
         """Whether the response, or its log, is normal around one linear predictor, with one sigma or known errors."""
         design, formula = self.design, self.design.formula
-        is_plain = len(design.predictors) == 1 and not (formula.nl or formula.fixed or self.simplexes)
+        is_fixed = formula.fixed and not formula.fcor
+        is_plain = len(design.predictors) == 1 and not (formula.nl or is_fixed or self.simplexes)
         return (
             is_plain
             and self.family.is_normal

@@ -57,6 +57,7 @@ def _check_expressible(spec: ModelSpec) -> None:
     obstacles = {
         "a non-linear formula": design.formula.nl,
         "mvbind()": len(design.responses) > 1,
+        "fcor()": design.fcor is not None,
         "mo()": bool(spec.simplexes),
         "a model of a single row": len(design.y) < 2,
     }

@@ -79,6 +79,8 @@ class Density:
         for grouping, level in self.levels:
             if spec.design.groupings[grouping].cov is not None:
                 raise UnsupportedError("Group effects with a known covariance cannot be constrained.")
+            if factors[grouping].mixing is not None or factors[grouping].rotation is not None:
+                raise UnsupportedError("Under fcor(), effects that differ among correlated rows cannot be constrained.")
             factor, member = factors[grouping], factors[grouping].codes[:, None] == level
             factors[grouping] = replace(factor, z=factor.z * ~member)
             coefficients |= dict.fromkeys(self._effects(grouping, level), FLAT)

@@ -156,6 +156,9 @@ class Elimination:
             effects[arrangement.widest] = self._draw_widest(
                 factorised.covariances[arrangement.widest], values, np.zeros if widest_mean else normal
             )
+        for i, factor in enumerate(self.factors):
+            if factor.rotation is not None:
+                effects[i] = (factor.rotation @ effects[i][0])[None]
         return effects
 
     def _draw_widest(self, covariance: Covariance, values: Array, normal: Normal) -> Array:

@@ -1,13 +1,14 @@
 """A Gaussian linear mixed model as the collapsed density takes it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from berm.arrays import Array
 from berm.engines.collapsed.pilot import Pilot
 from berm.engines.collapsed.products import Factor
+from berm.engines.collapsed.whitening import Whitening
 from berm.model.spec import ModelSpec
 
 
@@ -26,6 +27,21 @@ class LinearModel:
 
 def gaussian_model(spec: ModelSpec) -> LinearModel:
     """For a spec that `is_gaussian`. Each row is divided by its standard error, if it has one."""
+    model, covariance = _independent_rows(spec), spec.design.fcor
+    if covariance is None:
+        return model
+    white = Whitening(covariance * spec.design.formula.fixed.get("sigma", 1) ** 2)
+    return replace(
+        model,
+        x=white.matrix @ model.x,
+        y=white.matrix @ model.y,
+        factors=[white.of_factor(factor) for factor in model.factors],
+        log_constant=model.log_constant + float(np.log(white.weights).sum()),
+        known_scale=not spec.has_sigma,
+    )
+
+
+def _independent_rows(spec: ModelSpec) -> LinearModel:
     design, rows = spec.design, len(spec.design.y)
     weights = np.ones(rows) if design.se is None else 1 / design.se
     factors = [

@@ -32,6 +32,12 @@ class Factor:
     z: Array  # (rows, coefs)
     levels: int
     cov: Array | None = None  # known covariance among the levels
+    mixing: Any = None  # a sparse (rows, rows) matrix that multiplies the columns, so that a row meets several levels
+    rotation: Any = None  # a sparse (levels, levels) matrix that turns these effects into the model's
+
+    @property
+    def is_block_diagonal(self) -> bool:
+        return self.cov is None and self.mixing is None
 
     @cached_property
     def cov_inverse(self) -> tuple[Array, float]:
@@ -51,7 +57,8 @@ class Factor:
         """Sparse (rows, width), with all levels of the first coefficient first."""
         columns = np.arange(self.coefs) * self.levels + self.codes[:, None]
         starts = np.arange(len(self.z) + 1) * self.coefs
-        return sparse.csr_array((self.z.ravel(), columns.ravel(), starts), shape=(len(self.z), self.width))
+        matrix = sparse.csr_array((self.z.ravel(), columns.ravel(), starts), shape=(len(self.z), self.width))
+        return matrix if self.mixing is None else self.mixing @ matrix
 
     def is_nested_in(self, outer: "Factor") -> bool:
         parent = np.zeros(self.levels, int)
@@ -76,7 +83,9 @@ class Arrangement:
 
     @classmethod
     def of(cls, factors: Sequence[Factor], columns: int) -> "Arrangement":
-        order = sorted((i for i, factor in enumerate(factors) if factor.cov is None), key=lambda i: -factors[i].width)
+        order = sorted(
+            (i for i, factor in enumerate(factors) if factor.is_block_diagonal), key=lambda i: -factors[i].width
+        )
         outer = next(
             (i for i in order[1:] if factors[i].width > 8 and factors[order[0]].is_nested_in(factors[i])), None
         )

@@ -33,7 +33,9 @@ def model_to_sample(spec: ModelSpec) -> Graph:
     if spec.prior_only:
         return graph
     with graph.model:
-        if spec.is_gaussian and spec.design.se is None:
+        if spec.design.fcor is not None:
+            observe(spec, _linear(spec, spec.design, graph, beta), graph.parameters)
+        elif spec.is_gaussian and spec.design.se is None:
             pm.Potential("y", _log_likelihood_of_cells(spec, graph, beta))
         else:
             design, counts = pooled(spec.design)

@@ -70,6 +70,8 @@ def _gaussian_fit(spec: ModelSpec) -> Backfit:
     design, x = spec.design, spec.centred_x
     y = spec.family.to_normal(design.y) - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
     known_variance = np.zeros(1) if design.se is None else design.se**2
+    if design.fcor is not None and not spec.has_sigma:
+        known_variance = np.diag(design.fcor) * design.formula.fixed["sigma"] ** 2
     norms = np.linalg.norm(x, axis=0)
     norms[norms == 0] = 1
     beta = np.linalg.lstsq(x / norms, y)[0] / norms

@@ -34,7 +34,10 @@ def observe(spec: ModelSpec, linear: Sequence[Tensor], values: Values) -> None:
     model.add_coord("row", design.kept)
     if spec.is_gaussian:
         (p,) = distribution_parameters(PYTENSOR, spec, linear, values, RowData.fitted(design))
-        (pm.LogNormal if spec.family.log_scale else pm.Normal)("y", p.mu, p.sigma, observed=design.y, dims="row")
+        if design.fcor is not None:
+            pm.MvNormal("y", p.mu, chol=p.sigma * np.linalg.cholesky(design.fcor), observed=design.y, dims="row")
+        else:
+            (pm.LogNormal if spec.family.log_scale else pm.Normal)("y", p.mu, p.sigma, observed=design.y, dims="row")
         return
     several = design.y.ndim > 1
     if several:
