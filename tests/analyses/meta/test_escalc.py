@@ -1,0 +1,74 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from berm import BermError, BermWarning, DataError, escalc
+
+R = json.loads((Path(__file__).parents[2] / "reference/effect_sizes.json").read_text())
+COUNTS = {"study": ["Ash", "Birch", "Cedar"], "a": [3, 0, 5], "n1": [10, 12, 9], "c": [4, 2, 1], "n2": [11, 12, 8]}
+CELLS = {"ai": "a", "n1i": "n1", "ci": "c", "n2i": "n2"}
+GROUPS = {"m1i": 2, "sd1i": 1, "n1i": 9, "m2i": 1, "sd2i": 1, "n2i": 9}
+
+
+@pytest.mark.filterwarnings("ignore::berm.BermWarning")
+@pytest.mark.parametrize("case", R["cases"], ids=lambda case: f"{case['measure']}{case['options']}")
+def test_agrees_with_metafor(case):
+    result = escalc(case["measure"], R["data"], **{name: name for name in case["columns"]}, **dict(case["options"]))
+    np.testing.assert_allclose(result[["yi", "vi"]].T, np.array([case["yi"], case["vi"]], float), rtol=1e-9)
+    np.testing.assert_allclose(result.sei**2, result.vi)
+
+
+def test_says_where_it_adds_a_half_and_leaves_the_counts_alone():
+    data = pd.DataFrame(COUNTS, index=[7, 3, 5])
+    with pytest.warns(BermWarning, match=r"0.5 is added to every cell of Birch in row 2"):
+        result = escalc("OR", data, **CELLS)
+    assert result.yi[3] == pytest.approx(np.log(0.5 * 10.5 / (12.5 * 2.5)))
+    pd.testing.assert_frame_equal(result[data.columns], data)
+
+
+def test_a_missing_value_gives_no_effect():
+    with pytest.warns(BermWarning, match="no effect size for Cedar"):
+        result = escalc("MD", COUNTS, **GROUPS | {"sd1i": [1, 1, np.nan]})
+    assert result.yi.isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("measure", "columns", "message"),
+    [
+        ("OR", CELLS | {"ai": [3, -1, 5]}, "whole number from 0, but is -1 for Birch"),
+        ("RR", CELLS | {"ci": [3, 1, 0.25]}, "but is 0.25 for Cedar"),
+        ("RD", CELLS | {"ai": [30, 1, 1]}, "ai exceeds n1i for Ash"),
+        ("OR", CELLS | {"bi": [7, 12, 5]}, "differs from n1i for Cedar"),
+        ("OR", CELLS | {"to": "none"}, "not defined for Birch"),
+        ("PLO", {"xi": "a", "mi": [1, 0, 1]}, "empty for Birch"),
+        ("SMD", GROUPS | {"sd2i": [1, -1, 1]}, "not negative, but is -1 for Birch"),
+        ("SMD", GROUPS | {"sd1i": 0, "sd2i": [1, 1, 0]}, "not defined for Cedar"),
+        ("ROM", GROUPS | {"m2i": [-1, 1, 1]}, "not defined for Ash"),
+        ("ZCOR", {"ri": [0, 1.2, 0], "ni": 20}, "from -1 to 1, but is 1.2 for Birch"),
+        ("ZCOR", {"ri": 0.3, "ni": [9, 9, 2]}, "not defined for Cedar"),
+    ],
+)
+def test_impossible_values_name_the_study(measure, columns, message):
+    with pytest.raises(DataError, match=message):
+        escalc(measure, COUNTS, **columns)
+
+
+def test_wrong_arguments_list_the_right_ones():
+    with pytest.raises(BermError, match=r"needs di. It takes ai, bi \(or n1i\), ci, di \(or n2i\)"):
+        escalc("OR", COUNTS, ai="a", n1i="n1", ci="c")
+    with pytest.raises(BermError, match="no use for ri"):
+        escalc("MD", COUNTS, **GROUPS, ri=0.5)
+
+
+@pytest.mark.filterwarnings("ignore::berm.BermWarning")
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.sampled_from(["OR", "RR", "RD"]), *[st.integers(0, 500), st.integers(1, 500)] * 2)
+def test_swapping_the_groups_flips_the_sign(measure, a, b, c, d):
+    result = escalc(measure, {"row": [1, 2]}, ai=[a, c], bi=[b, d], ci=[c, a], di=[d, b])
+    assert result.yi[0] == pytest.approx(-result.yi[1], abs=1e-12)
+    assert result.vi[0] == pytest.approx(result.vi[1])
