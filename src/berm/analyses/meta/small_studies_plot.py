@@ -1,0 +1,36 @@
+"""The plot of PET-PEESE."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from berm.analyses.meta.small_studies import POWERS, PetPeese
+from berm.analyses.meta.variants import EFFECT
+from berm.display import style
+from berm.inference.estimates import central_interval
+
+
+def plot_small_studies(result: PetPeese) -> Figure:
+    figure, panels = style.panels(2, 2, 3.6, 3.0)
+    studies, grid = result.studies, np.linspace(0, 1.04 * result.studies.se.max(), 60)
+    panels[1].sharey(panels[0])
+    for axes, (name, power) in zip(panels, POWERS.items(), strict=True):
+        lines = result.draws[name][EFFECT][:, None] + result.draws[name]["slope"][:, None] * grid**power
+        low, high = np.quantile(lines, central_interval(result.prob), axis=0)
+        axes.fill_between(grid, low, high, color=style.MODEL_LIGHT, alpha=0.6, linewidth=0)
+        axes.plot(grid, lines.mean(axis=0), color=style.MODEL, linewidth=1.5)
+        axes.plot(0, lines[:, 0].mean(), "D", color=style.MODEL, markersize=5, clip_on=False, zorder=4)
+        axes.axhline(0, color=style.GREY, linewidth=0.6)
+        axes.axhline(result.table["Estimate"]["Unadjusted"], color=style.ACCENT, linewidth=1, linestyle="--")
+        axes.plot(studies.se, studies.effects, "o", color=style.INK, markersize=3, markeredgewidth=0, alpha=0.7)
+        axes.set_xlim(0, grid[-1])
+        axes.set_xlabel("Standard error", **style.text())
+        axes.set_title(name + " (selected)" * (name == result.selected), **style.text())
+    panels[0].set_ylabel("Effect", **style.text())
+    keys = {
+        "Observed": style.key(style.INK, 0, marker="o", markersize=3),
+        f"Regression and {100 * result.prob:.10g}% interval": style.key(style.MODEL, 1.5),
+        "Adjusted effect": style.key(style.MODEL, 0, marker="D", markersize=5),
+        "Unadjusted effect": style.key(style.ACCENT, 1, linestyle="--"),
+    }
+    style.legend(figure, keys)
+    return figure

@@ -1,0 +1,131 @@
+"""A meta-analysis on fewer studies or under other priors, and the exact posterior of each such variant."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.design.design import Design
+from berm.design.replay import subset
+from berm.engines.adaptive.importance import Sample
+from berm.engines.choice import run
+from berm.engines.integrator import Integrator
+from berm.errors import BermError, DataError, UnsupportedError, listed
+from berm.inference.diagnostics import convergence_problems
+from berm.model.checks import check_identified
+from berm.model.derived import reported_coefficients
+from berm.model.posterior import Posterior
+from berm.model.spec import ModelSpec, sd_name
+from berm.priors.prior import Prior
+from berm.priors.table import PriorTable
+
+EFFECT = "b_Intercept"
+_FEWEST_DRAWS = 4000
+
+
+class Unconverged(BermError):
+    """A variant whose draws cannot be trusted."""
+
+
+def effect_parameter(spec: ModelSpec, caller: str) -> str:
+    """The parameter that is the pooled effect, in a model that has one."""
+    if spec.design.columns != ("Intercept",):
+        moderators = [name for name in spec.design.columns if name != "Intercept"]
+        found = f"is a meta-regression on {listed(moderators)}" if moderators else "has no intercept"
+        raise UnsupportedError(f"{caller}() needs a model with one pooled effect, but this one {found}.")
+    return spec.coefficients[0]
+
+
+def centred_at(design: Design, centres: Array) -> Design:
+    """The design with its intercept, and so the intercept's prior, at these values of the columns."""
+    moved = replace(design)
+    vars(moved)["centres"] = centres  # in place of the cached column means
+    return moved
+
+
+def on_rows(spec: ModelSpec, rows: Array) -> ModelSpec:
+    """The model of some rows under the same priors. Raises `DataError` if it has no proper posterior."""
+    part = replace(spec, design=subset(spec.design, rows))
+    check_identified(part)
+    check_sds_determined(part)
+    return replace(part, design=centred_at(part.design, spec.design.centres))
+
+
+def check_sds_determined(spec: ModelSpec) -> None:
+    """With k groups and p flat coefficients the likelihood may fall as slowly as 1 / sd^(k - p)."""
+    flat = {name for name, prior in spec.distributions.items() if not prior.is_proper}
+    needed = 1 + len(flat & {*spec.coefficients, *spec.sds})
+    for grouping, z, codes in zip(spec.design.groupings, spec.design.z, spec.design.codes, strict=True):
+        for coef, column in enumerate(z.T):
+            if (name := sd_name(grouping, coef)) in flat and len(np.unique(codes[column != 0])) < needed:
+                raise DataError(f"The flat prior on {name} needs at least {needed} groups. Give it a proper prior.")
+
+
+def with_priors(spec: ModelSpec, priors: Mapping[str, Prior]) -> ModelSpec:
+    """The model with other priors on the named parameters. They inherit no bounds from the old ones."""
+    rows = {}
+    for name, prior in priors.items():
+        lower, upper = prior.bounds
+        row = replace(spec.prior_rows[name], text=prior.text, lb=lower, ub=upper)
+        rows[row.target] = row
+    kept = [prior for prior in spec.priors.stated if prior.target not in rows]
+    return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *rows.values())))
+
+
+def prior_text(spec: ModelSpec, name: str) -> str:
+    """A parameter's prior, with the bounds that cut it other than an sd's zero."""
+    prior = spec.distributions[name]
+    natural = Prior(spec.prior_rows[name].text, spec.prior_rows[name].class_).distribution
+    if (prior.lower, prior.upper) == (natural.lower, natural.upper):
+        return str(prior)
+    return f"{prior} on [{prior.lower:g}, {prior.upper:g}]"
+
+
+class Variants:
+    """Draws from the variants of one fit. Each lends its proposal to the next, which saves most of the work."""
+
+    def __init__(self, fit: Posterior) -> None:
+        self.fit, self.count = fit, max(_FEWEST_DRAWS, fit.ndraws)
+        self._previous: Integrator | None = None
+        self._rng = fit.rng("variants")
+
+    def draws(self, spec: ModelSpec) -> dict[str, Array]:
+        """The summary's coefficients, sds and correlations, each (draws,). Raises `Unconverged` if in doubt."""
+        values = self._resampled(spec) if spec.is_gaussian else None
+        if values is None:
+            values = self._sampled(spec)
+        coefficients = {
+            name: np.sum([weight * values[key] for key, weight in weights.items()], axis=0)
+            for name, weights in reported_coefficients(spec).items()
+        }
+        return coefficients | {name: values[name] for name in (*spec.sds, *spec.cors)}
+
+    def _resampled(self, spec: ModelSpec) -> dict[str, Array] | None:
+        """By importance sampling up to an effective size of `count`; None unless its weights can be trusted."""
+        # Another seed for each variant keeps their errors independent.
+        integrator = Integrator(spec, int(self._rng.integers(2**31)), False, self._previous)
+        wanted, batches, log_weights = (*spec.coefficients, *spec.sds, *spec.cors), [], np.empty(0)
+        try:
+            for batch, logs in integrator.weighted_draws(wanted):
+                batches.append(batch)
+                log_weights = np.append(log_weights, logs)
+                sample = Sample(np.empty(0), np.empty(0), log_weights)
+                if sample.ess >= self.count:
+                    break
+            if sample.ess < self.count or not sample.is_trustworthy:
+                return None
+        except UnsupportedError:
+            return None
+        self._previous = integrator
+        below = np.cumsum(sample.weights)
+        # Keeping as many as were proposed loses least to resampling.
+        chosen = np.searchsorted(below, (np.arange(len(below)) + self._rng.random()) / len(below) * below[-1])
+        return {name: np.concatenate([batch[name] for batch in batches])[chosen] for name in wanted}
+
+    def _sampled(self, spec: ModelSpec) -> dict[str, Array]:
+        backend, draws = run(spec, self.fit.sampling, self.fit.requested_backend)
+        refitted = replace(self.fit, spec=spec, backend=backend, sampled=draws)
+        if problems := convergence_problems(refitted):
+            raise Unconverged(" ".join(problems))
+        return {name: values.ravel() for name, values in draws.parameters.items()}
