@@ -4,13 +4,19 @@ from berm import datasets
 from berm.analyses.dta.fitting import dta
 from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
+from berm.analyses.meta.averaging import meta_average
 from berm.analyses.meta.escalc import escalc
+from berm.analyses.meta.heterogeneity import heterogeneity
+from berm.analyses.meta.plots import bubble, forest, funnel
+from berm.analyses.meta.small_studies import pet_peese
+from berm.analyses.meta.subsets import cumul, leave1out
+from berm.analyses.meta.tau_priors import tau_sensitivity
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
 from berm.display.loo import kfold, loo, loo_compare, waic
 from berm.display.marginal_means import emmeans, emtrends
-from berm.display.plots import forest, mcmc_plot, plot_prior, plot_ranef, pp_check
+from berm.display.plots import mcmc_plot, plot_prior, plot_ranef, pp_check
 from berm.display.report import report
 from berm.engines.export import to_bambi, to_pymc
 from berm.errors import (
@@ -54,8 +60,10 @@ __all__ = [
     "bf",
     "brm",
     "brmsfamily",
+    "bubble",
     "coef",
     "conditional_effects",
+    "cumul",
     "datasets",
     "diagnostics",
     "dta",
@@ -65,10 +73,13 @@ __all__ = [
     "evidence_label",
     "fixef",
     "forest",
+    "funnel",
     "gather_draws",
     "get_prior",
+    "heterogeneity",
     "hypothesis",
     "kfold",
+    "leave1out",
     "log_lik",
     "loo",
     "loo_compare",
@@ -78,8 +89,10 @@ __all__ = [
     "mean_qi",
     "median_hdi",
     "median_qi",
+    "meta_average",
     "model_matrix",
     "p_direction",
+    "pet_peese",
     "plot_prior",
     "plot_ranef",
     "post_prob",
@@ -98,6 +111,7 @@ __all__ = [
     "rope",
     "spread_draws",
     "sroc",
+    "tau_sensitivity",
     "to_bambi",
     "to_pymc",
     "waic",
