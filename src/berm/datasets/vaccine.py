@@ -1,7 +1,8 @@
 """The BCG vaccine trials."""
 
-import numpy as np
 import pandas as pd
+
+from berm.analyses.meta.escalc import escalc
 
 _COLUMNS = ["author", "year", "tpos", "tneg", "cpos", "cneg", "ablat", "alloc"]
 _TRIALS = [
@@ -33,8 +34,4 @@ def bcg() -> pd.DataFrame:
     """
     trials = pd.DataFrame(_TRIALS, columns=_COLUMNS)
     trials.insert(0, "study", trials.author + " " + trials.year.astype(str))
-    treated, controls = trials.tpos + trials.tneg, trials.cpos + trials.cneg
-    return trials.assign(
-        yi=np.log((trials.tpos / treated) / (trials.cpos / controls)),
-        vi=1 / trials.tpos - 1 / treated + 1 / trials.cpos - 1 / controls,
-    )
+    return escalc("RR", trials, ai="tpos", bi="tneg", ci="cpos", di="cneg").drop(columns="sei")

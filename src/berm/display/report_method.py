@@ -90,6 +90,9 @@ def _response(spec: ModelSpec) -> list[str]:
         "dec": "The boundary that was reached was given by {}.",
     }
     sentences = [wording[key].format(node) for key, node in formula.response_terms.items() if key in wording]
+    if formula.fcor:
+        relation = "" if spec.fixed_sigma == 1 else "proportional to "
+        sentences.append(f"The residuals' covariance was {relation}the known matrix {formula.fcor}.")
     if "cens" in design.observed:
         sentences.append(
             f"The response was censored in {counted(int((design.observed['cens'] != OBSERVED).sum()), 'row')}."
