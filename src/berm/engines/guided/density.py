@@ -20,6 +20,7 @@ from berm.engines.collapsed.pilot import Pilot
 from berm.engines.guided.levels import Levels
 from berm.engines.guided.quadratic import Quadratic, expand
 from berm.engines.guided.rows import RowLikelihood
+from berm.engines.guided.summed import SummedRows, is_summed
 from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec, sd_name
@@ -44,10 +45,12 @@ class Guided:
                 f"Unless a model is Gaussian, the collapsed engine takes up to {_MOST_PARAMETERS} parameters and "
                 f"{_MOST_EFFECTS} group effects; this one has {count} and {effects}."
             )
-        self.rows: RowLikelihood = near.rows if near else RowLikelihood(spec)
+        self.rows: RowLikelihood = near.rows if near else (SummedRows if is_summed(spec) else RowLikelihood)(spec)
         start = starting_values(spec)
         self.values: dict[Parameter, float] = dict(near.values) if near else dict(start.values.items())
         self.units, self.eta_units = start.units, start.eta_units
+        if isinstance(self.rows, SummedRows):
+            self.eta_units = self.rows.units(start.eta_units)
         with np.errstate(all="ignore"):
             first = dict.fromkeys(spec.cors, 0.0) | self.values
             self._settle(near.quadratic if near else None)
@@ -76,7 +79,7 @@ class Guided:
     def _use_levels(self, copies: int) -> None:
         rows, widest = self.rows, self.density.elimination.arrangement.widest
         # The stand-in is far off once sigma and the like move, or a predictor that it is not linear in.
-        refits = bool(rows.direct) or len(rows.x) > 1 or self.spec.design.formula.nl
+        refits = bool(rows.direct) or len(rows.x) > 1 or rows.design.formula.nl
         self.levels, evaluations = None, 1
         if widest is not None and (refits or copies > 1) and not self.density.levels:
             self.levels = Levels(rows, widest, self.density.elimination.products, 1e-3 * self.eta_units, refits, copies)

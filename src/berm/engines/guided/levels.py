@@ -43,8 +43,14 @@ class Levels:
     def _refitted(
         self, etas: Sequence[Array], direct: Array, mean: Array, precision: Array, root: Array
     ) -> tuple[Array, Array]:
-        owners = self.rows.owners[self.grouping]
-        height, slope, second = differences(self.rows, etas, direct, self.steps[: len(etas)])
+        varying, owners = np.unique(self.rows.owners[self.grouping], return_inverse=True)
+
+        def rows(moved: Sequence[Array], direct: Array) -> Array:
+            """With the predictors that have none of these effects held still, which saves their differences."""
+            given = dict(zip(varying.tolist(), moved, strict=True))
+            return self.rows([given.get(k, eta) for k, eta in enumerate(etas)], direct)
+
+        height, slope, second = differences(rows, [etas[k] for k in varying], direct, self.steps[varying])
         pull = np.array([first @ slope[k] for first, k in zip(self.first, owners, strict=True)])
         pull -= np.einsum("abn,bjn->ajn", precision, mean)
         pairs = [[self.second[a][b] @ second[k][l] for b, l in enumerate(owners)] for a, k in enumerate(owners)]  # noqa: E741

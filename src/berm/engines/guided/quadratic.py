@@ -1,6 +1,6 @@
 """A quadratic stand-in for each row's log likelihood, which makes the model a Gaussian linear one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -74,7 +74,7 @@ class Quadratic:
 
 
 def differences(
-    rows: RowLikelihood, etas: Sequence[Array], direct: Array, steps: Array
+    rows: Callable[[Sequence[Array], Array], Array], etas: Sequence[Array], direct: Array, steps: Array
 ) -> tuple[Array, list[Array], list[list[Array]]]:
     """Each row's log likelihood, its slope in each predictor, and minus that's derivative in all that has a step."""
     size, count = len(etas), len(steps)
@@ -106,14 +106,16 @@ def expand(rows: RowLikelihood, etas: Sequence[Array], direct: Array, steps: Arr
     """
     slope, second = (np.mean(values, axis=-1) for values in differences(rows, etas, direct[:, None], steps)[1:])
     slope[~np.isfinite(slope)] = second[~np.isfinite(second)] = 0
-    curvature, coupling = _made_positive(second, slope, levels)
+    curvature, coupling = _made_positive(second, slope, levels, steps[: len(etas)])
     return Quadratic(np.array([eta.mean(axis=1) for eta in etas]), direct, slope, curvature, coupling)
 
 
-def _made_positive(second: Array, slope: Array, levels: Array) -> tuple[Array, Array]:
+def _made_positive(second: Array, slope: Array, levels: Array, steps: Array) -> tuple[Array, Array]:
     """Rows may curve upward. They then share their level's mean curvature, which keeps the level's total."""
     size = len(slope)
-    unit = np.sqrt(np.abs(np.diagonal(second)).mean(axis=0)) + 1e-150
+    unit = np.sqrt(np.abs(np.diagonal(second)).mean(axis=0))
+    # A predictor can have no curvature of its own and yet interact with others, as b in a * exp(b) where a is zero.
+    unit = np.maximum(unit, 1e-3 * (unit * steps).max() / steps) + 1e-150
     units = np.outer(unit, unit)
     scaled = second[:, :size].transpose(2, 0, 1) / units
     floor = 1e-8 + 1e-4 * np.sum((slope / unit[:, None]) ** 2, axis=0)

@@ -30,7 +30,10 @@ class RowLikelihood:
             np.array([self.design.predictors.index(grouping.effect_of(k)[0]) for k in range(len(grouping.coefs))])
             for grouping in self.design.groupings
         ]
-        self.z = [
+        self.z = self._sparse_designs()
+
+    def _sparse_designs(self) -> list[dict[int, Array]]:
+        return [
             {k: Factor(codes, z * (owners == k), len(grouping.levels)).matrix() for k in set(owners.tolist())}
             for grouping, z, codes, owners in zip(
                 self.design.groupings, self.design.z, self.design.codes, self.owners, strict=True
