@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from berm.analyses.dta.models import MODELS, Covariates, covariates_by_parameter, long_data, model_formula, model_priors
+from berm.analyses.dta.models import (
+    MODELS,
+    Covariates,
+    check_separable,
+    covariates_by_parameter,
+    long_data,
+    model_formula,
+    model_priors,
+)
 from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.analyses.dta.tables import read_tables
 from berm.design.data import Data
@@ -42,16 +50,23 @@ def dta(
 
     `prior` picks a parameter by `nlpar=`, and in the bivariate model is for both without it. Its classes are
     "Intercept", "b" (all coefficients, intercepts too), "sd" and "cor". The bivariate defaults are normal(0, 2) on
-    logit means, normal(0, 1) on sds and lkj(2). The HSROC's are normal with the sds 1.5, 3 and 0.75 on threshold,
-    accuracy and shape, and 0.75 and 1.5 on the sds of the first two. A covariate's effect has its intercept's prior, for
-    a difference between levels or of two sds. `options` are `brm`'s sampling settings, such as `iter`.
+    logit means, normal(0, 1) on sds and lkj(2). The HSROC's are normal with the sds 1.5, 3 and 1 on threshold,
+    accuracy and shape, and 0.75 and 1.5 on the sds of the first two. A covariate's effect has its intercept's prior,
+    for a difference between levels or of two sds. `options` are `brm`'s sampling settings, such as `iter`.
     """
     choose("model", model, MODELS)
     for name in options:
-        choose("argument", name, _OPTIONS)
+        choose("argument", name, (*_OPTIONS, "test", "covariates", "prior", "seed"))
     chosen = covariates_by_parameter(MODELS[model], covariates)
     names = [name for names in chosen.values() for name in names]
     tables = read_tables(data, {"TP": tp, "FP": fp, "FN": fn, "TN": tn}, study, test, names)
     formula, long = model_formula(MODELS[model], tables, chosen), long_data(tables)
-    priors = model_priors(MODELS[model], make_spec(formula, long, "binomial").design, prior)
-    return DiagnosticAccuracy(brm(formula, long, "binomial", priors, seed=seed, **options), model, tables)
+    design = make_spec(formula, long, "binomial").design
+    check_separable(design)
+    # Should NUTS run, short steps keep it from diverging where an sd is near zero.
+    options["control"] = {"adapt_delta": 0.98} | dict(options.get("control") or {})
+    # The collapsed engine's stand-in misplaces a study's shared effects when the shape moves, and finds that out late.
+    if model == "hsroc" and tables.paired and options.get("backend", "auto") == "auto":
+        options["backend"] = "pymc"
+    fit = brm(formula, long, "binomial", model_priors(MODELS[model], design, prior), seed=seed, **options)
+    return DiagnosticAccuracy(fit, model, tables)

@@ -9,7 +9,7 @@ import pandas as pd
 from berm.analyses.dta.tables import Tables
 from berm.design.design import Design
 from berm.design.names import distinct
-from berm.errors import BermError, choose
+from berm.errors import BermError, DataError, choose
 from berm.formula.model import Formula, bf
 from berm.priors.prior import Prior, Priors, as_priors, prior
 
@@ -36,15 +36,16 @@ MODELS = {
     ),
     "hsroc": Model(
         "HSROC (Rutter and Gatsonis 2001)",
-        "positive | trials(people) ~ (threshold + accuracy * (diseased - 0.5)) * exp(-shape * (diseased - 0.5))",
+        "positive | trials(people) ~ (threshold + accuracy * status) * exp(-shape * status)",
         "(1 | {group})",
-        {"threshold": 1.5, "accuracy": 3, "shape": 0.75},
+        {"threshold": 1.5, "accuracy": 3, "shape": 1},
         {"threshold": 0.75, "accuracy": 1.5},
     ),
 }
 _OWN_NAMES = (
     "study",
     "diseased",
+    "status",
     "people",
     "correct",
     "positive",
@@ -62,7 +63,7 @@ def covariates_by_parameter(model: Model, covariates: Covariates) -> dict[str, l
         names = list(given) if isinstance(given, list | tuple | pd.Index) else [given]
         if not all(isinstance(name, str) for name in names):
             raise BermError(f"covariates takes column names, or a dict of them by parameter, not {given!r}.")
-        chosen[parameter] = list(dict.fromkeys(names))
+        chosen[parameter] = list(dict.fromkeys(map(str, names)))
     return chosen
 
 
@@ -90,7 +91,7 @@ def long_data(tables: Tables) -> pd.DataFrame:
     ill = shared.assign(diseased=1, people=sizes["sensitivity"], correct=counts["TP"], positive=counts["TP"])
     well = shared.assign(diseased=0, people=sizes["specificity"], correct=counts["TN"], positive=counts["FP"])
     long = pd.concat([ill, well]).sort_index(kind="stable")
-    return long[long["people"] > 0].reset_index(drop=True)
+    return long[long["people"] > 0].assign(status=lambda rows: rows["diseased"] - 0.5).reset_index(drop=True)
 
 
 def model_formula(model: Model, tables: Tables, covariates: Mapping[str, Sequence[str]]) -> Formula:
@@ -112,16 +113,33 @@ def model_formula(model: Model, tables: Tables, covariates: Mapping[str, Sequenc
     return bf(model.formula, *sides, nl=True)
 
 
+def check_separable(design: Design) -> None:
+    """Refuse effects that the studies cannot tell apart, since only their priors would."""
+    diseased = design.data["diseased"].to_numpy() == 1
+    for one in design.predictors:
+        x = design.x[{"sensitivity": diseased, "specificity": ~diseased}.get(one.nlpar, slice(None)), one.start :]
+        x = x / np.maximum(np.abs(x).max(axis=0), 1e-300)
+        for count, name in enumerate(one.names, 1):
+            if np.linalg.matrix_rank(x[:, :count], tol=1e-8) < count:
+                raise DataError(
+                    f"The effect of {name} on {one.nlpar} cannot be told from those of "
+                    f"{', '.join(one.names[: count - 1])} in these studies. Leave a covariate out."
+                )
+
+
 def model_priors(model: Model, design: Design, stated: Priors) -> list[Prior]:
     """The user's priors, and the defaults for what these do not cover."""
     given = [one for original in as_priors(stated) for one in _spelled_out(model, design, original)]
     kept = [default for default in _defaults(model, design) if not any(_covers(one, default) for one in given)]
-    return kept + given
+    # A table's row may state bounds alone, and then keeps the default's distribution.
+    texts = {one.target: one.text for one in kept}
+    given = [replace(one, text=one.text or texts.get(one.target, "")) for one in given]
+    return [one for one in kept if one.target not in {other.target for other in given}] + given
 
 
 def _covers(stated: Prior, default: Prior) -> bool:
     same_class = (stated.class_, stated.nlpar, stated.group) == (default.class_, default.nlpar, "")
-    return same_class and stated.coef in ("", default.coef)
+    return same_class and bool(stated.text) and stated.coef in ("", default.coef)
 
 
 def _intercepts(design: Design, parameter: str) -> tuple[str, ...]:

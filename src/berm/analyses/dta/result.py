@@ -71,7 +71,7 @@ class DiagnosticAccuracy(Page):
         - `.chain`, `.iteration` and `.draw`.
         """
         values = self._values(at)
-        row = as_model_columns(self.tables, pd.DataFrame([values])).assign(diseased=1)
+        row = as_model_columns(self.tables, pd.DataFrame([values])).assign(diseased=1, status=0.5)
         means = {
             name: posterior_linpred(self.fit, row, "NA", nlpar=name)[:, 0] for name in MODELS[self.model].mean_scales
         }
