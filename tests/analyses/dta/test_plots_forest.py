@@ -4,7 +4,8 @@ from dta_results import TESTS, drawn, five_studies, simulated_new_studies, two_t
 from legibility import assert_legible
 from scipy.stats import binomtest
 
-from berm.analyses.dta.plots import paired_forest as forest
+from berm import forest
+from berm.errors import BermError
 
 
 def texts(figure):
@@ -41,3 +42,10 @@ def test_each_test_has_the_summarys_pooled_estimate_and_a_prediction_interval():
             assert [(new < end).mean() for end in line[:, 0]] == pytest.approx([0.025, 0.975], abs=0.005)
     assert set(TESTS) <= set(texts(figure)) and figure.texts[0].get_text() == "At year = 2002, its mean."
     assert_legible(figure)
+
+
+def test_the_prediction_can_be_left_out_and_options_for_effect_sizes_are_refused():
+    assert "New study" in texts(forest(five_studies()))
+    assert "New study" not in texts(forest(five_studies(), prediction=False))
+    with pytest.raises(BermError, match="does not take transform="):
+        forest(five_studies(), transform="exp")

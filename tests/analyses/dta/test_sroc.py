@@ -71,7 +71,7 @@ def test_the_curve_has_the_slope_of_the_sds_and_stays_within_the_data():
 def test_the_moses_littenberg_curve_is_the_least_squares_line_of_d_on_s():
     figure = sroc(two_tests(), moses=True, prob=0.975)
     for name, line in zip(TESTS, drawn(figure.axes[0], "moses"), strict=True):
-        rows = two_tests().studies.query("group == @name")[["TP", "FP", "FN", "TN"]] + 0.5
+        rows = two_tests().studies.set_index("group").loc[name][["TP", "FP", "FN", "TN"]] + 0.5
         fit = stats.linregress(
             np.log(rows.TP * rows.FP / (rows.FN * rows.TN)), np.log(rows.TP * rows.TN / (rows.FN * rows.FP))
         )

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.analyses.dta.sroc_groups import GroupLabels, check_result, conditions, groups_of
+from berm.errors import BermError, listed
 from berm.inference.estimates import central_interval
 
 if TYPE_CHECKING:
@@ -32,11 +33,10 @@ def sroc(
     return plot_sroc(groups_of(result, group), conditions(result), prob, prediction, moses, extrapolate)
 
 
-def paired_forest(result: DiagnosticAccuracy, *, prob: float = 0.95, sort: bool = True) -> "Figure":
-    """Each study's sensitivity and specificity with exact binomial intervals, then the pooled and predicted ones.
-
-    Within a test, studies are in the order of their sensitivity, or with `sort=False` in that of the data.
-    """
+def paired_forest(result: DiagnosticAccuracy, prob: float, sort: bool, prediction: bool, **unused: object) -> "Figure":
+    """`forest` for a result of `dta`. `unused` are its arguments that only make sense for effect sizes."""
     from berm.analyses.dta.plots_forest import plot_forests
 
-    return plot_forests(groups_of(result), conditions(result), prob, sort)
+    if given := [f"{name}=" for name, value in unused.items() if value is not None]:
+        raise BermError(f"forest() of a dta() result does not take {listed(given)}.")
+    return plot_forests(groups_of(result), conditions(result), prob, sort, prediction)

@@ -23,9 +23,9 @@ class _Row:
     counts: tuple[str, ...] = ("",) * len(CELLS)
 
 
-def plot_forests(groups: list[Group], note: str, prob: float, sort: bool) -> Figure:
+def plot_forests(groups: list[Group], note: str, prob: float, sort: bool, prediction: bool) -> Figure:
     level = f"{100 * prob:.10g}%"
-    rows = [row for group in groups for row in _rows(group, prob, sort)]
+    rows = [row for group in groups for row in _rows(group, prob, sort) if prediction or row.kind != "new"]
     kinds, estimates = np.array([row.kind for row in rows]), np.stack([row.estimates for row in rows], axis=1)
     studies, pooled, new = (kinds == kind for kind in ("study", "pooled", "new"))
     opens_block = pooled | (kinds == "heading")
@@ -46,7 +46,6 @@ def plot_forests(groups: list[Group], note: str, prob: float, sort: bool) -> Fig
         footer=0.85 + 0.25 * bool(note),
     )
 
-    predicted = {"color": style.ACCENT_LIGHT, "linewidth": 4}
     for axes, name, values in zip(panels, ("Sensitivity", "Specificity"), estimates, strict=True):
         axes.set(xlim=(-0.03, 1.03), xticks=np.linspace(0, 1, 6))
         axes.set_xlabel(name, **style.text())
@@ -54,12 +53,13 @@ def plot_forests(groups: list[Group], note: str, prob: float, sort: bool) -> Fig
         axes.vlines(values[pooled, 0], firsts, positions[pooled], color=style.ACCENT, lw=0.7, linestyle="--", zorder=1)
         observed = draw_intervals(axes, values[studies], positions[studies], size=3.6, gid="observed")
         draw_diamonds(axes, values[pooled], positions[pooled])
-        axes.hlines(positions[new], values[new, 1], values[new, 2], gid="predicted", **predicted)
+        axes.hlines(positions[new], values[new, 1], values[new, 2], color=style.ACCENT_LIGHT, lw=4, gid="predicted")
     keys = {
         f"Observed, with exact {level} CI": observed,
         f"Posterior median and {level} CrI": Patch(color=style.ACCENT),
-        f"{level} prediction interval": style.key(style.ACCENT_LIGHT, linewidth=4),
     }
+    if prediction:
+        keys[f"{level} prediction interval"] = style.key(style.ACCENT_LIGHT, linewidth=4)
     style.legend(figure, keys, loc="lower center")
     if note:
         figure.text(0.5, 0.38 / figure.get_figheight(), note, ha="center", **style.text(size=style.FONT_SIZE - 1))

@@ -65,7 +65,8 @@ def _studies(axes: Axes, group: Group, largest: float, colour: str, marker: str)
 
 
 def _curves(axes: Axes, group: Group, colour: str, moses: bool, extrapolate: bool) -> None:
-    specificity = np.linspace(*((-_FARTHEST_LOGIT, _FARTHEST_LOGIT) if extrapolate else _observed_range(group)), 150)
+    low, high = (-_FARTHEST_LOGIT, _FARTHEST_LOGIT) if extrapolate else _observed_range(group)
+    specificity = np.linspace(low, high, 150)
     rates = expit(-specificity)
     curves = measures.sroc(group.draws["accuracy"], group.draws["shape"], rates)
     axes.plot(rates, np.median(curves, axis=0), color=colour, linewidth=1.8, zorder=4, gid="curve")
