@@ -30,7 +30,7 @@ def name_tests(figure: Figure, labels: Sequence[str], note: str) -> None:
     columns = max(1, min(len(names), int(figure.get_figwidth() / (max(map(style.text_width, names), default=0) + 0.7))))
     font = {"family": style.text()["family"], "size": style.FONT_SIZE - 1}
     legend = figure.legend(keys, names, loc="outside upper center", ncols=columns, frameon=False, prop=font)
-    legend.set_title(style.wrapped(note, figure.get_figwidth() - 1), font)
+    legend.set_title(style.wrapped(note, figure.get_figwidth() - 1))
     for text in (*legend.get_texts(), legend.get_title()):
-        text.set(color=style.INK, parse_math=False, usetex=False)
+        text.set(**style.text(size=style.FONT_SIZE - 1))
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
