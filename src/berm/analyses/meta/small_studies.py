@@ -89,11 +89,12 @@ def pet_peese(
     variants, draws = Variants(fit), {}
     for name, one in {"Unadjusted": spec, **specs}.items():
         try:
-            values = variants.draws(one)
+            draws[name] = variants.draws(one)
         except Unconverged as cause:
             raise Unconverged(f"The {name} model did not converge. {cause}") from None
-        slopes = {"slope": values.pop(slope) for slope in one.coefficients if slope != effect}
-        draws[name] = values | slopes
+        if name in POWERS:
+            (slope,) = set(one.coefficients) - {effect}
+            draws[name]["slope"] = draws[name].pop(slope)
 
     def summarised(variable: str, names: Sequence[str]) -> pd.DataFrame:
         rows = [estimates({name: draws[name][variable]}, prob) for name in names]

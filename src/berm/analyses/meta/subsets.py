@@ -82,7 +82,7 @@ def _order_values(fit: Posterior, studies: Studies, order: str | ArrayLike) -> p
     if isinstance(order, str):
         values = column(design.source, order)
     elif np.shape(order) == (len(design.source),):
-        values = pd.Series(order)  # type: ignore[arg-type]
+        values = pd.Series(order)
     else:
         raise BermError(f"order is a column's name, or a value for each of the data's {len(design.source)} rows.")
     values = values.iloc[design.kept]
