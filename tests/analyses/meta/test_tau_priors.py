@@ -17,7 +17,7 @@ def test_each_prior_matches_quadrature_and_inherits_no_bounds():
         "normal(0, 0.05)": stats.halfnorm(scale=0.05),
         "cauchy(0, 0.05)": stats.halfcauchy(scale=0.05),
         "inv_gamma(1, 0.15)": stats.invgamma(1, scale=0.15),
-        "uniform(0, 2) on [0, 2]": stats.uniform(0, 2),
+        "uniform(0, 2)": stats.uniform(0, 2),
     }
     for name, reference in references.items():
         exact = Exact(data, {"study": reference})

@@ -83,8 +83,7 @@ def pet_peese(
         raise PriorError(
             f"PET tests the sign of the effect, so its prior must allow both, unlike {prior_text(spec, effect)}."
         )
-    # An empty prior would inherit that of the class b.
-    slope_priors = {"PET": prior(pet_prior or "flat"), "PEESE": prior(peese_prior or "flat")}
+    slope_priors = {"PET": prior(pet_prior), "PEESE": prior(peese_prior)}
     specs = {name: _regressed(spec, studies.se**power, slope_priors[name]) for name, power in POWERS.items()}
     variants, draws = Variants(fit), {}
     for name, one in {"Unadjusted": spec, **specs}.items():

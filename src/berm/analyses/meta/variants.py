@@ -63,11 +63,11 @@ def check_sds_determined(spec: ModelSpec) -> None:
 
 
 def with_priors(spec: ModelSpec, priors: Mapping[str, Prior]) -> ModelSpec:
-    """The model with other priors on the named parameters. They inherit no bounds from the old ones."""
+    """The model with other priors on the named parameters. They inherit nothing, so an empty one is flat."""
     rows = {}
     for name, prior in priors.items():
         lower, upper = prior.bounds
-        row = replace(spec.prior_rows[name], text=prior.text, lb=lower, ub=upper)
+        row = replace(spec.prior_rows[name], text=prior.text or "flat", lb=lower, ub=upper)
         rows[row.target] = row
     kept = [prior for prior in spec.priors.stated if prior.target not in rows]
     return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *rows.values())))
@@ -77,8 +77,8 @@ def prior_text(spec: ModelSpec, name: str) -> str:
     """A parameter's prior, with the bounds that cut it other than an sd's zero."""
     prior = spec.distributions[name]
     natural = Prior(spec.prior_rows[name].text, spec.prior_rows[name].class_).distribution
-    if (prior.lower, prior.upper) == (natural.lower, natural.upper):
-        return str(prior)
+    if prior.name != natural.name or (prior.lower, prior.upper) == (natural.lower, natural.upper):
+        return str(prior)  # a flat prior between two bounds is named as a uniform
     return f"{prior} on [{prior.lower:g}, {prior.upper:g}]"
 
 
