@@ -1,4 +1,3 @@
-import re
 from functools import partial
 
 import matplotlib
@@ -11,11 +10,10 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from berm import BermError, UnsupportedError, coef, forest, mcmc_plot, plot_ranef, pp_check
+from berm import BermError, mcmc_plot, plot_ranef, pp_check
 from berm.display.density import density
 from berm.inference.predict import prepare
 
-META = "y | se(s) ~ 1 + (1 | study)"
 FIT = made_fit("y ~ x + (1 | g)", rows())
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Pareto k")  # made draws fit no data
 
@@ -34,7 +32,6 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:Pareto 
         *(partial(pp_check, type=type) for type in ("ecdf_overlay", "stat_2d", "intervals", "scatter_avg", "loo_pit")),
         *(partial(mcmc_plot, type=type) for type in ("intervals", "areas", "hist", "pairs")),
         plot_ranef,
-        forest,
     ],
 )
 def test_a_plot_is_legible_keeps_dollars_as_text_and_leaves_no_trace(plot):
@@ -109,45 +106,6 @@ def test_constants_can_be_drawn():
     assert len(fit.plot().axes) == 4
     assert_legible(fit.plot("b_x"))
     assert_legible(pp_check(fit, "stat", stat=len))
-
-
-@pytest.mark.parametrize("count", [5, 150])
-def test_each_forest_row_has_its_own_study(count):
-    data = rows(count)
-    fit = made_fit(META, data, chains=1)
-    figure = forest(fit)
-    assert_legible(figure)
-    (axes,) = figure.axes
-    names, observed, shrunken = np.reshape([text.get_text() for text in axes.texts], (3, -1))[:, 1:-2]
-    studies, expected = data.set_index("study").loc[names], coef(fit)["study"]["Intercept"].loc[names]
-    points = {line.get_gid(): line.get_xdata() for line in axes.lines}
-    assert_allclose(points["observed"], studies.y)
-    assert_allclose(points["posterior"], [*expected.Estimate, fit.coefficients["b_Intercept"].mean()])
-    assert expected.Estimate.is_monotonic_increasing
-
-    def numbers(cells):
-        return [[*map(float, re.findall(r"-?[\d.]+", cell.replace("−", "-")))] for cell in cells]
-
-    assert_allclose(numbers(shrunken), expected[["Estimate", "Q2.5", "Q97.5"]], atol=0.005)
-    assert_allclose(np.array(numbers(observed))[:, 2], studies.y + 1.959964 * studies.s, atol=0.005)
-
-
-@pytest.mark.parametrize(
-    ("formula", "message"),
-    [
-        ("y ~ 1 + (1 | g)", "no se"),
-        ("y | se(s) ~ 1", "common-effect"),
-        ("y | se(s) ~ x + (1 | study)", "meta-regression on x"),
-        ("y | se(s) ~ 0 + (1 | study)", "no intercept"),
-        ("y | se(s) ~ 1 + (x | study)", "varying slopes"),
-        ("y | se(s) ~ 1 + (1 | g / study)", "multilevel"),
-        ("y | se(s) ~ 1 + (1 | g)", "several rows for a, b, c"),
-        ("y | se(s, sigma = TRUE) ~ 1 + (1 | study)", "sigma = TRUE"),
-    ],
-)
-def test_forest_refuses_other_models_by_name(formula, message):
-    with pytest.raises(UnsupportedError, match=message):
-        forest(made_fit(formula, rows()))
 
 
 @pytest.mark.parametrize(

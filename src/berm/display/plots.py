@@ -83,16 +83,6 @@ def plot_ranef(fit: Posterior, group: str | None = None, coef: Variables = None,
     return shrinkage.plot_ranef(fit, group, coef, sort)
 
 
-def forest(fit: Posterior, *, prob: float = 0.95, sort: bool = True, xlabel: str | None = None) -> "Figure":
-    """The forest plot of `y | se(s) ~ 1 + (1 | study)`: each study's observed and shrunken effect, and the pooled one.
-
-    Studies are in the order of their posterior means, or with `sort=False` in that of their levels.
-    """
-    from berm.display import forest
-
-    return forest.forest(fit, prob, sort, xlabel)
-
-
 def plot_prior(prior: Priors) -> "Figure":
     """The density of one prior or several, within their bounds."""
     from berm.display.evidence_plots import plot_priors

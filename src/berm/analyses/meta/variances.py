@@ -1,0 +1,136 @@
+"""How true effects vary: tau, tau², I², and the distribution of a new study's effect."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import orth, solve_triangular
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
+
+from berm.analyses.meta.moderators import average_effect, by_columns, subgroups
+from berm.analyses.meta.structure import Studies
+from berm.arrays import Array
+from berm.design.data import Data
+from berm.design.design import Design
+from berm.design.replay import Rows
+from berm.errors import UnsupportedError, listed
+from berm.model.posterior import Posterior
+from berm.model.spec import sd_name
+
+TOTAL = "total"
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """The variance among true effects at one level, or at all together, in one subgroup."""
+
+    level: str  # empty in a model with one grouping
+    subgroup: str
+    tau2: Array  # (draws,)
+    i2: Array  # (draws,), in percent; NaN where the rows leave no residual degree of freedom
+
+
+def check_intercepts_only(design: Design, caller: str) -> None:
+    for grouping in design.groupings:
+        if (names := [name for _, name in grouping.effects]) != ["Intercept"]:
+            raise UnsupportedError(
+                f"{caller}() needs one between-study sd for each grouping, but the model has varying slopes "
+                f"({listed(names)}). For an sd in each subgroup, write (1 | gr({grouping.name}, by = subgroup))."
+            )
+
+
+def unevenly_scaled(design: Design) -> list[str]:
+    """The groupings whose `gr(cov = )` is not a correlation matrix, so that their sd is not that of an effect."""
+    return [g.name for g in design.groupings if g.cov is not None and not np.allclose(np.diag(g.cov), 1)]
+
+
+def level_variances(fit: Posterior, newdata: Data | None = None) -> list[Array]:
+    """For each grouping, the tau² that applies to each row, (draws, rows)."""
+    rows, variances = Rows(fit.spec.design, newdata), []
+    for grouping in fit.spec.design.groupings:
+        by = grouping.terms[0].by
+        uses = grouping.spread(np.ones((len(rows.data), 1)), rows.evaluator.factor(by) if by else None)
+        sds = np.column_stack([fit.scalars[sd_name(grouping, k)].ravel() for k in range(len(grouping.coefs))])
+        variances.append(sds**2 @ uses.T)
+    return variances
+
+
+def components(fit: Posterior, studies: Studies) -> list[Component]:
+    """Each subgroup's levels from the outermost, then their total if there are several."""
+    design, found = fit.spec.design, []
+    groups = subgroups(design, by_columns(design))
+    variances = level_variances(fit, design.data.iloc[[group.rows[0] for group in groups]])
+    for k, group in enumerate(groups):
+        levels = [(design.groupings[i].name, variances[i][:, k]) for i in studies.levels]
+        total = np.sum([tau2 for _, tau2 in levels], axis=0)
+        whole = total + typical_variance(design, studies, group.rows)
+        named = [*levels, (TOTAL, total)] if len(levels) > 1 else [("", total)]
+        found += [Component(level, group.label, tau2, 100 * tau2 / whole) for level, tau2 in named]
+    return found
+
+
+def typical_variance(design: Design, studies: Studies, rows: Array) -> float:
+    """(k - p) / tr(P), where P = W - WX(X'WX)⁻¹X'W and W is the inverse of the sampling covariance.
+
+    Without moderators this is the typical within-study variance of Higgins and Thompson (2002).
+    """
+    weights = design.observed.get("weights", np.ones(len(design.y)))
+    rows = rows[weights[rows] > 0]
+    x = _moderator_matrix(design)[rows]
+    if studies.covariance is None:
+        root = np.sqrt(weights[rows]) / studies.se[rows]
+        basis = _basis(root[:, None] * x)
+        trace = root**2 @ (1 - (basis**2).sum(axis=1))
+    else:
+        lower = np.linalg.cholesky(studies.covariance[np.ix_(rows, rows)])
+        root = solve_triangular(lower, np.eye(len(rows)), lower=True)
+        basis = _basis(root @ x)
+        trace = ((root - basis @ (basis.T @ root)) ** 2).sum()
+    degrees = len(rows) - basis.shape[1]
+    return float(degrees / trace) if degrees else np.nan
+
+
+def _moderator_matrix(design: Design) -> Array:
+    """The design, with each mo() term taken as linear in its steps."""
+    x = design.x.copy()
+    for column, calls in design.predictors[0].monotonic.items():
+        x[:, column] *= np.prod([design.observed[call] for call in calls], axis=0)
+    return x - design.centres
+
+
+def _basis(x: Array) -> Array:
+    """Orthonormal columns with the same span. Within a subgroup, some columns are zero or repeat others."""
+    norms = np.linalg.norm(x, axis=0)
+    return orth(x[:, norms > 0] / norms[norms > 0]) if norms.any() else x[:, :0]
+
+
+@dataclass(frozen=True, eq=False)
+class NewEffect:
+    """The true effect of a new study: normal given each draw, and so a mixture of normals.
+
+    Its quantiles come from the mixture's distribution function, which adds no noise to that of the draws.
+    """
+
+    means: Array
+    sds: Array
+
+    def below(self, value: float) -> float:
+        with np.errstate(over="ignore"):  # a prior can fix tau at zero
+            return float(ndtr((value - self.means) / np.maximum(self.sds, np.finfo(float).tiny)).mean())
+
+    def quantile(self, prob: float) -> float:
+        each = self.means + self.sds * ndtri(prob)
+        if not (span := float(np.ptp(each))) > 1e-12 * np.abs(each).max():
+            return float(each[0])
+        return float(brentq(lambda x: self.below(x) - prob, each.min() - span, each.max() + span, xtol=1e-12 * span))
+
+    def estimates(self, probs: Sequence[float], robust: bool = False) -> list[float]:
+        """The centre and the quantiles."""
+        return [self.quantile(0.5) if robust else float(self.means.mean()), *map(self.quantile, probs)]
+
+
+def new_effects(fit: Posterior, newdata: Data) -> list[NewEffect]:
+    """For each row, with a new level of every grouping."""
+    sds = np.sqrt(np.sum(level_variances(fit, newdata), axis=0))
+    return [NewEffect(*pair) for pair in zip(average_effect(fit, newdata).T, sds.T, strict=True)]
