@@ -57,7 +57,8 @@ class Design:
     x: Array  # (rows, columns), not centred; the predictors' columns side by side
     z: tuple[Array, ...]  # for each grouping, (rows, its coefs)
     codes: tuple[Array, ...]  # for each grouping, each row's level
-    fcor: Array | None = None  # the residuals' known covariance, before it is multiplied by sigma squared
+    centres: Array  # what is taken from each column of `x` so that an intercept refers to its predictors' means
+    fcor: Array | None  # the residuals' known covariance, before it is multiplied by sigma squared
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -76,17 +77,6 @@ class Design:
     def data(self) -> pd.DataFrame:
         """The fitted rows."""
         return self.source.iloc[self.kept]
-
-    @cached_property
-    def centres(self) -> Array:
-        """What is taken from each column of `x` so that an intercept refers to its predictors' means."""
-        means = self.x.mean(axis=0)
-        means += (self.x - means).mean(axis=0)  # recovers what the first sum lost over many rows
-        # A balanced contrast has a mean of zero; rounding error must not tie its prior to the intercept's.
-        means[np.abs(means) <= 1e-13 * np.abs(self.x).mean(axis=0)] = 0
-        for one in self.predictors:
-            means[[i for i in one.columns if not one.centred or i == one.intercept or i in one.monotonic]] = 0
-        return means
 
 
 def make_design(
@@ -149,8 +139,18 @@ def make_design(
         raise FormulaError(f"The model '{formula}' has no terms.")
     x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
     learned = (contrasts, dict(data2 or {}), evaluator.state, codings, responses, predictors, tuple(groupings))
-    fcor = among_rows(formula, family, data2 or {}, len(frame), kept)
-    return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), fcor)
+    centres, fcor = _centres(x, predictors), among_rows(formula, family, data2 or {}, len(frame), kept)
+    return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), centres, fcor)
+
+
+def _centres(x: Array, predictors: Iterable[Predictor]) -> Array:
+    means = x.mean(axis=0)
+    means += (x - means).mean(axis=0)  # recovers what the first sum lost over many rows
+    # A balanced contrast has a mean of zero; rounding error must not tie its prior to the intercept's.
+    means[np.abs(means) <= 1e-13 * np.abs(x).mean(axis=0)] = 0
+    for one in predictors:
+        means[[i for i in one.columns if not one.centred or i == one.intercept or i in one.monotonic]] = 0
+    return means
 
 
 def variable_value(variable: Node, evaluator: Evaluator) -> Value:

@@ -14,7 +14,6 @@ from berm.analyses.meta.variants import (
     EFFECT,
     Unconverged,
     Variants,
-    centred_at,
     check_sds_determined,
     effect_parameter,
     prior_text,
@@ -121,7 +120,7 @@ def _regressed(spec: ModelSpec, values: Array, slope_prior: Prior) -> ModelSpec:
     formula, data = updated(design.formula, f". ~ . + {name}"), design.source.assign(**{name: column})
     with warnings.catch_warnings(action="ignore", category=BermWarning):  # the fit gave them
         wider = make_spec(formula, data, spec.family, spec.priors.stated, design.contrasts, data2=design.data2)
-    wider = replace(wider, design=centred_at(wider.design, np.zeros(2)))
+    wider = replace(wider, design=replace(wider.design, centres=np.zeros(2)))
     wider = with_priors(wider, {f"b_{name}": slope_prior})
     check_sds_determined(wider)
     return wider

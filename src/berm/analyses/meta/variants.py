@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from berm.arrays import Array
-from berm.design.design import Design
 from berm.design.replay import subset
 from berm.engines.adaptive.importance import Sample
 from berm.engines.choice import run
@@ -37,19 +36,12 @@ def effect_parameter(spec: ModelSpec, caller: str) -> str:
     return spec.coefficients[0]
 
 
-def centred_at(design: Design, centres: Array) -> Design:
-    """The design with its intercept, and so the intercept's prior, at these values of the columns."""
-    moved = replace(design)
-    vars(moved)["centres"] = centres  # in place of the cached column means
-    return moved
-
-
 def on_rows(spec: ModelSpec, rows: Array) -> ModelSpec:
     """The model of some rows under the same priors. Raises `DataError` if it has no proper posterior."""
     part = replace(spec, design=subset(spec.design, rows))
     check_identified(part)
     check_sds_determined(part)
-    return replace(part, design=centred_at(part.design, spec.design.centres))
+    return part
 
 
 def check_sds_determined(spec: ModelSpec) -> None:
