@@ -1,6 +1,6 @@
 """The moderators of a meta-analysis, the subgroups that they form, and the average effect at given values of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -70,7 +70,7 @@ def average_effect(fit: Posterior, newdata: Data | None = None) -> Array:
     return posterior_linpred(fit, newdata, re_formula="NA")
 
 
-def setting_text(values: dict[str, object] | dict[str, float]) -> str:
+def setting_text(values: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {value_text(value)}" for name, value in values.items())
 
 
