@@ -65,7 +65,8 @@ def main():
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:
-        return fit_once(*json.loads(options.job))
+        fit_once(*json.loads(options.job))
+        return
     print(f"Zero cells: {(simulate()[['TP', 'FP', 'FN', 'TN']] == 0).sum().sum()}\n")
     print("| Tool | Fit | Smallest ESS | ESS per second | Divergences | Whole script |\n" + "|---" * 6 + "|")
     results = {}
