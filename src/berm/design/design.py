@@ -139,11 +139,11 @@ def make_design(
         raise FormulaError(f"The model '{formula}' has no terms.")
     x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
     learned = (contrasts, dict(data2 or {}), evaluator.state, codings, responses, predictors, tuple(groupings))
-    centres, fcor = _centres(x, predictors), among_rows(formula, family, data2 or {}, len(frame), kept)
+    centres, fcor = column_centres(x, predictors), among_rows(formula, family, data2 or {}, len(frame), kept)
     return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), centres, fcor)
 
 
-def _centres(x: Array, predictors: Iterable[Predictor]) -> Array:
+def column_centres(x: Array, predictors: Iterable[Predictor]) -> Array:
     means = x.mean(axis=0)
     means += (x - means).mean(axis=0)  # recovers what the first sum lost over many rows
     # A balanced contrast has a mean of zero; rounding error must not tie its prior to the intercept's.

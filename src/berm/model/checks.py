@@ -5,6 +5,7 @@ from itertools import combinations, product
 import numpy as np
 
 from berm.arrays import Array
+from berm.design.design import column_centres
 from berm.errors import DataError, PriorError, listed, warn
 from berm.model.defaults import response_values, scalar_dpars
 from berm.model.likelihood import linear_columns
@@ -26,10 +27,12 @@ def check_identified(spec: ModelSpec) -> None:
             f"Non-linear parameters need proper priors, or there may be no posterior, but those of {listed(nonlinear)} "
             f"are flat. Add, for example, {proper_prior_example(spec, nonlinear[0])}."
         )
-    design, x = spec.design, spec.centred_x
+    design = spec.design
+    centres = column_centres(design.x, design.predictors)  # of these rows, which in a refit are not the design's
+    x = design.x - centres
     for predictor in design.predictors:
         free = [i for i in linear_columns(predictor) if spec.coefficients[i] in flat]
-        if dependent := dependent_columns(x[:, free], design.centres[free]):
+        if dependent := dependent_columns(x[:, free], centres[free]):
             raise DataError(
                 f"The data cannot determine the coefficients of {listed(design.columns[free[i]] for i in dependent)}: "
                 "these columns are constant or collinear, or a cell of the design is empty, and their priors are flat. "
