@@ -110,6 +110,17 @@ def test_zero_cells_get_no_half_and_a_study_without_cases_informs_specificity_on
         assert_as_weighted(result.draws[name], values, weights)
 
 
+def test_screening_studies_of_a_million_people_are_as_their_observed_logits():
+    rng = np.random.default_rng(1)
+    sizes = rng.integers(10_000, 1_000_000, (15, 2))
+    hits = rng.binomial(sizes, special.expit(rng.normal([2, 4], 1, (15, 2))))
+    tables = pd.DataFrame(np.hstack([hits, sizes - hits]), columns=["TP", "TN", "FN", "FP"])
+    draws = dta(tables, study=None, seed=1, backend="collapsed").draws[["logit_sensitivity", "logit_specificity"]]
+    observed = special.logit(hits / sizes)
+    assert (abs(draws.mean() - observed.mean(axis=0)) < 0.5 * stats.sem(observed)).all()
+    np.testing.assert_allclose(draws.std(), stats.sem(observed), rtol=0.2)
+
+
 def test_tests_in_the_same_studies_are_compared_within_them():
     rng, count = np.random.default_rng(1), 12
     logits = rng.normal(0.5, 1, (2, count, 1)) + rng.normal([0, 0.5], 0.25, (2, count, 2))

@@ -115,10 +115,13 @@ def _made_positive(second: Array, slope: Array, levels: Array, steps: Array) -> 
     size = len(slope)
     unit = np.sqrt(np.abs(np.diagonal(second)).mean(axis=0))
     # A predictor can have no curvature of its own and yet interact with others, as b in a * exp(b) where a is zero.
-    unit = np.maximum(unit, 1e-3 * (unit * steps).max() / steps) + 1e-150
+    alike = (unit * steps).max() / steps
+    unit = np.where(unit < 1e-3 * alike, alike, unit) + 1e-150
     units = np.outer(unit, unit)
     scaled = second[:, :size].transpose(2, 0, 1) / units
-    floor = 1e-8 + 1e-4 * np.sum((slope / unit[:, None]) ** 2, axis=0)
+    # The floor shortens long steps, but not below two units of a predictor, or huge counts would take hundreds.
+    pull, reach = np.linalg.norm(slope / unit[:, None], axis=0), 2000 * (unit * steps).min()
+    floor = 1e-8 + np.minimum(1e-4 * pull**2, pull / reach)
     upward = np.bincount(levels, np.linalg.eigvalsh(scaled)[:, 0] < -1e-3)[levels] > 0
     means = np.array([np.bincount(levels, values) for values in second.reshape(-1, len(levels))]) / np.bincount(levels)
     second = np.where(upward, means[:, levels].reshape(second.shape), second)
