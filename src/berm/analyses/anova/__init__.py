@@ -1,0 +1,1 @@
+"""ANOVA by default Bayes factors, as in JASP."""
