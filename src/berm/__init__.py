@@ -4,6 +4,7 @@ from berm import datasets
 from berm.analyses.dta.fitting import dta
 from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
+from berm.analyses.evidence_paths import sequential
 from berm.analyses.meta.averaging import meta_average
 from berm.analyses.meta.escalc import escalc
 from berm.analyses.meta.heterogeneity import heterogeneity
@@ -109,6 +110,7 @@ __all__ = [
     "ranef",
     "report",
     "rope",
+    "sequential",
     "spread_draws",
     "sroc",
     "tau_sensitivity",

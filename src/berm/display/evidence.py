@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 import pandas as pd
 
+from berm.display.analysis import Analysis, Curve
 from berm.display.hypothesis import estimates_as_text
 from berm.display.page import Page, Section
 from berm.display.ratios import format_error, format_ratio
@@ -74,6 +75,7 @@ class Sensitivity(Page):
         return facts, [Section("By the prior's width:", shown), *notes]
 
 
+@overload
 def prior_sensitivity(
     fit: Posterior,
     hypothesis: str,
@@ -83,12 +85,36 @@ def prior_sensitivity(
     group: str = "",
     vary: str | Sequence[str] | None = None,
     error: float | None = None,
-) -> Sensitivity:
+) -> Sensitivity: ...
+@overload
+def prior_sensitivity(
+    fit: Analysis[Curve],
+    *,
+    widths: Sequence[float] | None = None,
+    vary: str | Sequence[str] | None = None,
+    error: float | None = None,
+) -> Curve: ...
+def prior_sensitivity(
+    fit: Posterior | Analysis[Curve],
+    hypothesis: str | None = None,
+    widths: Sequence[float] | None = None,
+    *,
+    class_: str | None = "b",
+    group: str = "",
+    vary: str | Sequence[str] | None = None,
+    error: float | None = None,
+) -> Sensitivity | Curve:
     """A hypothesis's Bayes factor and estimate under wider and narrower priors, with no refit.
 
     A width is the prior's scale parameter, by default in 21 steps from a tenth to ten times the fit's. The priors of
     the tested parameters vary, or those named in `vary`, such as `"sd_study__Intercept"`.
+
+    In place of a fit and a hypothesis it takes the result of `ttest_bf`, `correlation_bf` or `anova_bf`.
     """
+    if isinstance(fit, Analysis):
+        if hypothesis is not None or class_ != "b" or group:
+            raise BermError("This result has its own hypotheses. Write prior_sensitivity(result, widths=[...]).")
+        return fit.across_priors(widths, vary, error)
     if not isinstance(hypothesis, str):
         raise BermError("prior_sensitivity() takes one hypothesis, as text.")
     ((name, _, claim),) = read_claims(fit.spec, hypothesis, class_, group, "standard")

@@ -98,22 +98,30 @@ def plot_sensitivity(table: pd.DataFrame, current: float, label: str) -> Figure:
         panels[1].plot(widths, table["Estimate"], color=style.MODEL, linewidth=1.5)
         panels[1].set_ylabel(f"Estimate and {100 * table['CI.Level'].iloc[0]:g}% interval", **style.text())
     for axes in panels:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if widths.max() < 300 * widths.min() else (1,)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.axvline(current, color=style.ACCENT, linewidth=1, linestyle="--")
+        mark_width(axes, widths, current)
         axes.set_xlabel(style.wrapped(label, 3.8), **style.text())
         axes.set_title(style.wrapped(table["Hypothesis"].iloc[0], 3.8), **style.text())
     style.legend(figure, {"The fit's prior": style.key(style.ACCENT, 1, linestyle="--")})
     return figure
 
 
-def draw_bayes_factors(axes: Axes, x: pd.Series, logs: pd.Series, errors: pd.Series) -> None:
-    """Bayes factors on a log axis, against the bands of the evidence scale."""
+def mark_width(axes: Axes, widths: pd.Series, current: float) -> None:
+    """A log axis of a prior's widths, with a line at the one in use."""
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if widths.max() < 300 * widths.min() else (1,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.axvline(current, color=style.ACCENT, linewidth=1, linestyle="--")
+
+
+def draw_bayes_factors(
+    axes: Axes, x: pd.Series, logs: pd.Series, errors: pd.Series, include: Sequence[float] = ()
+) -> None:
+    """Bayes factors on a log axis that also spans the logs in `include`, against the bands of the evidence scale."""
     axes.fill_between(x, logs - 2 * errors, logs + 2 * errors, color=style.MODEL_LIGHT, linewidth=0)
     axes.plot(x, logs, "o-", color=style.MODEL, linewidth=1.5, markersize=2.5)
     low, high = np.nan_to_num([logs.min(), logs.max()])
+    low, high = min([low, *include]), max([high, *include])
     axes.set_ylabel("BF10", **style.text())
     if max(-low, high) > math.log(3000):
         locator = MaxNLocator(5, integer=True)

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from berm.display import document
+from berm.display.analysis import Analysis
 from berm.display.document import Block, Heading, Paragraph, Picture, Table
 from berm.display.hypothesis import Hypotheses, hypothesis
 from berm.display.numbers import format_rows
@@ -65,7 +67,7 @@ class Report:
 
 
 def report(
-    fit: Posterior,
+    fit: Posterior | Analysis[Any],
     hypotheses: Statements | Hypotheses | None = None,
     *,
     title: str | None = None,
@@ -76,8 +78,12 @@ def report(
 
     `hypotheses` is what `hypothesis` takes or what it returns, or `[]` for none. By default each coefficient with a
     proper prior is tested against zero, the intercept only if its prior was chosen. `prob` is the level of the
-    estimates' intervals.
+    estimates' intervals. In place of a fit it takes the result of `ttest_bf`, `correlation_bf` or `anova_bf`.
     """
+    if isinstance(fit, Analysis):
+        if hypotheses is not None:
+            raise BermError("This result has its own hypotheses, so report() takes no others.")
+        return _report_analysis(fit, title, prob, figures)
     title = f"Bayesian Analysis of {fit.spec.design.formula.response}" if title is None else str(title)
     blocks: list[Block] = [Heading(title, 1)]
     methods, estimates, tests = method(fit), _estimates(fit, prob), _tests(fit, hypotheses)
@@ -93,6 +99,15 @@ def report(
     elif hypotheses is None and not fit.spec.prior_only:
         blocks.append(Paragraph("No Bayes factors were computed, since they need proper priors on what is tested."))
     return Report(title, blocks + (_pictures(fit, tests, prob) if figures else []), tests)
+
+
+def _report_analysis(analysis: Analysis[Any], title: str | None, prob: float, figures: bool) -> Report:
+    if not 0 < prob < 1:
+        raise BermError(f"prob must lie between 0 and 1, not {prob!r}.")
+    account = analysis.account(prob)
+    title = account.title if title is None else str(title)
+    blocks = [Heading(title, 1), Heading("Method", 2), *account.method, Heading("Results", 2), *account.results]
+    return Report(title, [*blocks, *(account.pictures if figures else [])], None)
 
 
 def _tests(fit: Posterior, hypotheses: Statements | Hypotheses | None) -> Hypotheses | None:

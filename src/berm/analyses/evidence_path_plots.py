@@ -1,0 +1,48 @@
+"""The plots of a robustness curve and of a sequential analysis, with one panel a Bayes factor."""
+
+import math
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from berm.display import style
+from berm.display.evidence_plots import draw_bayes_factors, mark_width
+
+
+def plot_robustness(table: pd.DataFrame, varied: str, width: float) -> Figure:
+    figure, panels = _paths(table, "Width", varied)
+    for axes in panels.values():
+        mark_width(axes, table["Width"], width)
+    style.legend(figure, {"The analysis's prior": style.key(style.ACCENT, 1, linestyle="--")})
+    return figure
+
+
+def plot_sequential(table: pd.DataFrame, bounds: tuple[float, float], stops: pd.DataFrame) -> Figure:
+    logs = (math.log(bounds[0]), math.log(bounds[1]))
+    figure, panels = _paths(table, "N", "Participants", logs)
+    for name, axes in panels.items():
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        for log in logs:
+            axes.axhline(log, color=style.ACCENT, linewidth=1, linestyle="--")
+        stop = stops[stops["Hypothesis"] == name]
+        axes.plot(stop["N"], stop["log_BF10"], "D", color=style.ACCENT, markersize=5)
+    entries = {"Stopping bounds": style.key(style.ACCENT, 1, linestyle="--")}
+    if len(stops):
+        entries["First reached"] = style.key(style.ACCENT, 0, marker="D", markersize=5)
+    style.legend(figure, entries)
+    return figure
+
+
+def _paths(
+    table: pd.DataFrame, along: str, label: str, include: tuple[float, ...] = ()
+) -> tuple[Figure, dict[str, Axes]]:
+    names = list(table["Hypothesis"].unique())
+    figure, panels = style.panels(len(names), 3, 4.3, 3.0)
+    for name, axes in zip(names, panels, strict=True):
+        rows = table[table["Hypothesis"] == name]
+        draw_bayes_factors(axes, rows[along], rows["log_BF10"], rows["log_BF_error"], include)
+        axes.set_xlabel(style.wrapped(label, 3.4), **style.text())
+        axes.set_title(style.wrapped(name, 3.4), **style.text())
+    return figure, dict(zip(names, panels, strict=True))
