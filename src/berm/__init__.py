@@ -1,6 +1,7 @@
 """brms-style Bayesian mixed models, meta-analysis and Bayes factors."""
 
 from berm import datasets
+from berm.analyses.anova.result import anova_bf
 from berm.analyses.dta.fitting import dta
 from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
@@ -55,6 +56,7 @@ __all__ = [
     "PriorError",
     "UnsupportedError",
     "VarCorr",
+    "anova_bf",
     "as_draws_df",
     "bayes_R2",
     "bayes_factor",

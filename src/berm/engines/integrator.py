@@ -11,7 +11,7 @@ import numpy as np
 
 from berm.arrays import Array, chunks
 from berm.engines.adaptive.bridge import bridge
-from berm.engines.adaptive.importance import LogEstimate
+from berm.engines.adaptive.importance import LogEstimate, Sample
 from berm.engines.adaptive.integrals import Stream, integral, nearby_ratio
 from berm.engines.collapsed.density import Density
 from berm.engines.densities import density_of
@@ -100,8 +100,7 @@ class Integrator:
     def resampled(self, wanted: Collection[Parameter], count: int, rng: np.random.Generator) -> dict[Parameter, Array]:
         """Posterior draws, each (1, count), by systematic resampling of the first weighted ones."""
         draws, log_weights = next(self.weighted_draws(wanted))
-        below = np.cumsum(np.exp(log_weights - log_weights.max()))
-        chosen = np.searchsorted(below, (np.arange(count) + rng.random()) / count * below[-1])
+        chosen = Sample(np.empty(0), np.empty(0), log_weights).chosen(count, rng)
         return {key: values[None, chosen] for key, values in draws.items()}
 
     def bridged_evidence(self, draws: Mapping[str, Array], ess: Callable[[Array], float]) -> LogEstimate:

@@ -60,6 +60,11 @@ class Sample:
         error = self.weights.std() / mean / math.sqrt(len(self))
         return LogEstimate(float(self.log_weights.max() + np.log(mean)), float(error))
 
+    def chosen(self, count: int, rng: np.random.Generator) -> Array:
+        """Positions of equally weighted draws, by systematic resampling."""
+        below = np.cumsum(self.weights)
+        return np.searchsorted(below, (np.arange(count) + rng.random()) / count * below[-1])
+
     @property
     def is_trustworthy(self) -> bool:
         """False if a heavy tail of weights (Pareto k over 0.7) suggests a region that the proposal misses."""
@@ -83,12 +88,12 @@ def propose(target: Target, proposal: Proposal, count: int, rng: np.random.Gener
     return Sample(x, noise, log_density - proposal.logpdf(x))
 
 
-def adapt(target: Target, rng: np.random.Generator) -> tuple[Proposal, float]:
-    """A proposal fitted by rounds of importance sampling from the modes, and its efficiency in the last round."""
+def adapt(target: Target, rng: np.random.Generator, start: Proposal | None = None) -> tuple[Proposal, float]:
+    """A proposal fitted by rounds of importance sampling from `start` or the modes, and its efficiency in the last round."""
     dims = target.starts.shape[1]
     if not dims:
         return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency
-    proposal = Proposal.around(find_modes(target, rng))
+    proposal = start or Proposal.around(find_modes(target, rng))
     goal = 0.9 * 0.965**dims * target.noise_efficiency  # about what one part reaches on a posterior with no bends
     points, weights = [], []
     best = before_split = spent = 0.0

@@ -11,7 +11,7 @@ from berm.engines.adaptive.modes import rival_modes
 from berm.engines.adaptive.proposal import Proposal
 from berm.engines.adaptive.target import MOST_CELLS, PoorProposalError, Target
 
-_PATIENCE = 60.0  # rough seconds after which an integral settles for the error that it has
+PATIENCE = 60.0  # rough seconds after which an integral settles for the error that it has
 _MOST_POINTS = 2_000_000
 _RETRIES = 4
 _UNEVEN = "the importance weights are too uneven to trust"
@@ -25,7 +25,7 @@ class Stream:
     def __init__(self, target: Target, proposal: Proposal, efficiency: float, seed: int) -> None:
         self.target, self.proposal, self.seed = target, proposal, seed
         self.rng = np.random.default_rng(seed)
-        self.limit = min(_MOST_POINTS, _PATIENCE / target.cost, MOST_CELLS / (1 + target.noise_dims))
+        self.limit = min(_MOST_POINTS, PATIENCE / target.cost, MOST_CELLS / (1 + target.noise_dims))
         self.batches = [propose(target, proposal, int(max(2000, min(self.limit / 3, 700 / efficiency))), self.rng)]
         self.efficiency = self.batches[0].efficiency  # when the proposal was new
 

@@ -1,5 +1,6 @@
 """Finding the modes of a density by Newton's method, with each finite-difference stencil as one batch."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +22,20 @@ class Mode(NamedTuple):
 
 def rival_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
     """All modes if there is any sign of more than one, at the cost of a single batch if there is none."""
-    return find_modes(target, rng) if target.starts.size and len(_starts(target, rng)) > 1 else []
+    return find_modes(target, rng) if target.starts.size and len(_starts(target, target.starts, rng)) > 1 else []
 
 
-def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
+def find_modes(target: Target, rng: np.random.Generator, from_peaks: bool = False) -> list[Mode]:
+    """`from_peaks` climbs from the target's guesses before it looks around, which is quicker where they are crude."""
     modes: list[Mode] = []
-    for start in _starts(target, rng):
-        if mode := _climb(target, start, modes):
-            modes.append(mode)
+
+    def climb(starts: Iterable[Array]) -> Array:
+        for start in starts:
+            if mode := _climb(target, start, modes):
+                modes.append(mode)
+        return np.array([mode.x for mode in modes])
+
+    climb(_starts(target, climb(target.starts) if from_peaks else target.starts, rng))
     best = max(modes, key=lambda mode: mode.log_mass)
     jitter = 1e-6 * np.sqrt(np.diag(best.covariance)) * rng.standard_normal((6, len(best.x)))
     up, down = target.smooth(best.x + np.vstack([jitter, -jitter])).reshape(2, -1)
@@ -37,15 +44,15 @@ def find_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
     return [mode for mode in modes if mode.log_mass > best.log_mass - _NEGLIGIBLE]
 
 
-def _starts(target: Target, rng: np.random.Generator) -> list[Array]:
-    """The target's guesses, and for each the peaks along the rays on which one scale is inflated.
+def _starts(target: Target, guesses: Array, rng: np.random.Generator) -> list[Array]:
+    """The guesses, and for each the peaks along the rays on which one scale is inflated.
 
     Where a prior or a null conflicts with the data, any of several scales can absorb the conflict, each in a mode.
     """
     dims = target.starts.shape[1]
     offsets = np.eye(dims)[target.scale_axes, None, :] * _PROBES[:, None]
     starts = []
-    for guess in target.starts:
+    for guess in guesses:
         heights = target.smooth(np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
         if np.isfinite(heights[0]):
             starts.append(guess)

@@ -7,12 +7,14 @@ from scipy import special
 
 from berm.arrays import Array
 from berm.engines.adaptive.modes import Mode
+from berm.engines.adaptive.target import Target
 
 MOST_PARTS = 8
 _FITTED = np.array([-2.3, -1.7, -1.1, -0.55, 0, 0.55, 1.1, 1.7, 2.3])  # normal scores at which quantiles are matched
 # Beyond them the warp steepens, so that a low shelf such as that of an sd near zero is still proposed.
 _TAIL = np.array([0.6, 1.2, 1.8, 3.0, 1e4])
 _TAIL_REACH = np.cumsum(np.diff(_TAIL, prepend=0) * np.array([1.5, 3, 6, 12, 24]))
+_PROFILE = np.sinh(np.linspace(-2.6, 2.6, 27)) * 1.5  # in sds at the mode
 _SCORES = np.concatenate([_FITTED[0] - _TAIL[::-1], _FITTED, _FITTED[-1] + _TAIL])
 
 
@@ -34,6 +36,18 @@ class WarpedT:
     def around(cls, mode: Mode) -> "WarpedT":
         sds = np.sqrt(np.diag(mode.covariance))
         return cls(mode.x[:, None] + 1.15 * sds[:, None] * _FITTED, mode.covariance / np.outer(sds, sds))
+
+    @classmethod
+    def profiled(cls, target: Target, mode: Mode) -> "WarpedT":
+        """Each margin is shaped like the density along the line on which the other coordinates follow it."""
+        sds = np.sqrt(np.diag(mode.covariance))
+        lines = mode.x + (mode.covariance / sds[:, None])[:, None] * _PROFILE[:, None]
+        heights = target.smooth(lines.reshape(-1, len(sds))).reshape(len(sds), -1)
+        fine, quantiles = np.linspace(_PROFILE[0], _PROFILE[-1], 400), []
+        for along in heights:
+            density = np.exp(np.interp(fine, _PROFILE, np.maximum(along - along.max(), -50)))
+            quantiles.append(np.interp(special.ndtr(_FITTED), (np.cumsum(density) - density / 2) / density.sum(), fine))
+        return cls(mode.x[:, None] + sds[:, None] * np.array(quantiles), mode.covariance / np.outer(sds, sds))
 
     @classmethod
     def fitted(cls, x: Array, weights: Array) -> "WarpedT":
@@ -59,7 +73,15 @@ class WarpedT:
         return bool(weights.sum() ** 2 > (10 + 3 * self.dims) * (weights @ weights))
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
-        w = self.root @ rng.standard_normal((self.dims, count)) / np.sqrt(rng.chisquare(self.df, count) / self.df)
+        return self._warped(rng.standard_normal((self.dims, count)), rng.chisquare(self.df, count))
+
+    def at(self, uniform: Array) -> Array:
+        """The draws that these uniform numbers stand for, (..., dims) from (..., dims + 1)."""
+        rows = uniform.reshape(-1, self.dims + 1).T
+        return self._warped(special.ndtri(rows[1:]), special.chdtri(self.df, rows[0])).reshape(*uniform.shape[:-1], -1)
+
+    def _warped(self, normal: Array, chi_square: Array) -> Array:
+        w = self.root @ normal / np.sqrt(chi_square / self.df)
         return np.array([np.interp(row, _SCORES, knots) for row, knots in zip(w, self.knots, strict=True)]).T
 
     def logpdf(self, x: Array) -> Array:

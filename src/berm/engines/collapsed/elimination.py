@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,11 @@ class Covariance:
     """A batch of covariance matrices, as upper factors `u' u`, (coefs, coefs, batch)."""
 
     root: Array
+
+    @classmethod
+    def diagonal(cls, sds: Array) -> "Covariance":
+        """From (coefs, batch)."""
+        return cls(np.eye(len(sds))[..., None] * sds)
 
     def __getitem__(self, part: slice) -> "Covariance":
         return Covariance(self.root[..., part])
@@ -57,18 +63,23 @@ class Elimination:
         self.products = products = cross_products(factors, columns, self.arrangement)
         patterns, coefs = products.roots.shape[:2]
         self.counts = np.bincount(products.patterns, minlength=patterns).astype(float)
-        self.sandwich = np.einsum("gai,gbj->abgij", products.roots, products.roots).reshape(
-            coefs**2 * patterns, coefs**2
-        )
-        self.cells = max(self.arrangement.ends[2], len(self.sandwich))  # the largest array, for each of a batch
+        self.independent = self.arrangement.widest is not None and factors[self.arrangement.widest].independent
         self.direct = products.direct_cost < products.term_cost
+        # With uncorrelated effects and orthogonal columns, as in a balanced design, every M is diagonal.
+        self.diagonal = self.independent and not self.direct and not np.triu(products.roots, 1).any()
+        layout = "gaa,gaa->ag" if self.diagonal else "gai,gbi->abgi" if self.independent else "gai,gbj->abgij"
+        self.sandwich = np.einsum(layout, products.roots, products.roots)
+        if not self.diagonal:
+            self.sandwich = self.sandwich.reshape(coefs**2 * patterns, coefs if self.independent else coefs**2)
+        self.cells = max(self.arrangement.ends[2], coefs**2 * patterns)  # the largest array, for each of a batch
         summing, size = min(products.direct_cost, products.term_cost), self.arrangement.size
         if summing == math.inf:
             raise UnsupportedError(TOO_LARGE)
         if self.direct:
             self.cells = max(self.cells, products.between.size)
         border = self.arrangement.ends[1] * (4 + 0.1 * size)
-        self.cost = 1e-9 * (500 + 2 * patterns * coefs**3 + summing + border + 3 * size**2 + 0.008 * size**3)  # seconds
+        inverting = 2 * patterns * coefs ** (2 if self.diagonal else 3)
+        self.cost = 1e-9 * (500 + inverting + summing + border + 3 * size**2 + 0.008 * size**3)  # seconds
 
     def factorise(self, covariances: Sequence[Covariance], prior: Array) -> Factorisation:
         """`prior`, (batch, columns, columns), is added to the cross-products of the coefficients and the response."""
@@ -106,7 +117,12 @@ class Elimination:
         if self.arrangement.widest is None:
             return np.tile(products.within, (batch, 1)), np.zeros(batch)
         patterns, coefs = products.roots.shape[:2]
-        m = (self.sandwich @ covariances[self.arrangement.widest].matrix.reshape(-1, batch)).reshape(coefs, coefs, -1)
+        covariance = covariances[self.arrangement.widest]
+        entries = np.diagonal(covariance.root).T ** 2 if self.independent else covariance.matrix.reshape(-1, batch)
+        if self.diagonal:
+            m = 1 + self.sandwich[..., None] * entries[:, None]
+            return self._summed(1 / m, self._diagonal_terms), self.counts @ np.log(m).sum(axis=0)
+        m = (self.sandwich @ entries).reshape(coefs, coefs, -1)
         for i in range(coefs):
             m[i, i] += 1
         if self.direct:
@@ -120,14 +136,23 @@ class Elimination:
                 patterns, batch
             )
         log_det = self.counts @ np.log(linalg.small_invert(m)).reshape(patterns, batch)
-        terms, positions = products.terms
-        added = m.reshape(-1, batch).T @ terms
+        return self._summed(m.reshape(-1, batch), products.terms[0]), log_det
+
+    @cached_property
+    def _diagonal_terms(self) -> Any:
+        patterns, coefs = self.products.roots.shape[:2]
+        return self.products.terms[0][np.flatnonzero(np.repeat(np.eye(coefs).ravel(), patterns))]
+
+    def _summed(self, entries: Array, terms: Any) -> Array:
+        """The flat cross-products, from the entries of the Ms, (..., batch), and what each adds."""
+        within, positions, batch = self.products.within, self.products.terms[1], entries.shape[-1]
+        added = entries.reshape(-1, batch).T @ terms
         if isinstance(positions, slice) and added.size:
-            return np.add(added, products.within, out=added), log_det
-        flat = np.tile(products.within, (batch, 1))
-        for row, more in zip(flat, added + products.within[positions], strict=True):
+            return np.add(added, within, out=added)
+        flat = np.tile(within, (batch, 1))
+        for row, more in zip(flat, added + within[positions], strict=True):
             row[positions] = more
-        return flat, log_det
+        return flat
 
     def draw_effects(
         self, factorised: Factorisation, values: Array, normal: Normal, widest_mean: bool

@@ -34,6 +34,7 @@ class Factor:
     cov: Array | None = None  # known covariance among the levels
     mixing: Any = None  # a sparse (rows, rows) matrix that multiplies the columns, so that a row meets several levels
     rotation: Any = None  # a sparse (levels, levels) matrix that turns these effects into the model's
+    independent: bool = False  # whether a level's effects are known to be uncorrelated
 
     @property
     def is_block_diagonal(self) -> bool:

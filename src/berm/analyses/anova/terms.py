@@ -1,0 +1,51 @@
+"""The terms of a factorial design, and the models that can be made of them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import TypeAlias
+
+from berm.errors import BermError, UnsupportedError, suggest
+
+Term: TypeAlias = tuple[str, ...]  # the names of its factors, or of one covariate
+Terms: TypeAlias = tuple[Term, ...]
+MOST_MODELS = 1000
+MOST_FACTORS = 6
+
+
+def term_name(term: Term) -> str:
+    return ":".join(term)
+
+
+def factorial(factors: Sequence[str]) -> Terms:
+    """Main effects first, then interactions by their order."""
+    return tuple(term for order in range(1, len(factors) + 1) for term in combinations(factors, order))
+
+
+def is_part_of(lower: Term, higher: Term) -> bool:
+    return set(lower) < set(higher)
+
+
+def find_term(text: str, terms: Terms, argument: str) -> Term:
+    """The term that a user means, with its factors in any order."""
+    for term in terms:
+        if text == term_name(term) or sorted(part.strip() for part in str(text).split(":")) == sorted(term):
+            return term
+    raise BermError(f"{argument} names '{text}', which is not a term. {suggest(str(text), [*map(term_name, terms)])}")
+
+
+def model_space(terms: Terms, null: Iterable[Term]) -> list[Terms]:
+    """Every model that has the null's terms, and with each interaction its lower-order terms. The null comes first."""
+    null = list(null)
+    models: list[Terms] = [()]
+    for term in terms:
+        needed = {lower for lower in terms if is_part_of(lower, term)}
+        with_it = [(*model, term) for model in models if needed <= set(model)]
+        models = with_it if any(set(term) <= set(kept) for kept in null) else models + with_it
+        if len(models) > MOST_MODELS:
+            raise UnsupportedError(
+                f"This design has more than the limit of {MOST_MODELS:,} models. Put the terms that are not in question "
+                "in every model with null=[...], or leave out a factor or a covariate."
+            )
+    if len(models) < 2:
+        raise BermError("null= holds every term, which leaves no model to compare with it.")
+    return sorted(models, key=len)
