@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Collection
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def evaluate(m: Maths, node: Node, parameters: Collection[str], value: Callable[
     def of(part: Node) -> Tensor:
         return evaluate(m, part, parameters, value)
 
-    if isinstance(node, Name) or not (set(names_in(node)) & set(parameters) or _is_stan(node)):
+    if isinstance(node, Name) or _is_data(node, frozenset(parameters)):
         return value(node)
     match node:
         case Paren(inner) | Unary("+", inner):
@@ -59,6 +60,11 @@ def evaluate(m: Maths, node: Node, parameters: Collection[str], value: Callable[
             known = [*_RENAMED, *_COMPOSED, *_OF_TWO, "pow"]
             raise FormulaError(f"'{node}' cannot be applied to non-linear parameters. {suggest(name, known)}")
     raise FormulaError(f"'{node}' cannot be applied to non-linear parameters.")
+
+
+@lru_cache(maxsize=1024)  # an engine asks again at every evaluation of the likelihood
+def _is_data(node: Node, parameters: frozenset[str]) -> bool:
+    return parameters.isdisjoint(names_in(node)) and not _is_stan(node)
 
 
 def _is_stan(node: Node) -> bool:
