@@ -81,6 +81,14 @@ class Prior:
         return distribution, 0, 1
 
 
+class AnalysisDefault(Prior):
+    """A prior that an analysis passes to `brm` where the user has stated none."""
+
+    def yields_to(self, stated: Prior) -> bool:
+        same_class = (stated.class_, stated.nlpar, stated.group) == (self.class_, self.nlpar, "")
+        return same_class and bool(stated.text) and stated.coef in ("", self.coef)
+
+
 class PriorList(tuple[Prior, ...]):
     """Priors joined by `+`."""
 

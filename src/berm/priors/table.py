@@ -7,12 +7,12 @@ import pandas as pd
 
 from berm.errors import PriorError, listed, suggest, warn
 from berm.priors.distributions import LEAST_RESPONSE
-from berm.priors.prior import Prior
+from berm.priors.prior import AnalysisDefault, Prior
 
 
 @dataclass(frozen=True)
 class PriorTable:
-    """`defaults` has every row, most with empty text; `stated` has the user's priors."""
+    """`defaults` has every row, most with empty text; `stated` has the user's priors, and an analysis's defaults."""
 
     defaults: tuple[Prior, ...]
     stated: tuple[Prior, ...] = ()
@@ -65,12 +65,13 @@ class PriorTable:
                         default.ub if prior.ub is None else prior.ub,
                     )
                     resolved = replace(resolved, lb=lb, ub=ub)
-                source = origin
+                source = source if isinstance(prior, AnalysisDefault) else origin
         return resolved, source
 
     def carried_over(self, old: tuple[Prior, ...], new: tuple[Prior, ...]) -> tuple[Prior, ...]:
         """The new priors, and those of an earlier model that they do not replace and that still match a row."""
         rows, replaced = {row.target for row in self.defaults}, {prior.target for prior in new}
+        replaced |= {one.target for one in old if isinstance(one, AnalysisDefault) and any(map(one.yields_to, new))}
         if lost := [prior for prior in old if prior.target not in rows and prior.coef]:
             warn(f"Priors that match no parameter of the updated model are dropped: {listed(lost)}.")
         return (*(prior for prior in old if prior.target in rows - replaced), *new)

@@ -99,3 +99,29 @@ def test_labels_stay_text_in_a_page():
     page = unfitted(DATA.assign(kit=["<b>", "<b>", "y", "y"]), test="kit")._repr_html_()
     assert "sensitivity[&lt;b&gt;]" in page
     assert "PRIOR alone" in page
+
+
+def chosen(fit):
+    table = berm.prior_summary(fit).query("source == 'user' and coef != ''")
+    return set(zip(table["class"], table["nlpar"], table["prior"], strict=True))
+
+
+def test_only_the_users_priors_are_marked_as_theirs():
+    assert set(berm.prior_summary(unfitted().fit)["source"]) == {"default"}
+    fit = unfitted(prior=prior("exponential(1)", "sd", nlpar="specificity")).fit
+    assert chosen(fit) == chosen(fit.update(seed=2)) == {("sd", "specificity", "exponential(1)")}
+
+
+def test_a_prior_given_to_update_replaces_the_defaults_that_it_covers():
+    fit = unfitted().fit.update(prior=prior("normal(0, 9)", nlpar="sensitivity"))
+    assert chosen(fit) == {("b", "sensitivity", "normal(0, 9)")}
+    assert fit.spec.prior_rows["b_specificity_Intercept"].text == "normal(0, 2)"
+
+
+def test_a_tests_i_squared_rests_on_the_sizes_of_its_own_studies():
+    result = unfitted(DATA.assign(TP=[20, 15, 900, 3000]), test="kit")
+    for label, sizes in (("x", [20, 17]), ("y", [901, 3005])):
+        draws = result.groups[label]
+        mean, between = draws["logit_sensitivity"], draws["sd_sensitivity"] ** 2
+        within = (2 + np.exp(between / 2 + mean) + np.exp(between / 2 - mean)) * np.mean(1 / np.array(sizes))
+        np.testing.assert_allclose(draws["I2_sensitivity"], between / (between + within))

@@ -11,7 +11,7 @@ from berm.design.design import Design
 from berm.design.names import distinct
 from berm.errors import BermError, DataError, choose
 from berm.formula.model import Formula, bf
-from berm.priors.prior import Prior, Priors, as_priors, prior
+from berm.priors.prior import AnalysisDefault, Prior, Priors, as_priors
 
 Covariates = str | Sequence[str] | Mapping[str, str | Sequence[str]] | None
 
@@ -130,16 +130,11 @@ def check_separable(design: Design) -> None:
 def model_priors(model: Model, design: Design, stated: Priors) -> list[Prior]:
     """The user's priors, and the defaults for what these do not cover."""
     given = [one for original in as_priors(stated) for one in _spelled_out(model, design, original)]
-    kept = [default for default in _defaults(model, design) if not any(_covers(one, default) for one in given)]
+    kept = [default for default in _defaults(model, design) if not any(map(default.yields_to, given))]
     # A table's row may state bounds alone, and then keeps the default's distribution.
     texts = {one.target: one.text for one in kept}
     given = [replace(one, text=one.text or texts.get(one.target, "")) for one in given]
     return [one for one in kept if one.target not in {other.target for other in given}] + given
-
-
-def _covers(stated: Prior, default: Prior) -> bool:
-    same_class = (stated.class_, stated.nlpar, stated.group) == (default.class_, default.nlpar, "")
-    return same_class and bool(stated.text) and stated.coef in ("", default.coef)
 
 
 def _intercepts(design: Design, parameter: str) -> tuple[str, ...]:
@@ -162,13 +157,13 @@ def _spelled_out(model: Model, design: Design, stated: Prior) -> Iterator[Prior]
             yield replace(stated, nlpar=parameter)
 
 
-def _defaults(model: Model, design: Design) -> Iterator[Prior]:
+def _defaults(model: Model, design: Design) -> Iterator[AnalysisDefault]:
     for one in design.predictors:
         for name, values in zip(one.names, design.x[:, one.columns].T, strict=True):
             # A slope's prior is for a step of two sds, or from one value to the other, so units do not matter.
             step = 2 * values.std() if len(np.unique(values)) > 2 else np.ptp(values) or 1
-            yield prior(f"normal(0, {model.mean_scales[one.nlpar] / step:.4g})", coef=name, nlpar=one.nlpar)
+            yield AnalysisDefault(f"normal(0, {model.mean_scales[one.nlpar] / step:.4g})", coef=name, nlpar=one.nlpar)
     for parameter, scale in model.sd_scales.items():
-        yield prior(f"normal(0, {scale:g})", class_="sd", nlpar=parameter)
+        yield AnalysisDefault(f"normal(0, {scale:g})", class_="sd", nlpar=parameter)
     if model is MODELS["bivariate"]:
-        yield prior("lkj(2)", class_="cor")
+        yield AnalysisDefault("lkj(2)", class_="cor")

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from berm.analyses.dta.result import At, DiagnosticAccuracy
+from berm.analyses.dta.result import At, DiagnosticAccuracy, named
 from berm.analyses.dta.sroc_groups import check_result, conditions, median_intervals, new_study_pairs, summary_pairs
 from berm.analyses.dta.tables import CELLS
 from berm.arrays import Array
@@ -142,8 +142,7 @@ def predictive_values(
     if sensitivity is not None or specificity is not None:
         raise BermError("Give either a result of dta() or sensitivity= and specificity=, not both.")
     given = at if isinstance(at, Mapping) else {}
-    label = ", ".join(f"{name} = {value}" for name, value in at.items()) if isinstance(at, Mapping) else str(at)
-    groups = result.groups if at is None else {label: result.at(at)}
+    groups = result.groups if at is None else {named(at): result.at(at)}
     pairs = new_study_pairs if new_study else summary_pairs
     accuracy = {name: expit(pairs(draws)) for name, draws in groups.items()}
     return PredictiveValues(accuracy, prevalences, population, prob, new_study, conditions(result, list(given)))

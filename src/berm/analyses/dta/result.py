@@ -82,7 +82,7 @@ class DiagnosticAccuracy(Page):
             bivariate = {f"logit_{name}": draws for name, draws in means.items()} | self._spread
             hsroc = measures.hsroc_terms(bivariate)
         columns = measures.summary_point(bivariate) | {"AUC": measures.auc(hsroc["accuracy"], hsroc["shape"])}
-        columns |= bivariate | hsroc | measures.i_squared(bivariate, self.tables.sizes)
+        columns |= bivariate | hsroc | measures.i_squared(bivariate, self._sizes(values))
         return pd.DataFrame(columns | draw_numbers(self.fit))
 
     def sroc(self, fpr: ArrayLike, at: At = None) -> Array:
@@ -108,7 +108,7 @@ class DiagnosticAccuracy(Page):
             )
         else:
             pairs = [(first, second)]
-        return compare({f"{_named(a)} vs {_named(b)}": (self.at(a), self.at(b)) for a, b in pairs}, prob)
+        return compare({f"{named(a)} vs {named(b)}": (self.at(a), self.at(b)) for a, b in pairs}, prob)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         return self.summary().page()
@@ -141,6 +141,12 @@ class DiagnosticAccuracy(Page):
             raise BermError(f"Accuracy depends on {listed(missing)}, so choose among {listed(self._group_levels)}.")
         return values
 
+    def _sizes(self, values: Mapping[str, object]) -> dict[str, Array]:
+        """Those of the group's own studies, or of all where it has nobody."""
+        group = tuple(values[name] for name in self.tables.levels)
+        own = np.array([levels == group for levels in self._row_levels])
+        return {measure: sizes[own] if sizes[own].any() else sizes for measure, sizes in self.tables.sizes.items()}
+
     @cached_property
     def _spread(self) -> dict[str, Array]:
         """The sds and correlation between studies of one test: a study's effects and its own for that test, summed."""
@@ -162,5 +168,5 @@ def _as_level(value: object) -> str:
     return value if isinstance(value, str) else str(as_factor(pd.Series([value]))[0])
 
 
-def _named(at: At) -> str:
+def named(at: At) -> str:
     return ", ".join(f"{name} = {value}" for name, value in at.items()) if isinstance(at, Mapping) else str(at)

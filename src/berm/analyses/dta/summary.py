@@ -11,6 +11,7 @@ import pandas as pd
 from berm.analyses.dta.models import MODELS
 from berm.display.numbers import format_rows
 from berm.display.page import Page, Section
+from berm.display.ratios import format_probability
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.draws import DRAW_NUMBERS
 from berm.inference.estimates import central_interval, describe, fixef
@@ -93,8 +94,8 @@ def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
     checks = diagnostics(fit)
     notes = [
         "Estimate and Est.Error are the median and MAD of the draws. AUC is the area under the whole summary curve, "
-        f"also where there are no studies. Largest Rhat {checks['Rhat'].max():.2f}; smallest Bulk_ESS "
-        f"{checks['Bulk_ESS'].min():.0f}. prior_summary(result.fit) lists the priors.",
+        f"also where there are no studies. I2 is a share of 1. Largest Rhat {checks['Rhat'].max():.2f}; "
+        f"smallest Bulk_ESS {checks['Bulk_ESS'].min():.0f}. prior_summary(result.fit) lists the priors.",
         *(f"Warning: {problem}" for problem in convergence_problems(fit)),
     ]
     sections += [Section(textwrap.fill(note, _LINE)) for note in notes]
@@ -129,9 +130,5 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     rows = [format_rows(row[None], row[1:2])[0] for row in table.to_numpy()[:, :4]]
     text = pd.DataFrame(rows, index=table.index, columns=table.columns[:4])
     if "Post.Prob" in table:
-        text["Post.Prob"] = [_probability(p) for p in table["Post.Prob"]]
+        text["Post.Prob"] = list(map(format_probability, table["Post.Prob"]))
     return text
-
-
-def _probability(p: float) -> str:
-    return "NA" if np.isnan(p) else ">0.999" if p > 0.999 else "<0.001" if p < 0.001 else f"{p:.3f}"
