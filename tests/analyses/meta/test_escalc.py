@@ -72,3 +72,17 @@ def test_swapping_the_groups_flips_the_sign(measure, a, b, c, d):
     result = escalc(measure, {"row": [1, 2]}, ai=[a, c], bi=[b, d], ci=[c, a], di=[d, b])
     assert result.yi[0] == pytest.approx(-result.yi[1], abs=1e-12)
     assert result.vi[0] == pytest.approx(result.vi[1])
+
+
+def test_a_series_in_another_order_than_the_data_is_refused():
+    data = pd.DataFrame(COUNTS).assign(a=[3, 1, 5])
+    with pytest.raises(DataError, match="ai has the data's rows in another order"):
+        escalc("OR", data.sort_values("n1"), **CELLS | {"ai": data["a"]})
+    pd.testing.assert_frame_equal(escalc("OR", data, **CELLS | {"ai": data["a"]}), escalc("OR", data, **CELLS))
+
+
+def test_options_that_cannot_apply_are_refused():
+    with pytest.raises(BermError, match="drop00 is for the two groups"):
+        escalc("PLO", COUNTS, xi="a", ni="n1", drop00=True)
+    with pytest.raises(BermError, match="add must be one number"):
+        escalc("OR", COUNTS, **CELLS, add=[0.5, 1])

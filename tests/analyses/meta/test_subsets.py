@@ -5,6 +5,7 @@ from legibility import assert_legible
 from meta_quadrature import HALF_NORMAL, PRIORS, Exact, assert_matches, fitted, studies
 from scipy import stats
 
+import berm
 from berm import bf, cumul, leave1out, prior
 from berm.analyses.meta.variants import Variants
 from berm.errors import BermError, BermWarning, ConvergenceWarning, DataError, UnsupportedError
@@ -154,3 +155,28 @@ def test_bad_input_is_refused(data, fit):
         leave1out(fitted(data[:1]))
     with pytest.raises(UnsupportedError, match="has no se"):
         leave1out(fitted(data, "y ~ 1", None))
+
+
+def test_a_column_sorted_since_the_fit_is_no_order(data, fit):
+    with pytest.raises(DataError, match='order="year"'):
+        cumul(fit, data.sort_values("year")["year"])
+    assert cumul(fit, data["year"]).table.index[0][1] == "s07 (1987)"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "heterogeneity",
+        "forest",
+        "funnel",
+        "bubble",
+        "leave1out",
+        "cumul",
+        "tau_sensitivity",
+        "meta_average",
+        "pet_peese",
+    ],
+)
+def test_a_table_in_place_of_a_fit_is_named(data, name):
+    with pytest.raises(BermError, match=r"needs a fit .* not a DataFrame"):
+        getattr(berm, name)(data)

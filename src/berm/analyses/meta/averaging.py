@@ -12,7 +12,7 @@ from scipy import special
 
 from berm.analyses.meta.series import estimates, interval_texts, summary_words
 from berm.analyses.meta.structure import studies_of
-from berm.analyses.meta.variants import EFFECT, Unconverged, Variants, effect_parameter, prior_text, with_priors
+from berm.analyses.meta.variants import EFFECT, Variants, effect_parameter, prior_text, with_priors
 from berm.arrays import Array
 from berm.display.page import Page, Section
 from berm.display.ratios import format_error, format_probability, format_ratio
@@ -82,8 +82,7 @@ def meta_average(
     each level's heterogeneity is present or absent on its own. `error` is the standard error to reach in the log of
     each Bayes factor, by default 0.01. The priors on the effect and on tau must be proper and your own.
     """
-    spec = fit.spec
-    parts = _parts(fit)
+    parts, spec = _parts(fit), fit.spec
     central_interval(prob)
     chances = np.array(
         [_chance("prior_effect", prior_effect), *[_chance("prior_heterogeneity", prior_heterogeneity)] * len(spec.sds)]
@@ -107,7 +106,7 @@ def meta_average(
 
     variables, variants = [EFFECT, *spec.sds], Variants(fit)
     draws = [
-        _draws(variants, one, name) if row.any() else dict.fromkeys(variables, np.zeros(1))
+        variants.draws(one, f"The model '{name}'") if row.any() else dict.fromkeys(variables, np.zeros(1))
         for one, name, row in zip(specs, names, present, strict=True)
     ]
     models = pd.concat([estimates({name: one[EFFECT]}, prob) for name, one in zip(names, draws, strict=True)])
@@ -129,8 +128,8 @@ def meta_average(
 
 def _parts(fit: Posterior) -> dict[str, str]:
     """What a model may lack, with the parameter that is then zero."""
-    spec, groupings = fit.spec, fit.spec.design.groupings
     studies_of(fit)
+    spec, groupings = fit.spec, fit.spec.design.groupings
     effect = effect_parameter(spec, "meta_average")
     if not 0 < len(groupings) <= _MOST_SDS or any(grouping.coefs != ("Intercept",) for grouping in groupings):
         raise UnsupportedError(
@@ -159,13 +158,6 @@ def _chance(argument: str, value: float) -> float:
     if (number := as_numbers(argument, value)).ndim or not 0 < number < 1:
         raise BermError(f"{argument} must be a probability between 0 and 1, not {value!r}.")
     return float(number)
-
-
-def _draws(variants: Variants, spec: ModelSpec, name: str) -> dict[str, Array]:
-    try:
-        return variants.draws(spec)
-    except Unconverged as cause:
-        raise Unconverged(f"The model '{name}' did not converge. {cause}") from None
 
 
 def _inclusion(part: str, has: Array, chance: float, joint: Array, errors: Array) -> dict[str, object]:

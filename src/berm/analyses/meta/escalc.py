@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from inspect import signature
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -58,8 +59,12 @@ def escalc(
     """
     choose("measure", measure, _MEASURES)
     choose("to", to, ("only0", "all", "if0all", "none"))
-    if not 0 <= as_numbers("add", add) < np.inf:
-        raise BermError(f"add must not be negative, but is {add!r}.")
+    if not (isinstance(add, Real) and 0 <= add < np.inf):
+        raise BermError(f"add must be one number and must not be negative, but is {add!r}.")
+    if drop00 and measure not in ("OR", "RR", "RD"):
+        raise BermError(f"drop00 is for the two groups of OR, RR and RD, not for {measure}.")
+    if isinstance(data, pd.DataFrame):
+        _check_row_order(data.index, columns)
     formula, needs = _MEASURES[measure]
     table = _StudyTable(load(data), slab)
     wanted = [f"{name}i" for name in signature(formula).parameters]
@@ -67,7 +72,7 @@ def escalc(
     if (absent := np.isnan(values).any(axis=0)).any():
         warn(f"There is no effect size for {table.named(absent)}, where a value is missing.")
     if _COMPLEMENTS.keys() & set(wanted):
-        if drop00 and len(values) == 4:
+        if drop00:
             dropped = (values[::2] == 0).all(axis=0) | (values[1::2] == 0).all(axis=0)
             absent |= dropped
             values[:, dropped] = np.nan
@@ -82,6 +87,15 @@ def escalc(
         raise DataError(f"{measure} is not defined for {table.named(undefined)}. A study needs {needs}.")
     result = table.frame.assign(yi=yi, vi=vi, sei=np.sqrt(vi))
     return result.set_axis(data.index) if isinstance(data, pd.DataFrame) else result
+
+
+def _check_row_order(index: pd.Index, columns: Mapping[str, str | ArrayLike]) -> None:
+    """Values go to the rows by position, whereas pandas would match a Series by its index."""
+    for name, given in columns.items():
+        if isinstance(given, pd.Series) and set(given.index) == set(index) and list(given.index) != list(index):
+            raise DataError(
+                f"{name} has the data's rows in another order. Name a column, or give an array in the data's order."
+            )
 
 
 class _StudyTable:

@@ -88,7 +88,7 @@ def series_table(
             except DataError as cause:
                 notes[label] = str(cause)
             except Unconverged as cause:
-                notes[label], category = f"The refit did not converge. {cause}", ConvergenceWarning
+                notes[label], category = str(cause), ConvergenceWarning
             progress((i + 1) / len(models))
     for note in _notes(pd.Series(notes)):
         warn(note, category)

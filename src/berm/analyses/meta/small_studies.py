@@ -12,7 +12,6 @@ from berm.analyses.meta.series import estimates, interval_texts, summary_words
 from berm.analyses.meta.structure import Studies, studies_of
 from berm.analyses.meta.variants import (
     EFFECT,
-    Unconverged,
     Variants,
     check_sds_determined,
     effect_parameter,
@@ -71,7 +70,7 @@ def pet_peese(
     `pet_prior="normal(0, 2)"`. PEESE is selected if PET's effect has the unadjusted one's sign with a probability
     above 1 - `alpha`, and otherwise PET.
     """
-    spec, studies = fit.spec, studies_of(fit)
+    studies, spec = studies_of(fit), fit.spec
     effect = effect_parameter(spec, "pet_peese")
     central_interval(prob)
     if (level := as_numbers("alpha", alpha)).ndim or not 0 < level <= 0.5:
@@ -86,10 +85,7 @@ def pet_peese(
     specs = {name: _regressed(spec, studies.se**power, slope_priors[name]) for name, power in POWERS.items()}
     variants, draws = Variants(fit), {}
     for name, one in {"Unadjusted": spec, **specs}.items():
-        try:
-            draws[name] = variants.draws(one)
-        except Unconverged as cause:
-            raise Unconverged(f"The {name} model did not converge. {cause}") from None
+        draws[name] = variants.draws(one, f"The {name} model")
         if name in POWERS:
             (slope,) = set(one.coefficients) - {effect}
             draws[name]["slope"] = draws[name].pop(slope)

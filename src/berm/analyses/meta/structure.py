@@ -7,7 +7,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.design.expressions import Evaluator, finite
 from berm.design.groups import combine
-from berm.errors import UnsupportedError
+from berm.errors import BermError, UnsupportedError
 from berm.formula.syntax import Name
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
@@ -37,6 +37,10 @@ class Studies:
 
 def studies_of(fit: Posterior, study: str | None = None) -> Studies:
     """The studies are the levels of the column `study`, or else of the outermost grouping, or else the rows."""
+    if not isinstance(fit, Posterior):
+        raise BermError(
+            f"This needs a fit such as brm('yi | se(sei) ~ 1 + (1 | study)', data), not a {type(fit).__name__}."
+        )
     spec, design = fit.spec, fit.spec.design
     if found := _obstacle(spec):
         raise UnsupportedError(

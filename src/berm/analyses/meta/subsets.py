@@ -83,6 +83,7 @@ def _order_values(fit: Posterior, studies: Studies, order: str | ArrayLike) -> p
         values = column(design.source, order)
     elif np.shape(order) == (len(design.source),):
         values = pd.Series(order)
+        _check_not_rearranged(values, design.source)
     else:
         raise BermError(f"order is a column's name, or a value for each of the data's {len(design.source)} rows.")
     values = values.iloc[design.kept]
@@ -92,6 +93,14 @@ def _order_values(fit: Posterior, studies: Studies, order: str | ArrayLike) -> p
     if mixed := [studies.names[code] for code in np.flatnonzero(counts > 1)]:
         raise DataError(f"A study is added whole, so it needs one value of order, unlike {listed(mixed)}.")
     return values
+
+
+def _check_not_rearranged(values: pd.Series, data: pd.DataFrame) -> None:
+    """A column that was sorted since the fit would give each study another's value."""
+    if values.name in data.columns:
+        given, own = list(map(str, values)), list(map(str, data[values.name]))
+        if given != own and sorted(given) == sorted(own):
+            raise DataError(f'order has the fitted rows in another order. Name the column: order="{values.name}".')
 
 
 def _facts(fit: Posterior, studies: Studies, study: str | None) -> list[tuple[str, str]]:

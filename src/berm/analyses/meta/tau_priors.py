@@ -27,7 +27,7 @@ def tau_sensitivity(
     By default these are half-normal and half-Cauchy, with scales from a quarter of the observed effects' spread to
     twice it. Each replaces the prior of every sd, or of those named in `vary`, such as `"sd_study__Intercept"`.
     """
-    spec, studies = fit.spec, studies_of(fit)
+    studies, spec = studies_of(fit), fit.spec
     if not spec.sds:
         raise UnsupportedError("A common-effect model has no tau. Add a group term such as (1 | study).")
     varied = list(spec.sds) if vary is None else [vary] if isinstance(vary, str) else list(vary)

@@ -82,11 +82,11 @@ class Variants:
         self._previous: Integrator | None = None
         self._rng = fit.rng("variants")
 
-    def draws(self, spec: ModelSpec) -> dict[str, Array]:
+    def draws(self, spec: ModelSpec, called: str = "The refit") -> dict[str, Array]:
         """The summary's coefficients, sds and correlations, each (draws,). Raises `Unconverged` if in doubt."""
         values = self._resampled(spec) if spec.is_gaussian else None
         if values is None:
-            values = self._sampled(spec)
+            values = self._sampled(spec, called)
         coefficients = {
             name: np.sum([weight * values[key] for key, weight in weights.items()], axis=0)
             for name, weights in reported_coefficients(spec).items()
@@ -115,9 +115,9 @@ class Variants:
         chosen = np.searchsorted(below, (np.arange(len(below)) + self._rng.random()) / len(below) * below[-1])
         return {name: np.concatenate([batch[name] for batch in batches])[chosen] for name in wanted}
 
-    def _sampled(self, spec: ModelSpec) -> dict[str, Array]:
+    def _sampled(self, spec: ModelSpec, called: str) -> dict[str, Array]:
         backend, draws = run(spec, self.fit.sampling, self.fit.requested_backend)
         refitted = replace(self.fit, spec=spec, backend=backend, sampled=draws)
         if problems := convergence_problems(refitted):
-            raise Unconverged(" ".join(problems))
+            raise Unconverged(" ".join([f"{called} did not converge.", *problems]))
         return {name: values.ravel() for name, values in draws.parameters.items()}
