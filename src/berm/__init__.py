@@ -13,6 +13,8 @@ from berm.analyses.meta.plots import bubble, forest, funnel
 from berm.analyses.meta.small_studies import pet_peese
 from berm.analyses.meta.subsets import cumul, leave1out
 from berm.analyses.meta.tau_priors import tau_sensitivity
+from berm.analyses.simple.correlation import correlation_bf
+from berm.analyses.simple.ttest import ttest_bf
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
@@ -66,6 +68,7 @@ __all__ = [
     "bubble",
     "coef",
     "conditional_effects",
+    "correlation_bf",
     "cumul",
     "datasets",
     "diagnostics",
@@ -118,6 +121,7 @@ __all__ = [
     "tau_sensitivity",
     "to_bambi",
     "to_pymc",
+    "ttest_bf",
     "waic",
 ]
 

@@ -1,0 +1,1 @@
+"""Default Bayes factors for one effect: t-tests and correlations."""

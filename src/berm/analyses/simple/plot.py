@@ -1,0 +1,38 @@
+"""The prior and the posterior of one effect."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from berm.analyses.simple.models import EffectModel
+from berm.analyses.simple.quadrature import SIDES
+from berm.display import style
+from berm.display.density import window
+from berm.display.marks import filled_curve, label_x
+
+_INCHES = 5.0
+_EDGE = 3.0  # of a correlation's coordinate; beyond it a wide prior's density rises without bound
+
+
+def plot_effect(model: EffectModel, title: str, label: str) -> Figure:
+    figure, (axes,) = style.panels(1, 1, _INCHES, 3.2)
+    low, high = (model.integral.quantile(prob) for prob in (0.001, 0.999))
+    # The posterior gets points of its own, since it can be a sliver of an axis that reaches zero.
+    at = np.union1d(np.linspace(*window((low, high), (0, 0), margin=0.3), 400), np.linspace(*window((low, high)), 300))
+    at = np.unique(np.clip(at, *SIDES[model.alternative]))
+    x, slope = model.effect(at), model.log_slope(at)
+    prior = np.exp(np.minimum(model.log_prior(at) - slope, 700))
+    posterior = np.exp(np.minimum(model.log_joint(at) - slope - model.integral.log, 700))
+    filled_curve(axes, x, posterior)
+    axes.plot(x, prior, color=style.ACCENT, linewidth=1.2, linestyle="--")
+    axes.axvline(0, color=style.GREY, linewidth=0.6)
+    # The ratio of these two heights is the Bayes factor.
+    at_null = np.exp(model.log_prior(np.zeros(1))[0] - np.array([0, model.integral.log]))
+    for height, face, edge in zip(at_null, ("white", style.MODEL), (style.ACCENT, "white"), strict=True):
+        axes.plot(0, height, "o", markersize=6, color=face, markeredgecolor=edge, clip_on=False, zorder=4)
+    inner = posterior[(slope > model.log_slope(np.array(_EDGE))) | (np.abs(at) <= abs(model.integral.quantile(0.75)))]
+    axes.set_ylim(0, 1.08 * max(inner.max(), *at_null))
+    axes.set_title(title, **style.text())
+    axes.set_ylabel("Density", **style.text())
+    label_x(axes, label, _INCHES, x, window((x[0], x[-1]), margin=0.02))
+    style.legend(figure, {"Posterior": style.key(style.MODEL), "Prior": style.key(style.ACCENT, 1.2, linestyle="--")})
+    return figure
