@@ -10,7 +10,7 @@ from berm.display.density import window
 from berm.display.marks import filled_curve, label_x
 
 _INCHES = 5.0
-_EDGE = 3.0  # of a correlation's coordinate; beyond it a wide prior's density rises without bound
+_EDGE = 3.0  # the y axis ignores tails beyond this coordinate, where a wide prior on a correlation has no bound
 
 
 def plot_effect(model: EffectModel, title: str, label: str) -> Figure:
@@ -29,7 +29,8 @@ def plot_effect(model: EffectModel, title: str, label: str) -> Figure:
     at_null = np.exp(model.log_prior(np.zeros(1))[0] - np.array([0, model.integral.log]))
     for height, face, edge in zip(at_null, ("white", style.MODEL), (style.ACCENT, "white"), strict=True):
         axes.plot(0, height, "o", markersize=6, color=face, markeredgecolor=edge, clip_on=False, zorder=4)
-    inner = posterior[(slope > model.log_slope(np.array(_EDGE))) | (np.abs(at) <= abs(model.integral.quantile(0.75)))]
+    edge_at = max(_EDGE, *(abs(model.integral.quantile(prob)) for prob in (0.1, 0.9)))
+    inner = posterior[np.abs(at) <= edge_at]
     axes.set_ylim(0, 1.08 * max(inner.max(), *at_null))
     axes.set_title(title, **style.text())
     axes.set_ylabel("Density", **style.text())

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound=EffectModel)
 
-_RELATIONS = {"two-sided": "≠", "greater": ">", "less": "<"}
+_RELATIONS = {"two-sided": "!=", "greater": ">", "less": "<"}
 _DIRECTIONS = {"two-sided": "", "greater": ", positive values only", "less": ", negative values only"}
 
 
@@ -120,9 +120,10 @@ class EffectTest(DefaultTest, Generic[Model]):
         return facts, [Section("Posterior under H1:", self._estimates(self.prob))]
 
     def account(self, prob: float) -> Account:
+        alternative = self.hypothesis.replace("!=", "≠")  # a terminal may lack the sign, but a paper needs it
         method = (
             f"We ran a Bayesian {self._name()} ({self.source}; {self._sample()}) with the Python package berm (Version "
-            f"{version('berm')}). The effect {self.symbol} is {self._meaning()}. We compared H1: {self.hypothesis} "
+            f"{version('berm')}). The effect {self.symbol} is {self._meaning()}. We compared H1: {alternative} "
             f"with H0: {self.symbol} = 0. Under H1 its prior was {self._prior()}. The Bayes factor and the posterior "
             "come from numerical integration, with no Monte Carlo error. The labels follow Lee and Wagenmakers (2013)."
         )

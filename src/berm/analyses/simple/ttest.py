@@ -72,7 +72,7 @@ class TTest(EffectTest[MeanModel]):
         shift = f" {'-' if self.mu > 0 else '+'} {abs(self.mu):.12g}" * bool(self.mu)
         if len(self.sizes) == 2:
             return f"(mean of x - mean of y{shift}) / pooled sd"
-        return f"(mean of x - y{shift}) / sd of x - y" if self.paired else f"(mean of x{shift}) / sd"
+        return f"(mean difference{shift}) / sd of the differences x - y" if self.paired else f"(mean of x{shift}) / sd"
 
     def _symmetric_prior(self) -> str:
         return f"Cauchy(0, {self.model.width:.3g})"
