@@ -15,7 +15,7 @@ from berm.design.data import Data
 from berm.design.design import coded_by
 from berm.display.summary import Summary, summarise
 from berm.engines.choice import BACKENDS, run
-from berm.errors import BermWarning, UnsupportedError, check_count, choose
+from berm.errors import BermWarning, DataError, UnsupportedError, check_count, choose
 from berm.families.base import Family
 from berm.formula.model import Formula
 from berm.formula.update import updated
@@ -116,6 +116,8 @@ class Fit(Posterior):
             "backend": self.requested_backend,
             "silent": 1 if sampling.progress else 2,
         }
+        if formula.fcor and data is not design.source and "data2" not in changes:
+            raise DataError(f'New data need their own fcor() matrix, row for row: data2={{"{formula.fcor}": ...}}.')
         new = as_priors(changes.pop("prior", None))
         settings |= changes
         with warnings.catch_warnings(action="ignore", category=BermWarning):  # brm gives them below

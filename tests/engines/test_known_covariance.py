@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from dense import assert_near, effects_design, simulate
 from scipy import stats
@@ -100,3 +101,14 @@ def test_an_incomplete_row_leaves_the_matrix_too():
 def test_refusals(formula, matrix, error, message):
     with pytest.raises(error, match=message):
         make_spec(formula, DATA, data2={"V": matrix})
+
+
+def test_a_matrix_out_of_step_with_the_rows_is_refused():
+    data = DATA.assign(id=[f"e{i}" for i in range(30)])
+    data2, formula = {"V": pd.DataFrame(V, data["id"], data["id"])}, bf("y ~ 1 + fcor(V)", "sigma = 1")
+    fit = brm(formula, data, data2=data2, empty=True)
+    with pytest.raises(DataError, match="rows in another order"):
+        brm(formula, data.sort_values("y"), data2=data2, empty=True)
+    with pytest.raises(DataError, match="their own fcor"):
+        fit.update(newdata=data.sort_values("y"))
+    np.testing.assert_allclose(fit.update(". ~ . + x", empty=True).spec.design.fcor, V)

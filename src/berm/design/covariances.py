@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
+from berm.design.data import Data
 from berm.design.factors import label
 from berm.errors import DataError, UnsupportedError, as_numbers, listed
 from berm.families.base import Family
@@ -25,18 +26,31 @@ def among_levels(name: str, data2: Mapping[str, Any], levels: tuple[str, ...]) -
     return _checked(name, table.apply(pd.to_numeric, errors="coerce").to_numpy(float)[np.ix_(positions, positions)])
 
 
-def among_rows(formula: Formula, family: Family, data2: Mapping[str, Any], rows: int, kept: Array) -> Array | None:
-    """fcor()'s matrix, for the complete ones among so many rows."""
+def among_rows(
+    formula: Formula, family: Family, data2: Mapping[str, Any], data: Data, frame: pd.DataFrame, kept: Array
+) -> Array | None:
+    """fcor()'s matrix, for the complete ones among the rows of `data`, which `frame` holds as loaded."""
     if not (name := formula.fcor):
         return None
     if family.name != "gaussian" or family.link != "identity":
         raise UnsupportedError("fcor() needs the family gaussian with the identity link.")
     if name not in data2:
         raise DataError(f'fcor({name}) needs data2={{"{name}": ...}}, a matrix with a row and a column for each row.')
-    matrix = as_numbers(f"'{name}'", data2[name])
+    matrix, rows = as_numbers(f"'{name}'", data2[name]), len(frame)
     if matrix.shape != (rows, rows):
         raise DataError(f"'{name}' has the shape {matrix.shape}, but the data's {rows} rows need {(rows, rows)}.")
+    if isinstance(table := data2[name], pd.DataFrame) and not table.index.equals(pd.RangeIndex(rows)):
+        _check_row_order(name, table.index, data, frame)
     return _checked(name, matrix[np.ix_(kept, kept)])
+
+
+def _check_row_order(name: str, index: pd.Index, data: Data, frame: pd.DataFrame) -> None:
+    """Labels that are those of the data's index, or of a column, show whether the rows are in step."""
+    labels = list(map(label, index))
+    keys = [*([data.index] if isinstance(data, pd.DataFrame) else []), *(values for _, values in frame.items())]
+    alike = [key for key in (list(map(label, one)) for one in keys) if sorted(key) == sorted(labels)]
+    if alike and labels not in alike:
+        raise DataError(f"By its index, '{name}' has the data's rows in another order. Put both in the same order.")
 
 
 def _checked(name: str, matrix: Array) -> Array:

@@ -139,7 +139,7 @@ def make_design(
         raise FormulaError(f"The model '{formula}' has no terms.")
     x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
     learned = (contrasts, dict(data2 or {}), evaluator.state, codings, responses, predictors, tuple(groupings))
-    centres, fcor = column_centres(x, predictors), among_rows(formula, family, data2 or {}, len(frame), kept)
+    centres, fcor = column_centres(x, predictors), among_rows(formula, family, data2 or {}, data, frame, kept)
     return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), centres, fcor)
 
 
