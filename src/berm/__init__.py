@@ -1,7 +1,7 @@
 """brms-style Bayesian mixed models, meta-analysis and Bayes factors."""
 
 from berm import datasets
-from berm.analyses.anova.result import anova_bf
+from berm.analyses.anova.result import anova_bf, post_hoc
 from berm.analyses.dta.fitting import dta
 from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
@@ -101,6 +101,7 @@ __all__ = [
     "pet_peese",
     "plot_prior",
     "plot_ranef",
+    "post_hoc",
     "post_prob",
     "posterior_epred",
     "posterior_linpred",

@@ -2,25 +2,38 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
 import pandas as pd
 
+from berm.analyses.anova import texts
+from berm.analyses.anova.account import account
+from berm.analyses.anova.classical import f_test_notes, f_tests
 from berm.analyses.anova.comparison import Comparison, compare
+from berm.analyses.anova.descriptives import describe_cells, read_factors
 from berm.analyses.anova.design import AnovaDesign
+from berm.analyses.anova.estimates import Fitted, effect_draws, fitted_draws
 from berm.analyses.anova.model import Scales
+from berm.analyses.anova.pairwise import PostHoc, compare_levels
+from berm.analyses.anova.paths import VariedScale, inclusion_factors
 from berm.analyses.anova.reading import Names, Within, as_names, read_design
-from berm.analyses.anova.terms import factorial, find_term, model_space, term_name
+from berm.analyses.anova.terms import factorial, find_term, model_space
+from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness, read_widths
 from berm.design.data import Data
+from berm.display.analysis import Account
 from berm.display.page import Page, Section
-from berm.display.ratios import format_error, format_probability, format_ratio
 from berm.errors import BermError, as_numbers, check_count, choose
+from berm.inference.estimates import central_interval, describe
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AnovaBF(Page):
+class AnovaBF(DefaultTest):
     """The comparison of an ANOVA's models."""
 
     design: AnovaDesign
@@ -29,7 +42,8 @@ class AnovaBF(Page):
     compare_to: str
     error: float
     seed: int
-    cache: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    most_looks: ClassVar[int] = 20
 
     @cached_property
     def models(self) -> pd.DataFrame:
@@ -41,43 +55,107 @@ class AnovaBF(Page):
         """Each term's inclusion probabilities and Bayes factor with its error, over all and over matched models."""
         return self.comparison.effects
 
+    @cached_property
+    def classical(self) -> pd.DataFrame:
+        """Each term's type III `F`, `df1`, `df2`, `p` and `eta2_p`, and Greenhouse-Geisser `epsilon_GG` and `p_GG`."""
+        return f_tests(self.design).loc[self.effects.index]
+
+    def summary(self, classical: bool = False) -> "AnovaSummary":
+        """The printed tables. `classical=True` adds one with each term's F test beside its Bayes factors."""
+        facts, sections = self.page()
+        if classical:
+            sections.append(Section("Bayes factors and F tests:", texts.classical_texts(self.effects, self.classical)))
+            sections.append(Section("\n".join(f_test_notes(self.design, self.classical))))
+        return AnovaSummary(facts, sections)
+
+    def estimates(self, prob: float = 0.95) -> pd.DataFrame:
+        """The intercept, each level's deviation from it, and each slope, averaged over the models with that term."""
+        probs = central_interval(prob)
+        return describe(self._effect_draws.to_numpy(), self._effect_draws.columns, probs=probs)
+
+    def r2(self, prob: float = 0.95) -> pd.DataFrame:
+        """The Bayesian R², averaged over all models. What the subjects' effects explain counts as explained."""
+        probs = central_interval(prob)
+        return describe(self._fitted.r2[:, None], ["R2"], probs=probs)
+
+    def residuals(self, prob: float = 0.95) -> pd.DataFrame:
+        """The model-averaged residual of each row of `design.frame`."""
+        probs = central_interval(prob)
+        return describe(self._fitted.residuals.T, self.design.frame.index, probs=probs)
+
+    def descriptives(self, factors: Names = None, prob: float = 0.95) -> pd.DataFrame:
+        """The observed N, mean, sd and standard error in each cell of `factors`, and the mean's own interval."""
+        return describe_cells(self.design, read_factors(self.design, factors), prob)
+
+    def plot(self, factors: Names = None, prob: float = 0.95) -> "Figure":
+        """The observed means. The first of `factors` is on the x axis, the second makes lines, and the rest panels."""
+        from berm.analyses.anova.plots import plot_means
+
+        if factors is None and self.design.within:  # so that a line joins the same people
+            factors = (*self.design.within, *self.design.between)
+        return plot_means(self.descriptives(factors, prob), self.design.dv, prob)
+
+    def plot_qq(self, prob: float = 0.95) -> "Figure":
+        """The residuals against the quantiles of a normal distribution."""
+        from berm.analyses.anova.plots import plot_residuals
+
+        return plot_residuals(self.residuals(prob), prob)
+
+    @cached_property
+    def _effect_draws(self) -> pd.DataFrame:
+        return effect_draws(self.design, self.scales, self.comparison, self.seed)
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        return fitted_draws(self.design, self.scales, self.comparison, self.seed)
+
+    def account(self, prob: float) -> Account:
+        return account(self, prob)
+
+    def across_priors(
+        self, widths: Sequence[float] | None, vary: str | Sequence[str] | None, error: float | None
+    ) -> Robustness:
+        varied, error = VariedScale(self.design, self.scales, vary), self.error if error is None else error
+        _check_error(error)
+        factors = {
+            width: inclusion_factors(compare(self.design, self.comparison.space, varied.at(width), error, self.seed))
+            for width in read_widths(widths, varied.width * 2 ** np.linspace(-2, 2, 9))
+        }
+        return Robustness.of(factors, varied.label, varied.width)
+
+    def participants(self) -> int:
+        return int(self.design.participants.max()) + 1
+
+    def factors_after(self, count: int) -> Factors:
+        if count == self.participants():
+            return inclusion_factors(self.comparison)
+        design = self.design.first(count)
+        return inclusion_factors(compare(design, self.comparison.space, self.scales, self.error, self.seed))
+
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
-        design, scales = self.design, self.scales
-        everywhere = [*map(term_name, self.comparison.space[0])]
-        everywhere += [term_name((*term, str(design.subject))) for term in design.subject_terms]
-        priors = [f"fixed {scales.fixed:g}"] * bool(design.factors)
-        priors += [f"{term_name(term)} {scale:g}" for term, scale in scales.terms.items()]
-        priors += [f"random {scales.random:g}"] * bool(design.within)
-        priors += [f"covariates {scales.covariates:g}"] * bool(design.covariates)
+        design = self.design
         facts = [
             ("Outcome", design.dv),
-            ("Data", f"{len(design.y)} observations of {design.participants.max() + 1} participants"),
+            ("Data", f"{len(design.y)} observations of {self.participants()} participants"),
             *(("", note) for note in design.notes),
-            ("In every model", ", ".join(everywhere) or "the intercept"),
-            ("Prior scales", ", ".join(priors)),
+            ("In every model", ", ".join(texts.terms_everywhere(design, self.comparison.space[0])) or "the intercept"),
+            ("Prior scales", ", ".join(texts.scale_texts(design, self.scales))),
             ("Seed", str(self.seed)),
         ]
         return facts, [
-            Section(f"Models (BF10 is against the {self.compare_to} model):", self._model_texts()),
-            Section("Effects, over all models:", self._effect_texts("")),
-            Section("Effects, over matched models:", self._effect_texts("_matched")),
+            Section(f"Models (BF10 is against the {self.compare_to} model):", texts.model_texts(self.models)),
+            Section("Effects, over all models:", texts.effect_texts(self.effects, "")),
+            Section("Effects, over matched models:", texts.effect_texts(self.effects, "_matched")),
         ]
 
-    def _model_texts(self) -> pd.DataFrame:
-        table, errors = self.models, self.models["log_BF_error"]
-        texts = table[["P(M)", "P(M|data)"]].map(format_probability)
-        texts["BF_M"] = [format_ratio(log, errors.max()) for log in table["log_BF_M"]]
-        texts["BF10"] = list(map(format_ratio, table["log_BF10"], errors))
-        texts["Error"] = [format_error(error) if error else "" for error in errors]
-        return texts
 
-    def _effect_texts(self, suffix: str) -> pd.DataFrame:
-        table, errors = self.effects, self.effects[f"log_BF_incl{suffix}_error"]
-        names = ("P(incl)", "P(excl)", "P(incl|data)", "P(excl|data)")
-        texts = pd.DataFrame({name: table[name + suffix].map(format_probability) for name in names})
-        texts["BF_incl"] = list(map(format_ratio, table[f"log_BF_incl{suffix}"], errors))
-        texts["Error"] = errors.map(format_error)
-        return texts
+@dataclass(frozen=True, eq=False, repr=False)
+class AnovaSummary(Page):
+    facts: list[tuple[str, str]]
+    sections: list[Section]
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        return self.facts, self.sections
 
 
 def anova_bf(
@@ -106,8 +184,7 @@ def anova_bf(
     largest relative Monte Carlo error of a Bayes factor. `silent=2` hides the progress bar.
     """
     choose("compare_to", compare_to, ("null", "best"))
-    if not 1e-4 <= as_numbers("error", error) <= 0.1:
-        raise BermError(f"error must lie between 0.0001 and 0.1, not {error!r}.")
+    _check_error(error)
     seed = secrets.randbelow(2**31) if seed is None else seed
     check_count("seed", seed, 0)
     design = read_design(data, dv, between, within, covariates, subject)
@@ -115,3 +192,18 @@ def anova_bf(
     scales = Scales(r_fixed, r_random, r_covariates, own)
     space = model_space(design.terms, [find_term(text, design.terms, "null") for text in as_names(null)])
     return AnovaBF(design, scales, compare(design, space, scales, error, seed, silent < 2), compare_to, error, seed)
+
+
+def post_hoc(result: AnovaBF, factor: str, *, r: float = 2**-0.5) -> PostHoc:
+    """A default t-test for each pair of a factor's levels, with prior odds corrected for multiplicity.
+
+    The tests are paired for a within factor, and use one score a subject and level. `r` is the Cauchy prior's scale.
+    """
+    if not isinstance(result, AnovaBF):
+        raise BermError("post_hoc() takes the result of anova_bf. For a fit of brm, use hypothesis() or emmeans().")
+    return compare_levels(result.design, factor, r)
+
+
+def _check_error(error: float) -> None:
+    if not 1e-4 <= as_numbers("error", error) <= 0.1:
+        raise BermError(f"error must lie between 0.0001 and 0.1, not {error!r}.")

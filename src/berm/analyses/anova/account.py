@@ -1,0 +1,119 @@
+"""What `report` says of an ANOVA."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from berm.analyses.anova import texts
+from berm.analyses.anova.design import AnovaDesign
+from berm.analyses.anova.terms import term_name
+from berm.display.analysis import Account
+from berm.display.document import Block, Paragraph, Picture, Table
+from berm.display.ratios import format_error, format_probability, format_ratio
+from berm.display.report_method import counted, joined
+from berm.inference.hypotheses.verdict import label_about
+
+if TYPE_CHECKING:
+    from berm.analyses.anova.result import AnovaBF
+
+_MOST_MODELS = 10
+_MATCHED = (
+    "Matched models hold all of a term's lower-order terms and no interaction that contains it. "
+    "Error is the relative Monte Carlo error."
+)
+
+
+def account(result: "AnovaBF", prob: float) -> Account:
+    design, interval = result.design, f"{100 * prob:g}% credible interval"
+    shown = f"The {_MOST_MODELS} most probable of {len(result.models)} models. " * (len(result.models) > _MOST_MODELS)
+    results: list[Block] = [
+        Paragraph(_best_model(result, prob)),
+        Paragraph(" ".join(_inclusion(str(term), row) for term, row in result.effects.iterrows())),
+        _table(
+            "Model Comparison",
+            "Model",
+            texts.model_texts(result.models).head(_MOST_MODELS),
+            f"{shown}BF10 is against the {result.compare_to} model. BF_M is the change from prior to posterior odds.",
+        ),
+        _table("Effects Over All Models", "Term", texts.effect_texts(result.effects, "")),
+        _table("Effects Over Matched Models", "Term", texts.effect_texts(result.effects, "_matched"), _MATCHED),
+        _table(
+            "Model-Averaged Posterior Estimates",
+            "Term",
+            texts.estimate_texts(result.estimates(prob)),
+            f"Mean, sd and {interval}. Each term is averaged over the models that hold it.",
+        ),
+    ]
+    note = f"Bars are each mean's own {interval}." + " They include differences between subjects." * bool(design.within)
+    pictures = [Picture("Observed Means", partial(result.plot, prob=prob), note)] * bool(design.factors)
+    pictures.append(Picture("Normal Q-Q Plot of the Residuals", partial(result.plot_qq, prob)))
+    return Account(f"Bayesian {_kind(design)} of {design.dv}", _method(result), results, pictures)
+
+
+def _kind(design: AnovaDesign) -> str:
+    layout = "" if not design.within else "Mixed " if design.between else "Repeated-Measures "
+    return layout + ("ANCOVA" if design.covariates else "ANOVA")
+
+
+def _method(result: "AnovaBF") -> list[Block]:
+    design = result.design
+    predictors = [
+        f"the {kind}-subjects factor {name} ({len(design.levels(name))} levels)"
+        for kind, names in (("between", design.between), ("within", design.within))
+        for name in names
+    ] + [f"the covariate {name}" for name in design.covariates]
+    data = [
+        f"We analysed {design.dv} ({counted(len(design.y), 'observation')} of "
+        f"{counted(result.participants(), 'participant')}) by {joined(predictors)}.",
+        *design.notes,
+    ]
+    everywhere = ["the intercept", *map(term_name, result.comparison.space[0])]
+    if design.within:
+        everywhere.append(f"the random effects of {joined(texts.terms_everywhere(design, ()))}")
+    scales = ", ".join(texts.scale_texts(design, result.scales))
+    models = [
+        f"We compared {len(result.models)} models, equally probable a priori, by default Bayes factors (Rouder, Morey, "
+        "Speckman, & Province, 2012) in the Python package berm.",
+        *["A model with an interaction held its lower-order terms too."] * (len(design.factors) > 1),
+        f"Every model, the null model included, held {joined(everywhere)}.",
+        f"The scales of the Cauchy priors on standardised effects were: {scales}.",
+    ]
+    if (error := result.models["log_BF_error"].max()) >= 1e-9:
+        models.append(
+            f"The largest Monte Carlo error of a model's BF10 was {format_error(error)} (seed {result.seed})."
+        )
+    return [Paragraph(" ".join(data)), Paragraph(" ".join(models))]
+
+
+def _best_model(result: "AnovaBF", prob: float) -> str:
+    table = result.comparison.models(int(result.comparison.logs.argmax()))
+    names = [f"the model with {' + '.join(terms)}" if terms else "the null model" for terms in table["terms"]]
+    times = [format_ratio(-log, error) for log, error in zip(table["log_BF10"], table["log_BF_error"], strict=True)]
+    null = list(table["terms"]).index(())
+    against = f"{times[1]} times as likely under it as under {names[1]}"
+    against += f", and {times[null]} times as likely as under the null model" * (null > 1)
+    mean, _, low, high = result.r2(prob).iloc[0]
+    subjects = ", the subjects' effects included," * bool(result.design.within)
+    return (
+        f"The most probable was {names[0]}, P(M | data) {_equals(format_probability(table['P(M|data)'].iloc[0]))}. The "
+        f"data were {against}. The model-averaged R²{subjects} was {mean:.2f}, "
+        f"{100 * prob:g}% CrI [{low:.2f}, {high:.2f}]."
+    )
+
+
+def _inclusion(term: str, row: pd.Series) -> str:
+    def factor(suffix: str) -> str:
+        log = row[f"log_BF_incl{suffix}"]
+        return f"BF_{'incl' if log >= 0 else 'excl'} = {format_ratio(abs(log), row[f'log_BF_incl{suffix}_error'])}"
+
+    evidence = label_about(row["log_BF_incl"], f"including {term}")
+    return f"Over all models the data gave {evidence}, {factor('')} (over matched models, {factor('_matched')})."
+
+
+def _equals(text: str) -> str:
+    return f"{text[0]} {text[1:]}" if text[0] in "<>" else f"= {text}"
+
+
+def _table(title: str, first: str, cells: pd.DataFrame, note: str = "") -> Table:
+    return Table(title, cells.rename_axis(first).reset_index(), note)
