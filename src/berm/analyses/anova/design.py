@@ -95,7 +95,7 @@ class AnovaDesign:
 
     def coding(self, term: Term) -> Array:
         """(cells, coefficients) of a term of factors. In the order of the cells, the last factor varies fastest."""
-        matrix = np.ones((1, 1))
+        matrix: Array = np.ones((1, 1))
         for name in term:
             matrix = np.kron(matrix, make_coding(name, self.levels(name), False, "contr.equalprior").matrix)
         return matrix

@@ -98,8 +98,9 @@ def _check_one_group_each(table: pd.DataFrame, between: tuple[str, ...], subject
         counts = table.groupby(subject, observed=True)[name].nunique()
         if len(mixed := counts.index[counts > 1]):
             raise DataError(
-                f"'{name}' is a between factor, but {subject} {listed(mixed, 6)} is in several of its groups. If ids "
-                f"restart in each group, give each person their own; if people did several levels, move '{name}' to within=."
+                f"'{name}' is a between factor, but {subject} {listed(mixed, 6)} is in several of its groups. "
+                "If ids restart in each group, give each person their own; "
+                f"if people did several levels, move '{name}' to within=."
             )
 
 

@@ -43,8 +43,8 @@ def model_space(terms: Terms, null: Iterable[Term]) -> list[Terms]:
         models = with_it if any(set(term) <= set(kept) for kept in null) else models + with_it
         if len(models) > MOST_MODELS:
             raise UnsupportedError(
-                f"This design has more than the limit of {MOST_MODELS:,} models. Put the terms that are not in question "
-                "in every model with null=[...], or leave out a factor or a covariate."
+                f"This design has more than the limit of {MOST_MODELS:,} models. Put the terms that are not "
+                "in question in every model with null=[...], or leave out a factor or a covariate."
             )
     if len(models) < 2:
         raise BermError("null= holds every term, which leaves no model to compare with it.")

@@ -89,7 +89,7 @@ def propose(target: Target, proposal: Proposal, count: int, rng: np.random.Gener
 
 
 def adapt(target: Target, rng: np.random.Generator, start: Proposal | None = None) -> tuple[Proposal, float]:
-    """A proposal fitted by rounds of importance sampling from `start` or the modes, and its efficiency in the last round."""
+    """A proposal fitted by rounds of importance sampling from `start` or the modes, and its last efficiency."""
     dims = target.starts.shape[1]
     if not dims:
         return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency

@@ -19,8 +19,8 @@ from berm.engines.adaptive.target import Target
 
 _SHIFTS = 16
 _BITS = 30
-_FIRST, _MOST = 128, 2**15  # points for each shift
-_MARGIN = 0.85  # stopping at the first error below the goal would pick out the ones that are too low by chance
+_FIRST, _MOST = 64, 2**15  # points for each shift
+_STEEPEST_FALL = 0.7  # of the error as the points double; stopping would pick out any that fell further by chance
 
 
 @cache
@@ -39,12 +39,13 @@ class Quadrature:
         modes = find_modes(target, rng, from_peaks=True)
         shares = np.exp([mode.log_mass for mode in modes] - logsumexp([mode.log_mass for mode in modes])) + 0.02
         self._start(Proposal([WarpedT.profiled(target, mode) for mode in modes], shares / shares.sum()))
-        if self.batches[0].efficiency < 0.5 * 0.95**self.dims:
+        if Sample.joined(self.batches).efficiency < 0.5 * 0.95**self.dims:
             self._start(adapt(target, rng, self.proposal)[0])
 
     def _start(self, proposal: Proposal) -> None:
         self.proposal, self.count, self.batches = proposal, 0, []
         self.shifts = self.rng.integers(2**_BITS, size=(_SHIFTS, len(proposal.parts), 1, self.dims + 1))
+        self._double()
         self._double()
 
     def _double(self) -> None:
@@ -60,16 +61,17 @@ class Quadrature:
 
     def _estimate(self) -> LogEstimate:
         logs = np.hstack([batch.log_weights.reshape(_SHIFTS, -1) for batch in self.batches])
-        means = np.exp(logs - logs.max()).mean(axis=1)
-        error = means.std(ddof=1) / means.mean() / math.sqrt(_SHIFTS)
-        return LogEstimate(float(logs.max() + np.log(means.mean())), float(error))
+        weights = np.exp(logs - logs.max())
+        now, before = (part.mean(axis=1).std(ddof=1) for part in (weights, weights[:, : weights.shape[1] // 2]))
+        error = max(now, _STEEPEST_FALL * before) / weights.mean() / math.sqrt(_SHIFTS)
+        return LogEstimate(float(logs.max() + np.log(weights.mean())), float(error))
 
     def integral(self, error: float) -> LogEstimate:
         """The log of the target's integral."""
         if not self.dims:
             return LogEstimate(float(self.target.smooth(np.empty((1, 0)))[0]), 0.0)
         most = min(_MOST, PATIENCE / self.target.cost / _SHIFTS / 2) / len(self.proposal.parts)
-        while self._estimate().error > _MARGIN * error and self.count < most:
+        while self._estimate().error > error and self.count < most:
             self._double()
         if Sample.joined(self.batches).is_trustworthy:
             return self._estimate()
