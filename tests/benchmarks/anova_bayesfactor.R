@@ -1,0 +1,15 @@
+# Times BayesFactor on a within design: Rscript anova_bayesfactor.R data.csv A B. Prints seconds and the largest error.
+suppressMessages(library(BayesFactor))
+arguments <- commandArgs(TRUE)
+data <- read.csv(arguments[1])
+for (name in c("subject", arguments[-1])) data[[name]] <- factor(data[[name]])
+terms <- attr(terms(reformulate(paste(arguments[-1], collapse = "*"))), "term.labels")
+random <- c("subject", paste0(head(terms, -1), ":subject"))
+models <- c(list(character()), lapply(enumerateAnovaModels(reformulate(arguments[-1], "y"), "withmain", data),
+                                      function(formula) attr(terms(formula), "term.labels")))
+set.seed(1)
+seconds <- system.time(errors <- sapply(models, function(model) {
+  lmBF(reformulate(c(model, random), "y"), data, whichRandom = "subject", rscaleFixed = 0.5,
+       rscaleEffects = setNames(rep(1, length(random)), random), progress = FALSE)@bayesFactor$error
+}))[["elapsed"]]
+cat(seconds, max(sqrt(errors[-1]^2 + errors[1]^2)), "\n")
