@@ -16,7 +16,7 @@ def assert_inclusion_agrees(rows, analysis):
 
 
 @pytest.mark.parametrize(
-    ("vary", "option"), [(None, {"r_fixed": 0.2}), ("random", {"r_random": 0.2}), ("A:U", {"r_terms": {"A:U": 0.2}})]
+    ("vary", "option"), [(None, {"r_fixed": 0.2}), ("random", {"r_random": 0.2}), ("U:A", {"r_terms": {"A:U": 0.2}})]
 )
 def test_a_point_of_the_robustness_curve_is_the_analysis_with_that_scale(vary, option):
     table = prior_sensitivity(result("mixed"), widths=[0.2], vary=vary).table

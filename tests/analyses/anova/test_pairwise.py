@@ -36,3 +36,9 @@ def test_the_page_says_what_is_not_adjusted_for():
 def test_only_one_factor_is_taken(factor):
     with pytest.raises(BermError, match="factor"):
         post_hoc(result("ancova"), factor)
+
+
+def test_the_scale_of_the_prior_reaches_the_tests():
+    wide, groups = post_hoc(result("between"), "B", r="wide"), data("between").groupby("B")["y"]
+    assert wide.table["log_BF10"].item() == pytest.approx(ttest_bf(*(y for _, y in groups), r=1).log_bf10)
+    assert "Cauchy(0, 1)" in repr(wide)

@@ -30,13 +30,13 @@ def f_tests(design: AnovaDesign) -> pd.DataFrame:
         term: design.columns(term)[design.frame.index.get_indexer(people)] for term in ((), *factorial(design.between))
     }
     wide = {name: _standardised(frame[name]).reshape(-1, cells) for name in (design.dv, *design.covariates)}
-    rows = {}
+    rows: dict[str, list[float]] = {}
     for within in ((), *factorial(design.within)):
         parts = [
             design.coding((name,)) if name in within else np.ones((len(design.levels(name)), 1))
             for name in design.within
         ]
-        contrasts = reduce(np.kron, parts, np.ones((1, 1)))
+        contrasts: Array = reduce(np.kron, [np.ones((1, 1)), *parts])
         blocks = {
             term_name(term + within): np.kron(codes, np.eye(contrasts.shape[1])) for term, codes in groups.items()
         }

@@ -40,8 +40,8 @@ def effect_draws(design: AnovaDesign, scales: Scales, comparison: Comparison, se
             if most := max(shares[position] for shares in counts.values()):
                 batches = list(_batches(GModel(design, model, scales), most, rng, fitted=False))
                 for term in ((), *model):
-                    values = [batch.coefficients[term] if term else batch.intercept[None] for batch in batches]
-                    parts[term].append(np.hstack(values)[:, : counts[term][position]])
+                    pieces = [batch.coefficients[term] if term else batch.intercept[None] for batch in batches]
+                    parts[term].append(np.hstack(pieces)[:, : counts[term][position]])
     columns = {}
     for term in terms:
         values, levels = rng.permutation(np.hstack(parts[term]), axis=1), [""]

@@ -38,7 +38,7 @@ class PostHoc(Page):
         return [("Factor", self.factor), ("Tests", self.tests)], sections
 
 
-def compare_levels(design: AnovaDesign, factor: str, r: float) -> PostHoc:
+def compare_levels(design: AnovaDesign, factor: str, r: float | str) -> PostHoc:
     if len(names := read_factors(design, factor)) != 1:
         raise BermError(f"post_hoc() compares the levels of one factor, not {factor!r}.")
     factor, paired = names[0], names[0] in design.within
@@ -54,15 +54,17 @@ def compare_levels(design: AnovaDesign, factor: str, r: float) -> PostHoc:
         if paired:
             x, y = x.align(y, join="inner")
         try:
-            log_bf = ttest_bf(x.to_numpy(), y.to_numpy(), paired=paired, r=r).log_bf10
+            test = ttest_bf(x.to_numpy(), y.to_numpy(), paired=paired, r=r)
         except DataError as error:
             raise DataError(f"The levels {first} and {second} of {factor} cannot be compared. {error}") from None
+        log_bf = test.log_bf10
         with np.errstate(over="ignore"):
             odds = [(1 - null) / null, np.exp(math.log((1 - null) / null) + log_bf), np.exp(log_bf), log_bf]
         rows[first, second] = [len(x) if paired else len(x) + len(y), x.mean() - y.mean(), *odds]
     columns = ["N", "Difference", "Prior.Odds", "Post.Odds", "BF10", "log_BF10"]
     table = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(list(rows), names=["First", "Second"]), columns)
-    tests = f"{'paired' if paired else 'independent'} t-tests with a Cauchy(0, {r:.3g}) prior on the effect size"
+    kind = "paired" if paired else "independent"
+    tests = f"{kind} t-tests with a Cauchy(0, {test.model.width:.3g}) prior on the effect size"
     return PostHoc(table, factor, tests, _notes(design, factor))
 
 

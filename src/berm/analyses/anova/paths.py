@@ -6,7 +6,7 @@ from dataclasses import replace
 from berm.analyses.anova.comparison import Comparison
 from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.model import Scales
-from berm.analyses.anova.terms import factorial, term_name
+from berm.analyses.anova.terms import factorial, find_term, term_name
 from berm.analyses.evidence_paths import Factors
 from berm.errors import choose
 
@@ -31,6 +31,8 @@ class VariedScale:
         terms = {term_name(term): term for term in factorial(design.factors)}
         in_use = (set(terms.values()) - set(scales.terms), design.within, design.covariates)
         options = [kind for kind, used in zip(_KINDS, in_use, strict=True) if used] + list(terms)
+        if isinstance(vary, str) and ":" in vary:
+            vary = term_name(find_term(vary, factorial(design.factors), "vary"))
         choose("vary", vary := options[0] if vary is None else vary, options)
         self.scales, self.name = scales, str(vary)
         self.term = None if self.name in _KINDS else terms[self.name]

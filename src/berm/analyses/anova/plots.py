@@ -1,5 +1,7 @@
 """The plots of an ANOVA: observed means, and residuals against the normal distribution."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -27,7 +29,7 @@ def plot_means(table: pd.DataFrame, dv: str, prob: float) -> Figure:
         for i, line in enumerate(series):
             rows = table[((titles == title) & (lines == line)).to_numpy()]
             places = np.arange(len(levels)) + (i - (len(series) - 1) / 2) * min(0.1, 0.6 / len(series))
-            look = {"color": _COLOURS[i % len(_COLOURS)], "linewidth": 1.2}
+            look: dict[str, Any] = {"color": _COLOURS[i % len(_COLOURS)], "linewidth": 1.2}
             axes.vlines(places, rows["CI.Lower"], rows["CI.Upper"], **look)
             keys[line] = axes.plot(places, rows["Mean"], marker=_MARKERS[i % len(_MARKERS)], markersize=5, **look)[0]
         axes.set_xticks(range(len(levels)), labels, **style.text(size=style.FONT_SIZE - 1))
@@ -59,7 +61,7 @@ def plot_residuals(residuals: pd.DataFrame, prob: float) -> Figure:
     return figure
 
 
-def _key_beside(figure: Figure, keys: dict[str, object]) -> None:
+def _key_beside(figure: Figure, keys: dict[str, Any]) -> None:
     """A column on the right, which holds any number of levels."""
     labels = [style.shortened(label) for label in keys]
     figure.set_figwidth(figure.get_figwidth() + max(map(style.text_width, labels)) + 0.5)

@@ -194,10 +194,10 @@ def anova_bf(
     return AnovaBF(design, scales, compare(design, space, scales, error, seed, silent < 2), compare_to, error, seed)
 
 
-def post_hoc(result: AnovaBF, factor: str, *, r: float = 2**-0.5) -> PostHoc:
+def post_hoc(result: AnovaBF, factor: str, *, r: float | str = "medium") -> PostHoc:
     """A default t-test for each pair of a factor's levels, with prior odds corrected for multiplicity.
 
-    The tests are paired for a within factor, and use one score a subject and level. `r` is the Cauchy prior's scale.
+    The tests are paired for a within factor, and use one score a subject and level. `r` is as in `ttest_bf`.
     """
     if not isinstance(result, AnovaBF):
         raise BermError("post_hoc() takes the result of anova_bf. For a fit of brm, use hypothesis() or emmeans().")
