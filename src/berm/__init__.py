@@ -15,6 +15,7 @@ from berm.analyses.meta.subsets import cumul, leave1out
 from berm.analyses.meta.tau_priors import tau_sensitivity
 from berm.analyses.simple.correlation import correlation_bf
 from berm.analyses.simple.ttest import ttest_bf
+from berm.design.data import read_data
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
 from berm.display.hypothesis import hypothesis
@@ -114,6 +115,7 @@ __all__ = [
     "prior_sensitivity",
     "prior_summary",
     "ranef",
+    "read_data",
     "report",
     "rope",
     "sequential",

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import unicodedata
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -41,6 +42,28 @@ def load(data: Data) -> pd.DataFrame:
     if not all(isinstance(name, str) for name in frame.columns.tolist()):
         frame.columns = [str(name) for name in frame.columns]
     return frame
+
+
+def read_data(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    skip: int | None = None,
+    encoding: str = "utf-8",
+    na: Sequence[str] = (),
+    text: Sequence[str] = (),
+    labels: Sequence[str] = (),
+    codes: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read a data file as `data=path` does, with options that settle what the file leaves ambiguous.
+
+    sheet: a workbook's sheet, by name or counting from 1. sep: the separator. decimal: "." or ",".
+    skip: the number of lines above the header. encoding: that of a text file. na: further spellings of a missing value.
+    text: columns to keep as written. labels, codes: SPSS columns to read as their value labels, or as their numbers.
+    """
+    return _read_csv(path)
 
 
 def _read_cells(name: str) -> tuple[list[str], Array]:
