@@ -55,7 +55,7 @@ def test_known_names_are_read_whatever_signs_they_hold():
     assert parse("x<5 < 2", names=["x", "x<5"]) == Binary("<", Name("x<5"), Number(2))
 
 
-@pytest.mark.parametrize("text", ["(" * 5000 + "x", "-" * 5000 + "x", "x+" * 5000 + "x", "f(" * 5000, "x^" * 5000])
+@pytest.mark.parametrize("text", ["(" * 5000 + "x", "-" * 5000 + "x", "x-" * 5000 + "x", "f(" * 5000, "x^" * 5000])
 def test_deep_nesting_is_refused_before_the_stack_overflows(text):
     with pytest.raises(FormulaError, match="more than 200"):
         parse(text)

@@ -11,9 +11,9 @@ from berm.arrays import Array
 from berm.design import bases
 from berm.design.factors import label
 from berm.errors import DataError, listed, suggest
+from berm.limits import MOST_COLUMNS
 
 Contrast: TypeAlias = str | Array | Sequence[float] | Sequence[Sequence[float]] | pd.DataFrame
-MAX_COLUMNS = 10_000  # of one term; beyond it, dense matrices would exhaust the memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ _NAMED: dict[str, Callable[[int], tuple[list[str], Array]]] = {
 def make_coding(variable: str, levels: tuple[str, ...], ordered: bool, contrast: Contrast | None) -> Coding:
     if len(levels) < 2:
         raise DataError(f"The factor '{variable}' has only one level ('{levels[0]}'), so it can have no effect.")
-    if len(levels) > MAX_COLUMNS:
+    if len(levels) > MOST_COLUMNS:
         raise DataError(f"The factor '{variable}' has {len(levels)} levels; use a group term, (1 | {variable}).")
     if contrast is None and not ordered:
         return Coding("contr.treatment", levels, levels[1:], np.eye(len(levels))[:, 1:])

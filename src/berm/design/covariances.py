@@ -12,6 +12,7 @@ from berm.design.factors import label
 from berm.errors import DataError, UnsupportedError, as_numbers, listed
 from berm.families.base import Family
 from berm.formula.model import Formula
+from berm.limits import MOST_CORRELATED_ROWS
 
 
 def among_levels(name: str, data2: Mapping[str, Any], levels: tuple[str, ...]) -> Array:
@@ -34,6 +35,8 @@ def among_rows(
         return None
     if family.name != "gaussian" or family.link != "identity":
         raise UnsupportedError("fcor() needs the family gaussian with the identity link.")
+    if len(frame) > MOST_CORRELATED_ROWS:
+        raise UnsupportedError(f"fcor() takes up to {MOST_CORRELATED_ROWS:,} rows, not {len(frame):,}.")
     if name not in data2:
         raise DataError(f'fcor({name}) needs data2={{"{name}": ...}}, a matrix with a row and a column for each row.')
     matrix, rows = as_numbers(f"'{name}'", data2[name]), len(frame)

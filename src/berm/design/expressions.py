@@ -13,6 +13,7 @@ from berm.design.factors import as_factor, is_logical, label, logical, with_leve
 from berm.errors import DataError, FormulaError, UnsupportedError, rows_named, suggest
 from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate
 from berm.formula.syntax import FLAGS, Binary, Call, Logical, Name, Node, Number, Text, names_in, read_flag, unwrap
+from berm.limits import check_numbers
 
 _STATISTICS: dict[str, Callable[[Array], Any]] = {
     "mean": np.mean,
@@ -214,6 +215,7 @@ class Evaluator:
             )
         arguments = call.bind(["x", "degree", "raw", "simple"])
         x, degree = self.numbers(arguments["x"]), self.whole(call, arguments, "degree", 1)
+        check_numbers(len(x) * degree, str(call), "Lower its degree.")
         if read_flag(arguments.get("raw"), False):
             return x[:, None] ** np.arange(1, degree + 1)
 
@@ -231,6 +233,7 @@ class Evaluator:
         intercept = read_flag(arguments.get("intercept"), False)
         count = self.whole(call, arguments, "df", degree + intercept) - degree - intercept
         inner, boundary = (self.positions(arguments.get(key)) for key in ("knots", "Boundary.knots"))
+        check_numbers(len(x) * (degree + (count if inner is None else len(inner))), str(call), "Use fewer knots.")
         if count < 0 or (boundary is not None and len(boundary) != 2):
             raise FormulaError(f"{call} needs df of at least {degree + intercept}, and two Boundary.knots if any.")
 

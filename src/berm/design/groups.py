@@ -18,6 +18,7 @@ from berm.design.predictors import Predictor
 from berm.errors import DataError, FormulaError, listed
 from berm.formula.sides import GroupTerm
 from berm.formula.syntax import Name
+from berm.limits import check_numbers
 
 Key = tuple[str, ...]  # a level, as its labels in each of the grouping's factors
 
@@ -86,6 +87,7 @@ class Grouping:
         """The columns of `effects` as those of `coefs`."""
         if by is None:
             return z
+        check_numbers(z.size * self.copies, f"The design of gr(by = {self.terms[0].by})", "Use fewer levels.")
         if ((codes := codes_in(by, self.by_levels)) < 0).any():
             raise DataError(f"'{self.terms[0].by}' must be one of {listed(self.by_levels)}.")
         return np.hstack([z * (codes == code)[:, None] for code in range(self.copies)])

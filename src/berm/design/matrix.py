@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.contrasts import MAX_COLUMNS, Coding
+from berm.design.contrasts import Coding
 from berm.design.data import Value
 from berm.design.factors import codes_in
 from berm.design.names import column_name, distinct
 from berm.errors import DataError, listed
 from berm.formula.syntax import Node
 from berm.formula.terms import Terms, is_monotonic
+from berm.limits import MOST_COLUMNS, check_numbers
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Layout:
 def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node, Coding]) -> Layout:
     terms = []
     needs_constant = not side.intercept
-    for position, term in enumerate(side.terms):
-        parts = []
-        earlier = [set(other) for other in side.terms[:position] if is_monotonic(other) == is_monotonic(term)]
+    seen: dict[bool, list[set[Node]]] = {False: [], True: []}
+    for term in side.terms:
+        parts, earlier = [], seen[is_monotonic(term)]
         for variable in term:
             # A factor is coded by contrasts only if the rest of its term is already in the model.
             rest = set(term) - {variable}
@@ -44,6 +45,7 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
                 all_levels, needs_constant = True, False
             parts.append((variable, all_levels))
         terms.append(tuple(parts))
+        earlier.append(set(term))
 
     def suffixes(variable: Node, all_levels: bool) -> tuple[str, ...]:
         if variable in codings:
@@ -55,12 +57,12 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
     keys = list(dict.fromkeys((v, suffix) for coded in terms for v, full in coded for suffix in suffixes(v, full)))
     spellings = [("Intercept", "Intercept"), *(column_name(str(variable), suffix) for variable, suffix in keys)]
     part_names = dict(zip(keys, distinct([s[0] for s in spellings], [s[1] for s in spellings])[1:], strict=True))
-    blocks = []
+    blocks: list[list[str]] = []
     for coded in terms:
         options = [[part_names[variable, suffix] for suffix in suffixes(variable, full)] for variable, full in coded]
-        if prod(map(len, options)) > MAX_COLUMNS:
+        if prod(map(len, options)) + sum(map(len, blocks)) > MOST_COLUMNS:
             raise DataError(
-                f"The term {':'.join(str(variable) for variable, _ in coded)} has more than {MAX_COLUMNS} columns. "
+                f"The term {':'.join(str(variable) for variable, _ in coded)} takes the model past {MOST_COLUMNS} columns. "
                 "A factor with that many levels belongs in a group term, such as (1 | g)."
             )
         blocks.append([":".join(combination[::-1]) for combination in product(*options[::-1])])
@@ -74,6 +76,10 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
 
 def fill(layout: Layout, values: Mapping[Node, Value], codings: Mapping[Node, Coding], count: int) -> Array:
     """The (count, columns) matrix of a layout."""
+    size = f"A design of {count:,} rows and {len(layout.names):,} columns"
+    check_numbers(
+        count * len(layout.names), size, "A factor with many levels belongs in a group term, such as (1 | g)."
+    )
     blocks = []
     for term in layout.terms:
         block = np.ones((count, 1))

@@ -6,6 +6,7 @@ from importlib import import_module
 from berm.engines import sampler
 from berm.engines.adaptive.target import PoorProposalError
 from berm.errors import UnsupportedError
+from berm.limits import check_numbers
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
 
@@ -14,6 +15,9 @@ BACKENDS = ("auto", "collapsed", "pymc", "bambi", "numpyro")
 
 def run(spec: ModelSpec, sampling: Sampling, backend: str) -> tuple[str, Draws]:
     """Sample, and say which engine did. "auto" is the collapsed engine, unless NUTS is cheaper or it is unsure."""
+    size = len(spec.distributions) + len(spec.cors) + sum(len(g.levels) * len(g.coefs) for g in spec.design.groupings)
+    count = sampling.chains * sampling.draws
+    check_numbers(count * size, f"{count:,} draws of {size:,} parameters", "Lower iter or chains.")
     if backend in ("auto", "collapsed"):
         try:
             return "collapsed", sampler.sample(spec, sampling, _nuts_seconds(spec) if backend == "auto" else math.inf)

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from berm.errors import FormulaError
 from berm.formula.syntax import PLAIN_NAME, Binary, Call, Logical, Name, Node, Number, Paren, Text, Unary
-
-MAX_DEPTH = 200  # of the tree, so that every recursive walk stays inside Python's stack
+from berm.limits import MOST_CHARACTERS, MOST_DEPTH
 
 _LEVELS = ["~", "| ||", "& &&", "!", "< > <= >= == != =", "+ -", "* /", "%% %/% %in%", ":", "sign", "^"]
 _POWER = {op: power for power, level in enumerate(_LEVELS, 1) for op in level.split()}
@@ -32,7 +31,18 @@ def parse(source: str, names: Collection[str] = ()) -> Node:
     """Parse one expression. Each of `names` is read whole, whatever signs it contains (`x<5`, `a:b`, `r_g[1,x]`)."""
     if not isinstance(source, str):
         raise FormulaError(f"Expected text, not {type(source).__name__}.")
+    if len(source) > MOST_CHARACTERS:
+        raise FormulaError(f"The text has {len(source):,} characters, and the limit is {MOST_CHARACTERS:,}.")
     return _Parser(source.strip(), names).whole()
+
+
+def _chained(op: str, operands: list[tuple[Node, int]]) -> tuple[Node, int]:
+    """Joined from the left, with the depth. A long sum is halved, so that a thousand terms make a shallow tree."""
+    if len(operands) == 1:
+        return operands[0]
+    cut = len(operands) // 2 if len(operands) > 16 else -1
+    (left, left_depth), (right, right_depth) = _chained(op, operands[:cut]), _chained(op, operands[cut:])
+    return Binary(op, left, right), max(left_depth, right_depth) + 1
 
 
 class _Parser:
@@ -89,8 +99,8 @@ class _Parser:
         return node
 
     def check_depth(self, depth: int) -> None:
-        if depth > MAX_DEPTH:
-            message = f"The expression chains or nests more than {MAX_DEPTH} operations; group terms in parentheses."
+        if depth > MOST_DEPTH:
+            message = f"The expression chains or nests more than {MOST_DEPTH} operations; group terms in parentheses."
             raise self.error(message, self.tokens[-1].position)
 
     def expression(self, floor: int, nesting: int) -> tuple[Node, int]:
@@ -99,8 +109,10 @@ class _Parser:
         left, depth = self.operand(nesting + 1)
         while (token := self.tokens[-1]).kind == "symbol" and token.text != "!" and _POWER.get(token.text, 0) > floor:
             self.tokens.pop()
-            right, right_depth = self.expression(_POWER[token.text] - (token.text == "^"), nesting + 1)
-            left, depth = Binary(token.text, left, right), max(depth, right_depth) + 1
+            operands = [(left, depth), self.expression(_POWER[token.text] - (token.text == "^"), nesting + 1)]
+            while token.text == "+" and self.take("+"):
+                operands.append(self.expression(_POWER["+"], nesting + 1))
+            left, depth = _chained(token.text, operands)
             self.check_depth(depth)
         return left, depth
 

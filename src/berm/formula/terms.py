@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from berm.errors import FormulaError, warn
 from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, unwrap, walk
+from berm.limits import MOST_TERMS
 
 Term = tuple[Node, ...]  # the variables that are multiplied together
-MAX_TERMS = 5000
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,20 @@ def expand(node: Node) -> Terms:
     """Expand a right-hand side. A group term such as `(x | g)` comes back as one variable."""
     algebra = _Algebra()
     sets = sorted(algebra.terms(node, True), key=len)
-    labels = [sorted(term, key=algebra.seen.index) for term in sets]
+    labels = [sorted(term, key=algebra.seen.__getitem__) for term in sets]
     # brms writes the sorted terms out and reads them again, which can reorder the variables of an interaction.
     orders = {
-        kind: list(dict.fromkeys(variable for label in labels if is_monotonic(label) == kind for variable in label))
+        kind: {v: i for i, v in enumerate(dict.fromkeys(v for one in labels if is_monotonic(one) == kind for v in one))}
         for kind in (False, True)
     }
-    terms = tuple(tuple(sorted(label, key=orders[is_monotonic(label)].index)) for label in labels)
+    terms = tuple(tuple(sorted(label, key=orders[is_monotonic(label)].__getitem__)) for label in labels)
     return Terms(algebra.intercept, terms)
 
 
 class _Algebra:
     def __init__(self) -> None:
         self.intercept = True
-        self.seen: list[Node] = []
+        self.seen: dict[Node, int] = {}
 
     def terms(self, node: Node, adding: bool) -> list[frozenset[Node]]:
         match node:
@@ -56,8 +56,7 @@ class _Algebra:
                 self.terms(inner, not adding)
                 return []
             case Name() | Call() | Binary("|" | "||"):
-                if node not in self.seen:
-                    self.seen.append(node)
+                self.seen.setdefault(node, len(self.seen))
                 return [frozenset([node])]
             case Binary("-", left, right):
                 kept, removed = self.terms(left, adding), self.terms(right, not adding)
@@ -88,13 +87,13 @@ class _Algebra:
 
 
 def _combine(op: str, first: list[frozenset[Node]], second: list[frozenset[Node]]) -> list[frozenset[Node]]:
+    if (len(first) * len(second) if op in ":*" else len(first) + len(second)) > MOST_TERMS:
+        raise FormulaError(f"The formula expands to more than {MOST_TERMS} terms.")
     if op == "+":
         return first + second
     if op == "/":
         return first + [term.union(*first) for term in second]
     if op == "%in%":
         return [term.union(*second) for term in first]
-    if len(first) * len(second) > MAX_TERMS:
-        raise FormulaError(f"The formula expands to more than {MAX_TERMS} terms.")
     products = [a | b for a in first for b in second]
     return products if op == ":" else first + second + products

@@ -44,4 +44,4 @@ def _written_out(right: Node) -> Node:
     parts: list[Node] = [reduce(lambda a, b: Binary(":", a, b), term) for term in terms]
     if not (side.intercept and parts):
         parts.insert(0, Number(float(side.intercept)))
-    return reduce(lambda a, b: Binary("+", a, b), parts)
+    return parse(" + ".join(map(str, parts)))

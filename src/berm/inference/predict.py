@@ -17,6 +17,7 @@ from berm.errors import BermError, UnsupportedError, check_count, choose, listed
 from berm.families.base import Parameters
 from berm.families.maths import NUMPY
 from berm.inference.censored import impute, probability_within
+from berm.limits import check_numbers
 from berm.model.correlated import draw_correlated, given_the_other_rows
 from berm.model.likelihood import (
     RowData,
@@ -223,6 +224,8 @@ class Prediction:
         return self._piece(kind, slice(1), slice(None), np.random.default_rng([*self.seed, 2]))[0]
 
     def whole(self, kind: Kind) -> Array:
+        size = f"{len(self.draw_ids):,} draws for each of {self.count:,} rows"
+        check_numbers(len(self.draw_ids) * self.count, size, "Pass ndraws=, or summarise with fitted() or predict().")
         result: Array = np.empty(0)
         for rows, piece in self.by_rows(kind):
             if not rows.start:

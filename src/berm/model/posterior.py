@@ -12,6 +12,7 @@ from berm.design.groups import Grouping
 from berm.design.names import level_names
 from berm.errors import BermError, check_count, choose
 from berm.families.maths import NUMPY
+from berm.limits import MOST_CHAINS, MOST_ITERATIONS
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.spec import ModelSpec
 
@@ -34,6 +35,11 @@ class Sampling:
             check_count(name, getattr(self, name), least)
         if self.warmup >= self.iter:
             raise BermError(f"iter ({self.iter}) includes the warmup ({self.warmup}), so it must be larger.")
+        if self.chains > MOST_CHAINS or int(self.chains) * int(self.iter) > MOST_ITERATIONS:
+            raise BermError(
+                f"The limits are {MOST_CHAINS:,} chains and {MOST_ITERATIONS:,} iterations over all of them, "
+                f"but chains is {self.chains:,} and iter is {self.iter:,}."
+            )
         for key, value in self.control.items():
             choose("control setting", key, ("adapt_delta", "max_treedepth"))
             if key == "max_treedepth":
