@@ -6,6 +6,7 @@ from berm.analyses.dta.fitting import dta
 from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
 from berm.analyses.evidence_paths import sequential
+from berm.analyses.loading import load
 from berm.analyses.meta.averaging import meta_average
 from berm.analyses.meta.escalc import escalc
 from berm.analyses.meta.heterogeneity import heterogeneity
@@ -48,12 +49,14 @@ from berm.inference.predict import log_lik, posterior_epred, posterior_linpred, 
 from berm.inference.r2 import bayes_R2
 from berm.inference.tidy import gather_draws, prior_draws, spread_draws
 from berm.priors.prior import prior
+from berm.storage.atomic import FileError
 
 __all__ = [
     "BermError",
     "BermWarning",
     "ConvergenceWarning",
     "DataError",
+    "FileError",
     "Fit",
     "FormulaError",
     "PriorError",
@@ -87,6 +90,7 @@ __all__ = [
     "hypothesis",
     "kfold",
     "leave1out",
+    "load",
     "log_lik",
     "loo",
     "loo_compare",

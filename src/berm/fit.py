@@ -4,6 +4,7 @@ import os
 import secrets
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,9 @@ from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.priors.prior import Priors, as_priors
+from berm.storage import fits
+from berm.storage.atomic import PathLike
+from berm.storage.container import check_replaceable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -126,6 +130,15 @@ class Fit(Posterior):
             ).priors
         return brm(formula, data, prior=table.carried_over(self.spec.priors.stated, new), **settings)
 
+    def save(self, path: PathLike) -> None:
+        """Write one NetCDF file for `berm.load`, ArviZ and xarray. It replaces a saved fit, but no other file."""
+        fits.save(self, path)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The versions of Python, berm and its libraries that made the fit."""
+        return fits.versions(self)
+
     @cached_property
     def idata(self) -> "DataTree":
         """The draws, the sampler's statistics and the response, for ArviZ."""
@@ -156,7 +169,7 @@ def brm(
     cores: int | None = None,
     seed: int | None = None,
     control: Mapping[str, float] | None = None,
-    file: str | None = None,
+    file: PathLike | None = None,
     silent: int = 1,
     backend: str = "auto",
     empty: bool = False,
@@ -165,9 +178,10 @@ def brm(
 
     `contrasts` maps factors to codings, such as `{"group": "contr.sdif"}`. `backend` is "auto", "collapsed", "pymc",
     "bambi" or "numpyro". `silent=2` hides the progress bar. `empty=True` builds the model without sampling.
+
+    `file` is where the fit is saved. A fit that is there already is reused if its model, data and settings are the
+    same; with `seed=None` its seed may be any.
     """
-    if file is not None:
-        raise UnsupportedError("The argument file= is not supported.")
     if isinstance(sample_prior, bool):
         sample_prior = "yes" if sample_prior else "no"
     choose("sample_prior", sample_prior, ("no", "yes", "only"))
@@ -184,13 +198,25 @@ def brm(
         progress=silent < 2,
     )
     spec = make_spec(formula, data, family, prior, contrasts, sample_prior == "only", data2)
+    model = Fit(spec, sampling, backend, sample_prior, None, backend)
     if empty:
-        return Fit(spec, sampling, backend, sample_prior, None, backend)
-    check_identified(spec)
-    chosen, draws = run(spec, sampling, backend)
-    fit = Fit(spec, sampling, chosen, sample_prior, draws, backend)
+        return model
+    if file is None:
+        fit = _sampled(model)
+    elif saved := fits.reuse(file, model, any_seed=seed is None):
+        fit = saved
+    else:
+        check_replaceable(file)
+        fit = _sampled(model)
+        fit.save(file)
     warn_if_unconverged(fit)
     return fit
+
+
+def _sampled(model: Fit) -> Fit:
+    check_identified(model.spec)
+    chosen, draws = run(model.spec, model.sampling, model.requested_backend)
+    return replace(model, backend=chosen, sampled=draws)
 
 
 def get_prior(

@@ -1,0 +1,151 @@
+"""A model as a document, in the user's terms rather than berm's classes, which are free to change.
+
+Reading one builds the design again for its structure, then puts back the priors and every number that was learned.
+"""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from berm.design.contrasts import Coding
+from berm.design.design import Design, make_design
+from berm.errors import BermError, BermWarning, listed
+from berm.families import brmsfamily
+from berm.formula.model import bf
+from berm.formula.syntax import Name, Node
+from berm.model.spec import ModelSpec
+from berm.priors.prior import AnalysisDefault, Prior
+from berm.priors.table import PriorTable
+
+_PRIOR_FIELDS = ("text", "class_", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
+
+
+def describe(spec: ModelSpec) -> dict[str, Any]:
+    design, formula, family = spec.design, spec.design.formula, spec.family
+    return {
+        "formula": {
+            "formulas": [str(tree) for tree in (formula.tree, *formula.more)],
+            "nl": formula.nl,
+            "rescor": formula.rescor,
+        },
+        "family": {"name": family.name, "link": family.link} | {f"link_{d.name}": d.link for d in family.dpars},
+        "priors": [
+            *(_prior_row(row, "default") for row in spec.priors.defaults),
+            *(_prior_row(row, "analysis" if isinstance(row, AnalysisDefault) else "user") for row in spec.priors.stated),
+        ],
+        "prior_only": spec.prior_only,
+        "data": design.source,
+        "data2": design.data2,
+        "contrasts": design.contrasts,
+        "transforms": design.state,
+        "codings": {
+            _key(node): {"name": c.name, "levels": list(c.levels), "suffixes": list(c.suffixes), "matrix": c.matrix}
+            for node, c in sorted(design.codings.items(), key=lambda item: not isinstance(item[0], Name))
+        },
+        "structure": _structure(spec),
+        "matrices": {
+            "y": design.y,
+            "x": design.x,
+            "z": list(design.z),
+            "centres": design.centres,
+            "observed": {_observed_key(key): values for key, values in design.observed.items()},
+            "fcor": design.fcor,
+            "cov": [grouping.cov for grouping in design.groupings],
+        },
+    }
+
+
+def restore(model: dict[str, Any]) -> ModelSpec:
+    rows = model["priors"]
+    defaults = tuple(_prior(row) for row in rows if row["source"] == "default")
+    stated = tuple(_prior(row) for row in rows if row["source"] != "default")
+    spec = ModelSpec(_with_saved_numbers(_rebuilt(model), model), PriorTable(defaults, stated), model["prior_only"])
+    structure = _structure(spec)
+    if changed := [part for part, saved in model["structure"].items() if not alike(saved, structure[part])]:
+        raise BermError(f"its formula and data give other {listed(changed)} than it was fitted with.")
+    return spec
+
+
+def alike(first: Any, second: Any) -> bool:
+    """Whether two parts of descriptions are equal, with arrays allowed the rounding of another machine."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        if first.shape != second.shape:
+            return False
+        rounding = 1e-12 * np.max(np.abs(first, dtype=float), axis=0, where=np.isfinite(first), initial=0)
+        return bool(np.isclose(first, second, rtol=0, atol=rounding, equal_nan=True).all())
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(alike(first[key], second[key]) for key in first)
+    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
+        return len(first) == len(second) and all(map(alike, first, second))
+    return not (isinstance(first, np.ndarray) or isinstance(second, np.ndarray)) and bool(first == second)
+
+
+def _structure(spec: ModelSpec) -> dict[str, Any]:
+    """What gives the draws their meaning."""
+    design = spec.design
+    return {
+        "rows": design.kept,
+        "columns": list(design.columns),
+        "categories": [list(response.categories) for response in design.responses],
+        "groups": [
+            {"name": g.name, "levels": list(g.levels), "coefs": list(g.coefs), "codes": codes}
+            for g, codes in zip(design.groupings, design.codes, strict=True)
+        ],
+        "parameters": sorted([*spec.distributions, *spec.cors]),
+        "priors": {name: [row.text, row.lb, row.ub] for name, row in spec.prior_rows.items()},
+    }
+
+
+def _rebuilt(model: dict[str, Any]) -> Design:
+    formula = bf(*model["formula"]["formulas"], nl=model["formula"]["nl"], rescor=model["formula"]["rescor"])
+    # Spelling out each coding keeps today's defaults out of it.
+    contrasts = {key: pd.DataFrame(c["matrix"], c["levels"], c["suffixes"]) for key, c in model["codings"].items()}
+    data2 = dict(model["data2"])
+    if formula.fcor:  # its labels were checked against an index that the data no longer have
+        data2[formula.fcor] = np.asarray(data2[formula.fcor])
+    with warnings.catch_warnings(action="ignore", category=BermWarning):  # they were given at the fit
+        return make_design(formula, model["data"], brmsfamily(**model["family"]), contrasts, data2)
+
+
+def _with_saved_numbers(design: Design, model: dict[str, Any]) -> Design:
+    matrices = model["matrices"]
+    codings = {
+        key: Coding(c["name"], tuple(c["levels"]), tuple(c["suffixes"]), c["matrix"])
+        for key, c in model["codings"].items()
+    }
+    return replace(
+        design,
+        source=model["data"],
+        contrasts=model["contrasts"],
+        data2=model["data2"],
+        state=model["transforms"],
+        codings={node: codings[_key(node)] for node in design.codings},
+        groupings=tuple(replace(g, cov=cov) for g, cov in zip(design.groupings, matrices["cov"], strict=True)),
+        y=matrices["y"],
+        x=matrices["x"],
+        z=tuple(matrices["z"]),
+        centres=matrices["centres"],
+        observed={key: matrices["observed"][_observed_key(key)] for key in design.observed},
+        fcor=matrices["fcor"],
+    )
+
+
+def _key(node: Node) -> str:
+    return node.name if isinstance(node, Name) else str(node)
+
+
+def _observed_key(key: str | Node) -> str:
+    """Keeps the response term se() apart from a column called se."""
+    return f"| {key}" if isinstance(key, str) else str(key)
+
+
+def _prior_row(row: Prior, source: str) -> dict[str, Any]:
+    return {name.rstrip("_"): getattr(row, name) for name in _PRIOR_FIELDS} | {"source": source}
+
+
+def _prior(row: dict[str, Any]) -> Prior:
+    kind = AnalysisDefault if row["source"] == "analysis" else Prior
+    return kind(**{name: row[name.rstrip("_")] for name in _PRIOR_FIELDS})
