@@ -31,7 +31,7 @@ from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.priors.prior import Priors, as_priors
 from berm.storage import fits
-from berm.storage.atomic import PathLike
+from berm.storage.atomic import FileError, PathLike
 from berm.storage.container import check_replaceable
 
 if TYPE_CHECKING:
@@ -201,15 +201,22 @@ def brm(
     model = Fit(spec, sampling, backend, sample_prior, None, backend)
     if empty:
         return model
-    if file is None:
-        fit = _sampled(model)
-    elif saved := fits.reuse(file, model, any_seed=seed is None):
-        fit = saved
-    else:
-        check_replaceable(file)
-        fit = _sampled(model)
-        fit.save(file)
+    fit = _sampled(model) if file is None else _kept_in(file, model, any_seed=seed is None)
     warn_if_unconverged(fit)
+    return fit
+
+
+def _kept_in(file: PathLike, model: Fit, any_seed: bool) -> Fit:
+    if saved := fits.reuse(file, model, any_seed):
+        return saved
+    check_replaceable(file)
+    fit = _sampled(model)
+    try:
+        fit.save(file)
+    except FileError as error:
+        error.fit = fit
+        error.add_note("The fit is not lost: it is this error's attribute `fit`.")
+        raise
     return fit
 
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 from berm.errors import BermError
 
@@ -15,6 +15,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 class FileError(BermError):
     """A file that cannot be written, or is not an intact saved result."""
+
+    fit: Any = None  # what `brm(file=...)` had sampled, if it then could not save it
 
 
 def as_path(path: PathLike) -> Path:

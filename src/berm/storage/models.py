@@ -12,6 +12,7 @@ import pandas as pd
 
 from berm.design.contrasts import Coding
 from berm.design.design import Design, make_design
+from berm.design.replay import Rows
 from berm.errors import BermError, BermWarning, listed
 from berm.families import brmsfamily
 from berm.formula.model import bf
@@ -34,7 +35,10 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
         "family": {"name": family.name, "link": family.link} | {f"link_{d.name}": d.link for d in family.dpars},
         "priors": [
             *(_prior_row(row, "default") for row in spec.priors.defaults),
-            *(_prior_row(row, "analysis" if isinstance(row, AnalysisDefault) else "user") for row in spec.priors.stated),
+            *(
+                _prior_row(row, "analysis" if isinstance(row, AnalysisDefault) else "user")
+                for row in spec.priors.stated
+            ),
         ],
         "prior_only": spec.prior_only,
         "data": design.source,
@@ -46,15 +50,7 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
             for node, c in sorted(design.codings.items(), key=lambda item: not isinstance(item[0], Name))
         },
         "structure": _structure(spec),
-        "matrices": {
-            "y": design.y,
-            "x": design.x,
-            "z": list(design.z),
-            "centres": design.centres,
-            "observed": {_observed_key(key): values for key, values in design.observed.items()},
-            "fcor": design.fcor,
-            "cov": [grouping.cov for grouping in design.groupings],
-        },
+        "matrices": _matrices(design),
     }
 
 
@@ -62,24 +58,28 @@ def restore(model: dict[str, Any]) -> ModelSpec:
     rows = model["priors"]
     defaults = tuple(_prior(row) for row in rows if row["source"] == "default")
     stated = tuple(_prior(row) for row in rows if row["source"] != "default")
-    spec = ModelSpec(_with_saved_numbers(_rebuilt(model), model), PriorTable(defaults, stated), model["prior_only"])
+    rebuilt = _rebuilt(model)
+    spec = ModelSpec(_with_saved_numbers(rebuilt, model), PriorTable(defaults, stated), model["prior_only"])
     structure = _structure(spec)
     if changed := [part for part, saved in model["structure"].items() if not alike(saved, structure[part])]:
         raise BermError(f"its formula and data give other {listed(changed)} than it was fitted with.")
+    learns_the_same = rebuilt.state == model["transforms"] and alike(_matrices(rebuilt), model["matrices"])
+    if not (learns_the_same or _replays(spec.design)):
+        raise BermError("its formula now gives other numbers than it was fitted with.")
     return spec
 
 
-def alike(first: Any, second: Any) -> bool:
+def alike(first: Any, second: Any, tolerance: float = 1e-12) -> bool:
     """Whether two parts of descriptions are equal, with arrays allowed the rounding of another machine."""
     if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
         if first.shape != second.shape:
             return False
-        rounding = 1e-12 * np.max(np.abs(first, dtype=float), axis=0, where=np.isfinite(first), initial=0)
+        rounding = tolerance * np.max(np.abs(first, dtype=float), axis=0, where=np.isfinite(first), initial=0)
         return bool(np.isclose(first, second, rtol=0, atol=rounding, equal_nan=True).all())
     if isinstance(first, dict) and isinstance(second, dict):
-        return first.keys() == second.keys() and all(alike(first[key], second[key]) for key in first)
+        return first.keys() == second.keys() and all(alike(first[key], second[key], tolerance) for key in first)
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(alike, first, second))
+        return len(first) == len(second) and all(alike(a, b, tolerance) for a, b in zip(first, second, strict=True))
     return not (isinstance(first, np.ndarray) or isinstance(second, np.ndarray)) and bool(first == second)
 
 
@@ -97,6 +97,27 @@ def _structure(spec: ModelSpec) -> dict[str, Any]:
         "parameters": sorted([*spec.distributions, *spec.cors]),
         "priors": {name: [row.text, row.lb, row.ub] for name, row in spec.prior_rows.items()},
     }
+
+
+def _matrices(design: Design) -> dict[str, Any]:
+    return {
+        "y": design.y,
+        "x": design.x,
+        "z": list(design.z),
+        "centres": design.centres,
+        "observed": {_observed_key(key): values for key, values in design.observed.items()},
+        "fcor": design.fcor,
+        "cov": [grouping.cov for grouping in design.groupings],
+    }
+
+
+def _replays(design: Design) -> bool:
+    """Whether the fitted rows, read as new data, give the saved matrices. If not, predictions would be wrong."""
+    rows = Rows(design, design.data)
+    x = np.hstack([rows.columns_of(predictor) for predictor in design.predictors])
+    z = [group.z for group in rows.groups(None, allow_new_levels=False)]
+    observed = [rows.observed(key) for key in design.observed]
+    return alike([rows.y, x, z, observed], [design.y, design.x, design.z, list(design.observed.values())], 1e-8)
 
 
 def _rebuilt(model: dict[str, Any]) -> Design:

@@ -85,7 +85,9 @@ class _Packer:
 class _Unpacker:
     def __init__(self, file: h5py.File) -> None:
         self.file = file
-        self.packed: dict[str, Array] = {name: values[()] for name, values in file[_GROUP].items() if not values.is_scale}
+        self.packed: dict[str, Array] = {
+            name: values[()] for name, values in file[_GROUP].items() if not values.is_scale
+        }
 
     def get(self, place: dict[str, Any]) -> Array:
         group, _, name = place["variable"].rpartition("/")

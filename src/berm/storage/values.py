@@ -109,6 +109,8 @@ class Encoder:
         for tag, (kind, write, _) in _AS_TEXT.items():
             if isinstance(value, kind):
                 return {"$": tag, "text": write(value)}
+        if isinstance(value, range) or hasattr(value, "__array__"):
+            return self._array(np.asarray(value))
         self.kept_as_text.add(type(value).__name__)
         return str(value)
 

@@ -21,6 +21,8 @@ from berm.fit import Fit
 from berm.inference.draws import DRAW_NUMBERS, draw_numbers
 from berm.inference.predict import posterior_linpred
 from berm.model.spec import cor_name, cor_pairs, sd_name
+from berm.storage import fits
+from berm.storage.atomic import PathLike
 
 At = str | Mapping[str, object] | None
 
@@ -57,6 +59,11 @@ class DiagnosticAccuracy(Page):
             for name, values in draws.drop(columns=list(DRAW_NUMBERS)).items()
         }
         return pd.DataFrame(columns | draw_numbers(self.fit))
+
+    def save(self, path: PathLike) -> None:
+        """Write one NetCDF file for `berm.load`, as `Fit.save` does."""
+        tables = {"counts": self.tables.counts, "covariates": self.tables.covariates, "test": self.tables.test}
+        fits.save(self.fit, path, "dta", dta_model=self.model, tables=tables)
 
     def at(self, at: At = None) -> pd.DataFrame:
         """The draws for a group's label, or for covariates' values such as `{"test": "MRI", "year": 2010}`.
