@@ -1,9 +1,12 @@
+import json
 import re
 
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from berm import BermWarning, DataError, brm, model_matrix
+from berm import BermError, BermWarning, DataError, brm, model_matrix, read_data
 
 PLAIN = "y,x,a,l\n1.5,0.1,u,TRUE\n2.5,-2e1,v,FALSE\n4,3,u,FALSE\n"
 
@@ -24,6 +27,17 @@ def saved(tmp_path):
         PLAIN,
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace(",", " , "),
+        PLAIN.replace("\n", "\r"),
+        PLAIN.replace(",", "\t"),
+        PLAIN.replace(",", "|"),
+        PLAIN.replace("-", "−"),
+        PLAIN.replace("\n", ",\n"),
+        PLAIN.replace("u", ' "u"  '),
+        PLAIN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + PLAIN.replace(",", ";").replace(".", ","),
+        "Study 1, wave 2\n\n" + PLAIN.replace(",", "\t").replace(".", ","),
+        "Results,,,\nExported,2021,,\n,,,\n" + PLAIN,
+        "# Sites: a, b, c\n" + PLAIN,
         PLAIN.replace("\n", "\n\n") + ",,,\n",
         PLAIN.replace("u", '"u"').replace("TRUE", "true"),
     ],
@@ -59,7 +73,13 @@ def test_numbers_that_merge_are_refused_as_categories_only(saved):
     [
         ("", "is empty"),
         ("y,x\n", "no rows"),
-        (PLAIN.replace(",", ";"), "not comma-separated"),
+        ("1,2\n3,4\n", "Cannot find the header"),
+        ("y,x\n1,u,2\n3,v,4\n", "Cannot find the header"),
+        ("y\n1,5\n2,5\n", "Cannot find the header"),
+        ("Site,Oslo\ny,x\n1,2\n", "skip="),
+        ("y,x,a\n1,2,u\n3,5,v\n4,7,Total\n", "'Total', sums up the others"),
+        ("y,x\n1,2\n2,.\n3,None\n4,5.5\n5,6\n", "'None'"),
+        ("Y,X\n1,2\n", "Did you mean 'Y'?"),
         (PLAIN + "1,u,TRUE\n", "Line 5"),
         (PLAIN + "1,5,2,u,TRUE\n", "has 5 cells, but its header has 4"),
         (PLAIN + PLAIN, "repeats the header"),
@@ -74,7 +94,128 @@ def test_a_file_that_could_be_misread_is_refused(saved, text, cause):
         model_matrix("y ~ x", saved(text))
 
 
-def test_a_missing_file_and_another_encoding_are_refused(saved, tmp_path):
-    for path in (tmp_path / "absent.csv", saved("y,größe\n1,2\n", "latin-1")):
-        with pytest.raises(DataError, match=r"Cannot read .* UTF-8"):
-            model_matrix("y ~ 1", path)
+def test_a_missing_file_is_refused(tmp_path):
+    with pytest.raises(DataError, match="no such file"):
+        model_matrix("y ~ 1", tmp_path / "absent.csv")
+
+
+def test_another_encoding_is_refused_until_it_is_named(saved):
+    path = saved("y,größe\n1,2\n", "latin-1")
+    with pytest.raises(DataError, match=r"Cannot read .* UTF-8.*encoding="):
+        model_matrix("y ~ 1", path)
+    assert read_data(path, encoding="latin-1")["größe"].tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("y;x\n1,5;1.234,5\n2;2.345\n", [1234.5, 2345]),
+        ("y;x\n1,5;1\u00a0234,5\n2;2\u202f345\n", [1234.5, 2345]),
+        ("y;x\n1,5;1,234\n2;2,345\n", [1.234, 2.345]),
+        ("y;x\n1.5;1.234\n2;2.345\n", [1.234, 2.345]),
+        ("y,x\n1,1.234\n2,2.345\n", [1.234, 2.345]),
+        ('y,x\n1,"1,234.5"\n2,7\n', [1234.5, 7]),
+    ],
+)
+def test_the_file_shows_its_decimal_mark(saved, text, x):
+    assert model_matrix("y ~ x", saved(text))["x"].tolist() == x
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "x"),
+    [
+        ("y;x\n1,5;1.234\n2;987\n", ",", [1234, 987]),
+        ("y;x\n1;1.234\n2;987\n", ".", [1.234, 987]),
+        ("y;x\n1;1,234\n2;987\n", ",", [1.234, 987]),
+        ("y;x\n1;1.234\n2;2,5\n", ",", [1234, 2.5]),
+        ("y;x\n1.5;1.234\n2;2,345\n", ".", [1.234, 2345]),
+        ('y,x\n1.5,"1,234"\n2,987\n', ".", [1234, 987]),
+        ('y,x\n1,"1,2"\n2,3\n', ",", [1.2, 3]),
+    ],
+)
+def test_an_unclear_decimal_mark_is_refused_on_use_until_it_is_named(saved, text, decimal, x):
+    path = saved(text)
+    assert len(model_matrix("y ~ 1", path)) == 2
+    stored = read_data(path)
+    stored.attrs = json.loads(json.dumps(stored.attrs))
+    for data in (path, stored):
+        with pytest.raises(
+            DataError, match=rf"in row 1 .*If it means {x[0]}, use read_data\(path, decimal='{decimal}'"
+        ):
+            model_matrix("y ~ x", data)
+    assert model_matrix("y ~ x", read_data(path, decimal=decimal))["x"].tolist() == x
+    stored["x"] = x
+    assert model_matrix("y ~ x", stored)["x"].tolist() == x
+
+
+@pytest.mark.parametrize("cell", ["NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "null", ".", "-", "?", " "])
+def test_the_usual_spellings_of_a_missing_number(saved, cell):
+    frame = read_data(saved(f"x,l\n1.5,TRUE\n{cell},{cell}\n2,FALSE\n{cell},TRUE\n"))
+    assert frame["x"].dropna().tolist() == [1.5, 2]
+    assert frame["l"].dropna().tolist() == [True, False, True]
+
+
+def test_what_may_be_a_label_or_missing_is_settled_by_an_option(saved):
+    path = saved("y,a,region,x\n1,u,NA,-99.0\n2,.,EU,1\n3,-,EU,2\n")
+    with pytest.raises(DataError, match=r"'\.' in row 2 .* a missing value or a label"):
+        model_matrix("y ~ a", path)
+    frame = read_data(path, na=[".", -99], text="region")
+    assert frame["a"].dropna().tolist() == ["u", "-"]
+    assert frame["x"].dropna().tolist() == [1, 2]
+    assert frame["region"].tolist() == ["NA", "EU", "EU"]
+    assert model_matrix("y ~ a", read_data(path, text=["a"])).shape == (3, 3)
+
+
+def test_a_no_break_space_makes_no_second_level(saved):
+    assert read_data(saved("y,a\n1,low dose\n2,low\u00a0dose\n"))["a"].nunique() == 1
+
+
+def test_row_names_do_not_hide_the_header(saved):
+    assert read_data(saved('"","a"\n"r1","u"\n"r2","v"\n')).to_dict("list") == {
+        "unnamed1": ["r1", "r2"],
+        "a": ["u", "v"],
+    }
+
+
+def test_skip_and_sep_say_where_the_table_is(saved):
+    frame = read_data(saved("Site:Oslo\n\n2019:2020\n1:2\n"), skip=1, sep=":")
+    assert frame.to_dict("list") == {"2019": [1], "2020": [2]}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"sheet": 1}, "does not apply"),
+        ({"sep": ";;"}, "one character"),
+        ({"decimal": ";"}, "Unknown decimal mark"),
+        ({"decimal": "."}, "Mend the cells"),
+        ({"skip": -1}, "whole number"),
+        ({"skip": 9}, "empty after line 9"),
+        ({"encoding": "morse"}, "Unknown encoding"),
+        ({"text": ["X"]}, "Did you mean 'x'"),
+    ],
+)
+def test_a_bad_option_is_refused(saved, options, cause):
+    with pytest.raises(BermError, match=cause):
+        model_matrix("y ~ x", read_data(saved("y;x\n1;2,5\n"), **options))
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=8), st.sampled_from([",.", ";,", "\t,", ";."])
+)
+def test_numbers_come_back_exactly(tmp_path_factory, values, marks):
+    frame = pd.DataFrame({"x": [0.5, *values], "id": "007"})
+    frame.to_csv(path := tmp_path_factory.getbasetemp() / "numbers.csv", sep=marks[0], decimal=marks[1], index=False)
+    assert read_data(path).to_dict("list") == frame.to_dict("list")
+
+
+@settings(derandomize=True, deadline=None, max_examples=400)
+@given(st.sampled_from(["", "y,x\n", "y;x\n", "y\n"]), st.text(",;\t\"\n\r .-+e01234x\0−'#", max_size=30))
+def test_any_text_gives_a_table_or_a_berm_error(tmp_path_factory, header, body):
+    (path := tmp_path_factory.getbasetemp() / "any.csv").write_bytes((header + body).encode())
+    try:
+        frame = read_data(path)
+    except BermError:
+        return
+    assert json.loads(json.dumps(frame.attrs)) == frame.attrs

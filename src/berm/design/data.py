@@ -1,41 +1,57 @@
 """A user's table, and its columns as numbers or factors."""
 
-import csv
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.factors import LOGICAL_LEVELS, as_factor, logical
+from berm.design.factors import as_factor, logical
+from berm.design.files.arrow import from_arrow
+from berm.design.files.doubts import check_no_doubt, with_doubts
+from berm.design.files.doubts import check_no_merged_labels as check_no_merged_labels
+from berm.design.files.numerals import IDENTIFIER
+from berm.design.files.reading import read_data as read_data
 from berm.errors import DataError, listed, rows_named, suggest, warn
 
-Data: TypeAlias = pd.DataFrame | dict[str, Any] | str | os.PathLike[str]
+
+class ArrowTable(Protocol):
+    """A polars frame, an Arrow table, or any other with Arrow's stream interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Data: TypeAlias = pd.DataFrame | ArrowTable | dict[str, Any] | str | os.PathLike[str]
 Value: TypeAlias = Array | pd.Categorical  # numbers, one column or several, or a factor
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf")
 _NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")
-_IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # as a number it would lose its leading zero or its last digits
-_MISSING_CELLS = ("", "NA", "NaN", "nan")
-_MERGED = "berm.merged"  # the key in a frame's attrs
+_IDENTIFIER = re.compile(IDENTIFIER)
 
 
 def load(data: Data) -> pd.DataFrame:
     """A copy of the data with text column names and the rows numbered from 0."""
     if isinstance(data, str | os.PathLike):
-        frame = _read_csv(data)
-    elif isinstance(data, pd.DataFrame | dict):
+        frame = read_data(data)
+    elif isinstance(data, pd.DataFrame):
+        frame = with_doubts(pd.DataFrame(data).copy(), data)
+    elif isinstance(data, dict):
         try:
             frame = pd.DataFrame(data).copy()
         except ValueError as error:
             raise DataError(f"The columns do not form a table: {error}") from None
+    elif hasattr(type(data), "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        frame = from_arrow(data)
     else:
-        raise DataError(f"Data must be a pandas DataFrame, a dict of columns or a CSV path, not {type(data).__name__}.")
+        advice = " Call its collect() first." if hasattr(type(data), "collect") else ""
+        raise DataError(
+            "Data must be a pandas DataFrame, a polars or Arrow table, a dict of columns or the path of a file, "
+            f"not {type(data).__name__}.{advice}"
+        )
     if len(frame) == 0:
         raise DataError("The data have no rows.")
     frame.index = pd.RangeIndex(len(frame))
@@ -44,98 +60,21 @@ def load(data: Data) -> pd.DataFrame:
     return frame
 
 
-def read_data(
-    path: str | os.PathLike[str],
-    *,
-    sheet: str | int | None = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    skip: int | None = None,
-    encoding: str = "utf-8",
-    na: Sequence[str] = (),
-    text: Sequence[str] = (),
-    labels: Sequence[str] = (),
-    codes: Sequence[str] = (),
-) -> pd.DataFrame:
-    """Read a data file as `data=path` does, with options that settle what the file leaves ambiguous.
-
-    sheet: a workbook's sheet, by name or counting from 1. sep: the separator. decimal: "." or ",".
-    skip: the number of lines above the header. encoding: that of a text file. na: further spellings of a missing value.
-    text: columns to keep as written. labels, codes: SPSS columns to read as their value labels, or as their numbers.
-    """
-    return _read_csv(path)
-
-
-def _read_cells(name: str) -> tuple[list[str], Array]:
-    """A file's header and body. pandas's reader would pad a short row, leaving its cells in the wrong columns."""
-    cells: list[str] = []
-    with open(name, encoding="utf-8-sig", newline="") as file:
-        reader = csv.reader(file, strict=True, skipinitialspace=True)
-        rows = (row for row in reader if "".join(row).strip())
-        if not (header := next(rows, [])):
-            raise DataError(f"{name} is empty.")
-        if len(header) == 1 and re.search("[;\t|]", header[0]):
-            raise DataError(f"{name} is not comma-separated. Read it with pandas.read_csv(..., sep=...) instead.")
-        for row in rows:
-            if len(row) != len(header):
-                raise DataError(
-                    f"Line {reader.line_num} of {name} has {len(row)} cells, but its header has {len(header)}."
-                )
-            if row == header:
-                raise DataError(f"Line {reader.line_num} of {name} repeats the header.")
-            cells += row
-    return [cell.strip() for cell in header], np.array(cells, object).reshape(-1, len(header))
-
-
-def _read_csv(path: str | os.PathLike[str]) -> pd.DataFrame:
-    try:
-        header, cells = _read_cells(os.fspath(path))
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise DataError(f"Cannot read {os.fspath(path)} as a comma-separated UTF-8 file: {error}") from None
-    frame = pd.DataFrame({i: _typed(cells[:, i]) for i in range(len(header))}).set_axis(header, axis=1)
-    numeric = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind == "f"]
-    frame.attrs[_MERGED] = {header[i]: pair for i in numeric if (pair := _merged(cells[:, i]))}
-    return frame
-
-
-def _merged(cells: Array) -> list[str]:
-    """Two cells that are one number but could be two ids, such as 1.1 and 1.10; or none."""
-    spellings: dict[float, str] = {}
-    for text in map(str.strip, pd.unique(cells)):
-        if text not in _MISSING_CELLS and (first := spellings.setdefault(float(text), text)) != text:
-            return [first, text]
-    return []
-
-
-def check_no_merged_labels(frame: pd.DataFrame, name: str) -> None:
-    """Refuse to make categories of a file's numbers if reading them as numbers may have merged two."""
-    if pair := frame.attrs.get(_MERGED, {}).get(name):
-        raise DataError(
-            f"'{name}' has the cells {pair[0]} and {pair[1]}, which may be one category or two. Spell them alike, "
-            "or read the file with pandas.read_csv(..., dtype=str) for that column and pass the frame."
-        )
-
-
-def _typed(cells: Array) -> pd.Series:
-    """A column of a file as numbers, logicals or text."""
-    codes, distinct = pd.factorize(cells)
-    texts = [None if (text := cell.strip()) in _MISSING_CELLS else text for cell in distinct]
-    present = {text for text in texts if text is not None}
-    if all(map(_NUMBER.fullmatch, present)) and not any(map(_IDENTIFIER.fullmatch, present)):
-        values = pd.Series([np.nan if text is None else float(text) for text in texts], dtype=float)
-    elif all(text.upper() in LOGICAL_LEVELS for text in present):
-        values = pd.Series([None if text is None else text.upper() == "TRUE" for text in texts], dtype="boolean")
-    else:
-        values = pd.Series(texts, dtype=object)
-    return values.take(codes).reset_index(drop=True)
-
-
 def column(frame: pd.DataFrame, name: str) -> pd.Series:
     if name not in frame.columns:
-        raise DataError(f"The data have no column '{name}'. {suggest(name, list(frame.columns))}")
+        raise DataError(
+            f"The data have no column '{name}'. {suggest(name, list(frame.columns))}{_lower_header(frame, name)}"
+        )
     if isinstance(series := frame[name], pd.DataFrame):
         raise DataError(f"The data have more than one column named '{name}'.")
+    check_no_doubt(frame, series)
     return series
+
+
+def _lower_header(frame: pd.DataFrame, name: str) -> str:
+    if not any(isinstance(cell, str) and cell == name for cell in frame.head(20).to_numpy(object).flat):
+        return ""
+    return " A cell has that name: if it is in the header, pass the number of lines above it as read_data's skip= or --skip."
 
 
 def kind_of(series: pd.Series) -> str:
