@@ -78,7 +78,7 @@ def test_numbers_that_merge_are_refused_as_categories_only(saved):
         ("y\n1,5\n2,5\n", "Cannot find the header"),
         ("Site,Oslo\ny,x\n1,2\n", "skip="),
         ("y,x,a\n1,2,u\n3,5,v\n4,7,Total\n", "'Total', sums up the others"),
-        ("y,x\n1,2\n2,.\n3,None\n4,5.5\n5,6\n", "'None'"),
+        ("y,x\n1,2\n2,1.5\n3,None\n4,5.5\n5,6\n", "'None'"),
         ("Y,X\n1,2\n", "Did you mean 'Y'?"),
         (PLAIN + "1,u,TRUE\n", "Line 5"),
         (PLAIN + "1,5,2,u,TRUE\n", "has 5 cells, but its header has 4"),

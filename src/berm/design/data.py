@@ -74,7 +74,7 @@ def column(frame: pd.DataFrame, name: str) -> pd.Series:
 def _lower_header(frame: pd.DataFrame, name: str) -> str:
     if not any(isinstance(cell, str) and cell == name for cell in frame.head(20).to_numpy(object).flat):
         return ""
-    return " A cell has that name: if it is in the header, pass the number of lines above it as read_data's skip= or --skip."
+    return " A cell has that name: if its line is the header, skip those above with read_data's skip= or --skip."
 
 
 def kind_of(series: pd.Series) -> str:

@@ -77,7 +77,8 @@ class _Column:
 
     def others(self) -> pd.Series:
         """The values of a column that is not numbers."""
-        texts = np.where(self.missing, None, self.distinct.to_numpy(zero_copy_only=False))  # type: ignore[call-overload]
+        texts = np.array(self.distinct.to_pylist(), object)
+        texts[self.missing] = None
         if not self.verbatim:
             if self.cells.dates:
                 return pd.Series(pd.to_datetime(texts, format="ISO8601").take(self.codes))
@@ -93,8 +94,9 @@ class _Column:
             cause = f"{self.cite(self.notation.example)}, "
             if spelling.decimal:
                 return f"{cause}which is no number with the decimal mark {spelling.decimal!r}. Mend the cells. {keep}"
+            cell = pa.array([self.notation.example])
             readings = (
-                f"If it means {label(parsed(pa.array([self.notation.example]), mark)[0])}, use {option('decimal', mark)}."
+                f"If it means {label(parsed(cell, mark)[0])}, use {option('decimal', mark)}."
                 for mark in self.notation.marks
             )
             return f"{cause}and the file's decimal mark is unclear. {' '.join(readings)} {keep}"
