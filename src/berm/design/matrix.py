@@ -62,8 +62,8 @@ def make_layout(side: Terms, values: Mapping[Node, Value], codings: Mapping[Node
         options = [[part_names[variable, suffix] for suffix in suffixes(variable, full)] for variable, full in coded]
         if prod(map(len, options)) + sum(map(len, blocks)) > MOST_COLUMNS:
             raise DataError(
-                f"The term {':'.join(str(variable) for variable, _ in coded)} takes the model past {MOST_COLUMNS} columns. "
-                "A factor with that many levels belongs in a group term, such as (1 | g)."
+                f"The term {':'.join(str(variable) for variable, _ in coded)} takes the model past "
+                f"{MOST_COLUMNS} columns. A factor with many levels belongs in a group term, such as (1 | g)."
             )
         blocks.append([":".join(combination[::-1]) for combination in product(*options[::-1])])
     blocks.insert(side.intercept_position, ["Intercept"] * side.intercept)
