@@ -1,0 +1,108 @@
+"""Options written as in brms, such as `prior(normal(0, 1), class = sd)`. They are parsed, and never evaluated."""
+
+import math
+
+import pandas as pd
+
+from berm import FormulaError, PriorError, brmsfamily, prior
+from berm.design.contrasts import Contrast
+from berm.families.base import Family
+from berm.formula.model import Formula, from_tree
+from berm.formula.parser import parse
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Text, Unary, read_flag, split
+from berm.priors.prior import Prior
+
+_PRIOR_CALLS = ("prior", "set_prior", "prior_string")
+_PRIOR_ARGUMENTS = ("prior", "class", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
+
+
+def read_formula(text: str) -> Formula:
+    """A formula, or `bf(y ~ x, sigma ~ x, nl = TRUE)`."""
+    call = parse(text)
+    if not (isinstance(call, Call) and call.function in ("bf", "brmsformula") and call.arguments):
+        return from_tree(call)
+    flags = {key: read_flag(node, False) for key, node in _keywords(call).items() if key in ("nl", "rescor")}
+    formulas = [Binary("=", Name(key), node) if key else node for key, node in call.arguments if key not in flags]
+    first, *more = formulas or [call]
+    return from_tree(first, tuple(more), flags.get("nl", False), flags.get("rescor"))
+
+
+def read_family(text: str) -> Family:
+    """A family's name, or a call such as `bernoulli(probit)` or `gaussian(link_sigma = "identity")`."""
+    if not isinstance(call := parse(text), Call):
+        return brmsfamily(_word(call))
+    links = {key: _word(node) for key, node in _keywords(call).items() if key.startswith("link_")}
+    rest = Call(call.function, tuple((key, node) for key, node in call.arguments if key not in links))
+    bound = rest.bind(("family", "link")) if call.function == "brmsfamily" else rest.bind(("link",), 0)
+    words = {key: _word(node) for key, node in bound.items()}
+    return brmsfamily(words.get("family", call.function), words.get("link"), **links)
+
+
+def read_priors(text: str) -> list[Prior]:
+    """`prior()` or `set_prior()` calls, joined by `+` or `c()`."""
+    return [_prior(node) for part in split(parse(text), "+") for node in _elements(part)]
+
+
+def _prior(call: Node) -> Prior:
+    if not (isinstance(call, Call) and call.function in _PRIOR_CALLS):
+        raise PriorError(f"Write a prior as in brms, such as 'prior(normal(0, 1), class = b)', not '{call}'.")
+    arguments = tuple(("class" if key == "class_" else key, node) for key, node in call.arguments)
+    bound = Call(call.function, arguments).bind(_PRIOR_ARGUMENTS)
+    lb, ub = (None if (node := bound.pop(key, Name("NA"))) == Name("NA") else _number(node) for key in ("lb", "ub"))
+    words = {key: _word(node) for key, node in bound.items()}
+    return prior(words.pop("prior"), words.pop("class", "b"), lb=lb, ub=ub, **words)
+
+
+def read_contrast(text: str) -> Contrast:
+    """A coding's name, one column as `c(-1, 1)`, or several as `cbind(a = c(...), b = c(...))`."""
+    if not isinstance(call := parse(text), Call):
+        return _word(call)
+    if call.function not in ("c", "cbind"):
+        raise FormulaError(f"A contrast is a name such as contr.sum, or c(...) or cbind(...), not '{call}'.")
+    arguments = call.arguments if call.function == "cbind" else ((None, call),)
+    names = [key or str(i) for i, (key, _) in enumerate(arguments, 1)]
+    columns = [_column(node) for _, node in arguments]
+    if len(set(names)) < len(names) or len({frozenset(column.index) for column in columns}) != 1:
+        raise FormulaError(f"The columns of {call} need distinct names, and the same rows.")
+    return pd.concat(columns, axis=1, keys=names)
+
+
+def _column(node: Node) -> pd.Series:
+    """Weights in the order of the levels, or each under its level's name."""
+    weights = [_number(element) for element in _elements(node)]
+    levels = list(_keywords(node)) if isinstance(node, Call) else []
+    if 0 < len(levels) < len(weights):
+        raise FormulaError(f"In {node}, name every level or none.")
+    return pd.Series(weights, levels or None, float)
+
+
+def _keywords(call: Call) -> dict[str, Node]:
+    pairs = [(key, node) for key, node in call.arguments if key]
+    if len(keywords := dict(pairs)) < len(pairs):
+        raise FormulaError(f"{call} has an argument twice.")
+    return keywords
+
+
+def _elements(node: Node) -> list[Node]:
+    return [value for _, value in node.arguments] if isinstance(node, Call) and node.function == "c" else [node]
+
+
+def _word(node: Node) -> str:
+    """Text with or without its quotes, as brms's `prior()` takes it."""
+    match node:
+        case Text(word) | Name(word):
+            return word
+    return str(node)
+
+
+def _number(node: Node) -> float:
+    match node:
+        case Number(value):
+            return value
+        case Name("Inf"):
+            return math.inf
+        case Unary("-" | "+" as sign, operand):
+            return -_number(operand) if sign == "-" else _number(operand)
+        case Binary("/", left, right) if divisor := _number(right):
+            return _number(left) / divisor
+    raise FormulaError(f"Expected a number or a fraction, not '{node}'.")

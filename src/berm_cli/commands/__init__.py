@@ -1,0 +1,12 @@
+"""The commands. To add one, write a module like these and list it here.
+
+A module has `SUMMARY`, `EXAMPLE`, `configure(parser)` and `run(args)`, which returns a `Result`, a text or None. Every
+module is imported for `--help`, so each imports berm, and the modules here that need it, only inside `run`.
+"""
+
+from berm_cli.commands import anova, dta, fit, hypothesis, plot, predict, priors, report, summary
+
+COMMANDS = {
+    module.__name__.rpartition(".")[2]: module
+    for module in (fit, priors, summary, hypothesis, predict, plot, report, anova, dta)
+}

@@ -1,0 +1,23 @@
+"""`berm summary`."""
+
+from argparse import ArgumentParser, Namespace
+
+from berm_cli import options
+from berm_cli.commands.dta import TABLES
+from berm_cli.result import Result
+
+SUMMARY = "print the summary, priors or draws of a saved fit"
+EXAMPLE = "berm summary fit.nc --format json"
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_saved(parser)
+    options.add_prob(parser)
+    options.add_robust(parser)
+    options.add_output(parser, TABLES)
+
+
+def run(args: Namespace) -> Result:
+    from berm_cli import inputs, summaries
+
+    return summaries.summarise(inputs.saved(args), args.prob, bool(args.robust))
