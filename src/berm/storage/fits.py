@@ -101,7 +101,9 @@ def _decisive(document: dict[str, Any], used: set[str]) -> dict[str, Any]:
     }
 
 
-def _cells(column: pd.Series) -> tuple[bytes, list[str]]:
+def _cells(column: pd.Series) -> tuple[bytes, list[object]]:
     """A column's values, exactly but whatever their dtype."""
     codes, distinct = pd.factorize(column)
-    return codes.astype("int64").tobytes(), [label(cell) for cell in distinct.tolist()]
+    return codes.astype("int64").tobytes(), [
+        cell if isinstance(cell, int | float) else label(cell) for cell in distinct.tolist()
+    ]

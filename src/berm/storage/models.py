@@ -16,7 +16,7 @@ from berm.design.replay import Rows
 from berm.errors import BermError, BermWarning, listed
 from berm.families import brmsfamily
 from berm.formula.model import bf
-from berm.formula.syntax import Name, Node
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary
 from berm.model.spec import ModelSpec
 from berm.priors.prior import AnalysisDefault, Prior
 from berm.priors.table import PriorTable
@@ -28,7 +28,7 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
     design, formula, family = spec.design, spec.design.formula, spec.family
     return {
         "formula": {
-            "formulas": [str(tree) for tree in (formula.tree, *formula.more)],
+            "formulas": [str(_in_full(tree)) for tree in (formula.tree, *formula.more)],
             "nl": formula.nl,
             "rescor": formula.rescor,
         },
@@ -152,6 +152,27 @@ def _with_saved_numbers(design: Design, model: dict[str, Any]) -> Design:
         observed={key: matrices["observed"][_observed_key(key)] for key in design.observed},
         fcor=matrices["fcor"],
     )
+
+
+class _FullNumber(Number):
+    def __str__(self) -> str:
+        return text if float(text := super().__str__()) == self.value else repr(self.value)
+
+
+def _in_full(node: Node) -> Node:
+    """The tree with numbers that print all their digits, since the last can decide a comparison."""
+    match node:
+        case Number(value):
+            return _FullNumber(value)
+        case Paren(inner):
+            return Paren(_in_full(inner))
+        case Unary(op, operand):
+            return Unary(op, _in_full(operand))
+        case Binary(op, left, right):
+            return Binary(op, _in_full(left), _in_full(right))
+        case Call(function, arguments):
+            return Call(function, tuple((key, _in_full(argument)) for key, argument in arguments))
+    return node
 
 
 def _key(node: Node) -> str:

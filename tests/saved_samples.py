@@ -1,0 +1,88 @@
+"""The saved samples in storage/samples, and the values that each must give in every later release.
+
+Run this once for each new format: `python tests/saved_samples.py`. Never make a released format's samples again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from made_fits import made_fit
+from made_models import COV, DATA
+
+import berm
+from berm import bf, prior
+from berm.storage.container import FORMAT
+
+SAMPLES = Path(__file__).parent / "storage" / "samples"
+_BRIEF = {"chains": 2, "iter": 120, "warmup": 100, "seed": 1, "silent": 2}
+
+
+def _results():
+    data = DATA.assign(
+        g=DATA.g.replace({"g0": "größe", "g1": "007", "g2": "7", "g3": "None"}),
+        x=DATA.x.mask(DATA.index == 3),
+        f=pd.Categorical(DATA.f, ["unused", "b", "a"]),
+        day=pd.date_range("2020-01-01", periods=len(DATA), tz="Europe/Berlin"),
+        n=DATA.n.astype("Int8").mask(DATA.index == 5),
+        note=pd.Series([None, 1, "a", (2.5, b"x")] * 12, dtype=object),
+    )
+    yield (
+        "gaussian",
+        berm.brm(
+            "y ~ scale(x) * f + poly(z, 2) + bs(time, df = 4) + rating + choice + (1 | g)",
+            data,
+            prior=prior("normal(0, 2)"),
+            contrasts={"f": np.array([[-0.5], [0.5]]), "choice": "contr.sdif"},
+            sample_prior="yes",
+            **_BRIEF,
+        ),
+    )
+    known = {"V": 0.3 ** np.abs(np.subtract.outer(range(12), range(12)))}
+    yield "fcor", berm.brm("y ~ x + fcor(V)", DATA[["y", "x"]][:12], data2=known, **_BRIEF)
+    for name, formula, options in [
+        ("ordinal", "rating ~ mo(step) + (1 | gr(g, cov = A))", {"family": "cumulative", "data2": {"A": COV}}),
+        ("multivariate", bf("mvbind(y, z) ~ x + (1 | p | gr(g, by = arm))", rescor=True), {}),
+        (
+            "nonlinear",
+            bf("y | cens(cut, end) ~ a * exp(-k * time)", "a ~ (x | g)", "k ~ 1", "sigma ~ f", nl=True),
+            {"family": berm.student(link_sigma="softplus"), "prior": prior("normal(0, 1)", nlpar="a", lb=0)},
+        ),
+    ]:
+        yield name, made_fit(formula, DATA, chains=2, draws=10, **options)
+    studies = {"TP": [20, 31, 9, 44], "FP": [3, 8, 0, 12], "FN": [5, 2, 4, 9], "TN": [60, 71, 38, 90]}
+    yield "dta", berm.dta(studies | {"year": [2001, 2004, 2010, 2012]}, study=None, covariates="year", **_BRIEF)
+
+
+def values(result):
+    """What does not depend on random numbers: `exact` to the letter, and `close` to rounding error."""
+    fit = getattr(result, "fit", result)
+    data, draws = fit.spec.design.data, berm.as_draws_df(fit).filter(regex="^(?!prior_)")
+    close = {
+        "draws": draws.mean().to_dict(),
+        "log_lik": berm.log_lik(fit).mean(axis=0).tolist(),
+        "new rows": berm.posterior_epred(fit, data[:-4:-1]).mean(axis=0).tolist(),
+    }
+    if result is not fit:
+        close["accuracy"] = result.draws.mean().to_dict()
+    exact = {
+        "priors": berm.prior_summary(fit)[["prior", "class", "coef", "source"]].to_numpy().tolist(),
+        "first row": [str(cell) for cell in data.iloc[0]],
+        "settings": [fit.sampling.seed, fit.sampling.warmup, fit.backend, fit.versions["python"]],
+    }
+    return {"exact": exact, "close": close}
+
+
+def evidence(fit):
+    test, marginal = berm.hypothesis(fit, "f1 = 0").table.iloc[0], berm.marginal_likelihood(fit)
+    return [[test["log_BF10"], test["log_BF_error"]], [marginal.log, marginal.error]]
+
+
+if __name__ == "__main__":
+    (folder := SAMPLES / f"format{FORMAT}").mkdir()
+    for name, result in _results():
+        getattr(result, "fit", result).spec.design.source.attrs = {"site": {1: "A"}}
+        result.save(folder / f"{name}.nc")
+        expected = values(result) | ({"evidence": evidence(result)} if name == "gaussian" else {})
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,43 @@
+"""Files that were saved once, on Python 3.11, must open for good. Mend the reader, never the samples."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from saved_samples import SAMPLES, evidence, values
+
+import berm
+from berm.storage.container import FORMAT
+
+pytestmark = pytest.mark.filterwarnings("ignore::berm.BermWarning")  # the chains are short
+
+
+def test_every_format_has_samples():
+    assert {path.parent.name for path in SAMPLES.glob("*/*.nc")} == {f"format{i + 1}" for i in range(FORMAT)}
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("*/*.nc")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_a_sample_gives_the_values_of_the_fit_that_was_saved(path):
+    result, expected = berm.load(path), json.loads(path.with_suffix(".json").read_text())
+    found = values(result)
+    assert found["exact"] == expected["exact"]
+    for name, numbers in expected["close"].items():
+        if isinstance(numbers, dict):
+            assert {key: found["close"][name][key] for key in numbers} == pytest.approx(numbers, rel=1e-9)
+        else:
+            assert_allclose(found["close"][name], numbers, rtol=1e-9)
+    if "evidence" in expected:
+        for (log, error), (saved, saved_error) in zip(evidence(result), expected["evidence"], strict=True):
+            assert abs(log - saved) <= 4 * np.hypot(error, saved_error)
+    assert str(result)
+
+
+def test_the_samples_data_keep_their_types():
+    data = berm.load(SAMPLES / "format1" / "gaussian.nc").spec.design.source
+    assert list(data.g[:4]) == ["größe", "007", "7", "None"] and np.isnan(data.x[3])
+    assert list(data.f.cat.categories) == ["unused", "b", "a"] and data.rating.cat.ordered
+    assert data.n.dtype == "Int8" and data.n[5] is pd.NA
+    assert data.day[1] == pd.Timestamp("2020-01-02", tz="Europe/Berlin")
+    assert list(data.note[:4]) == [None, 1, "a", (2.5, b"x")] and data.attrs == {"site": {1: "A"}}
