@@ -1,5 +1,6 @@
 """A loaded fit against the fresh one, and `file=`."""
 
+import gc
 import subprocess
 import sys
 from dataclasses import replace
@@ -206,3 +207,5 @@ def test_a_fit_that_cannot_be_saved_is_not_lost(path, runs, monkeypatch):
     with pytest.raises(FileError, match="No space") as caught:
         brm(**CALL, file=path)
     assert caught.value.fit.ndraws == 40 and not list(path.parent.iterdir())
+    del caught
+    gc.collect()  # of the traceback, which holds the bytes that were not written

@@ -16,7 +16,7 @@ from berm.storage.netcdf import from_bytes, to_bytes
 
 
 def round_trip(value):
-    return from_bytes(bytes(to_bytes({"value": value}, None, {})))[1]["value"]
+    return from_bytes(to_bytes({"value": value}, None, {}))[1]["value"]
 
 
 def test_every_dtype_survives():

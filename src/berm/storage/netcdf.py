@@ -16,7 +16,7 @@ from berm.storage.values import Encoder, decode
 _GROUP = "berm"
 
 
-def to_bytes(document: dict[str, Any], tree: xr.DataTree | None, attrs: dict[str, Any]) -> memoryview:
+def to_bytes(document: dict[str, Any], tree: xr.DataTree | None, attrs: dict[str, Any]) -> bytes:
     """Built in memory, since HDF5 does not recover from a full disk."""
     groups = {} if tree is None else {f"/{name}": _storable(node.to_dataset()) for name, node in tree.children.items()}
     packer = _Packer(groups)
@@ -31,7 +31,7 @@ def to_bytes(document: dict[str, Any], tree: xr.DataTree | None, attrs: dict[str
     buffer = io.BytesIO()
     whole = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
     whole.to_netcdf(buffer, engine="h5netcdf", encoding={f"/{_GROUP}": packed})
-    return buffer.getbuffer()
+    return buffer.getvalue()  # getbuffer() crashes Python 3.12.1 when a traceback holds it until garbage collection
 
 
 def from_bytes(content: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
