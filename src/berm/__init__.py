@@ -7,6 +7,9 @@ from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
 from berm.analyses.evidence_paths import sequential
 from berm.analyses.loading import load
+from berm.analyses.many.fitting import fit_many
+from berm.analyses.many.multiple import brm_multiple
+from berm.analyses.many.planning import design_analysis
 from berm.analyses.meta.averaging import meta_average
 from berm.analyses.meta.escalc import escalc
 from berm.analyses.meta.heterogeneity import heterogeneity
@@ -68,6 +71,7 @@ __all__ = [
     "bayes_factor",
     "bf",
     "brm",
+    "brm_multiple",
     "brmsfamily",
     "bubble",
     "coef",
@@ -75,12 +79,14 @@ __all__ = [
     "correlation_bf",
     "cumul",
     "datasets",
+    "design_analysis",
     "diagnostics",
     "dta",
     "emmeans",
     "emtrends",
     "escalc",
     "evidence_label",
+    "fit_many",
     "fixef",
     "forest",
     "funnel",

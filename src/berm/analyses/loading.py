@@ -5,6 +5,7 @@ from typing import Any
 
 from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.analyses.dta.tables import Tables
+from berm.analyses.many import pooled
 from berm.fit import Fit
 from berm.storage import container, fits
 from berm.storage.atomic import FileError, PathLike
@@ -12,11 +13,12 @@ from berm.storage.atomic import FileError, PathLike
 _READERS: dict[str, Callable[[dict[str, Any]], Any]] = {
     fits.KIND: lambda saved: fits.restore(saved, Fit),
     "dta": lambda saved: DiagnosticAccuracy(fits.restore(saved, Fit), saved["dta_model"], Tables(**saved["tables"])),
+    pooled.KIND: pooled.restore,
 }
 
 
 def load(path: PathLike) -> Any:
-    """The result that `save` wrote to `path`: a `brm` fit, or what `dta` returned. No code in the file is run."""
+    """The result that `save` wrote to `path`: a fit of `brm`, `brm_multiple` or `dta`. No code in the file is run."""
     kind, document = container.read(path)
     if kind not in _READERS:
         raise FileError(f"{path} holds a result of the kind '{kind}', which this berm does not know. Upgrade berm.")

@@ -84,6 +84,7 @@ def report(
         if hypotheses is not None:
             raise BermError("This result has its own hypotheses, so report() takes no others.")
         return _report_analysis(fit, title, prob, figures)
+    fit.check_one_data_set("report()", "Use fit.summary() and hypothesis().")
     title = f"Bayesian Analysis of {fit.spec.design.formula.response}" if title is None else str(title)
     blocks: list[Block] = [Heading(title, 1)]
     methods, estimates, tests = method(fit), _estimates(fit, prob), _tests(fit, hypotheses)

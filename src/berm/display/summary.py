@@ -93,6 +93,8 @@ def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
         ("Formula", str(design.formula)),
         ("Data", f"Number of observations: {len(design.y)}" + f" ({dropped} incomplete left out)" * bool(dropped)),
     ]
+    if len(counts := {len(part.spec.design.y) for part in fit.pooled}) > 1:
+        facts[-1] = ("Data", f"Number of observations: {min(counts)} to {max(counts)}")
     for response in (response for response in design.responses if response.categories):
         facts.append(("Response", categories_text(spec, response)))
     for i, (variable, coding) in enumerate(design.codings.items()):
@@ -131,6 +133,8 @@ def _sampling_facts(fit: Posterior) -> list[tuple[str, str]]:
     return [
         ("Draws", f"{chains} with iter = {sampling.iter}; warmup = {sampling.warmup}; thin = {sampling.thin};"),
         ("", f"total post-warmup draws = {fit.ndraws}; seed = {sampling.seed}"),
+        *[("", f"pooled over {len(fit.pooled)} imputed data sets; Rhat and ESS are the worst in any one")]
+        * bool(fit.pooled),
         *[("", "from the PRIOR alone: the response was ignored")] * fit.spec.prior_only,
     ]
 

@@ -41,4 +41,5 @@ def _spec(fit: Posterior) -> ModelSpec:
         raise BermError(
             f"Expected a fit from brm(), not {type(fit).__name__}. brm(..., empty=True) skips the sampling."
         )
+    fit.check_one_data_set("An exported model")
     return fit.spec

@@ -40,6 +40,12 @@ def check_comparable(fits: Sequence[Posterior]) -> None:
                 raise BermError(f"{models}: {cause}.")
 
 
+def predicted(design: Design) -> list[Array]:
+    """Arrays that are equal only for comparable models, for when the fits themselves are not at hand."""
+    parts = [design.kept, design.y, design.observed.get("trials", 1), *_scored(design).values()]
+    return [np.broadcast_to(np.transpose(part), design.y.T.shape).astype(float) for part in parts]
+
+
 def _scored(design: Design) -> dict[str, Array | float]:
     """What besides the response's values sets the meaning of a likelihood, by what a difference in it would mean."""
     family, observed, y = design.family, design.observed, design.y

@@ -40,7 +40,13 @@ def varies(draws: Array) -> Array:
 
 
 def diagnostics(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
-    """R-hat, bulk ESS and tail ESS of the summary's variables, or of others such as `variable="r_subj"`."""
+    """R-hat, bulk ESS and tail ESS of the summary's variables, or of others such as `variable="r_subj"`.
+
+    Chains of different imputed data sets are meant to differ, so a pooled fit has the worst within any one.
+    """
+    if fit.pooled:
+        each = pd.concat([diagnostics(part, variable, regex) for part in fit.pooled]).groupby(level=0, sort=False)
+        return each.min().assign(Rhat=each["Rhat"].max())
     chosen = fit.scalars if variable is None else select(fit.variables, variable, regex)
     known = fit.cache.setdefault("diagnostics", {})
     if new := [name for name in chosen if name not in known]:
@@ -50,6 +56,9 @@ def diagnostics(fit: Posterior, variable: Variables = None, regex: bool = False)
 
 def convergence_problems(fit: Posterior) -> list[str]:
     """Reasons to doubt the draws, each with its remedy."""
+    if fit.pooled:
+        parts = enumerate(fit.pooled, 1)
+        return [f"Data set {number}: {problem}" for number, part in parts for problem in convergence_problems(part)]
     return _mixing_problems(fit) + _sampler_problems(fit)
 
 

@@ -32,6 +32,7 @@ class MarginalLikelihood:
 
 
 def integrator(fit: Posterior) -> Integrator:
+    fit.check_one_data_set("A Bayes factor")
     if "integrator" not in fit.cache:
         if fit.sampled is None:
             check_identified(fit.spec)
@@ -58,6 +59,7 @@ def marginal_likelihood(fit: Posterior, error: float | None = None) -> MarginalL
 
     `error` is the standard error to reach: by default 0.01, or 0.03 by bridge sampling for a fit made with NUTS.
     """
+    fit.check_one_data_set("A marginal likelihood")
     spec = fit.spec
     if spec.prior_only:
         raise BermError('A fit with sample_prior="only" ignores the data, so it has no marginal likelihood.')

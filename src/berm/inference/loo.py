@@ -31,6 +31,7 @@ class Smoothed:
 def check_posterior(fit: Posterior) -> None:
     if not isinstance(fit, Posterior):
         raise BermError(f"Expected the result of brm(), not {type(fit).__name__}.")
+    fit.check_one_data_set("Cross-validation")
     if fit.sample_prior == "only":
         raise BermError('The fit has sample_prior="only", so it has seen no data to leave out. Refit without that.')
 

@@ -247,6 +247,8 @@ def prepare(
 ) -> Prediction:
     if dpar and nlpar:
         raise BermError("Give dpar= or nlpar=, not both.")
+    if newdata is None:
+        fit.check_one_data_set("A result for the fitted rows", "Give newdata=, or use each of fit.fits.")
     rows = Rows(fit.spec.design, newdata)
     return Prediction(fit, rows, rows.groups(re_formula, allow_new_levels), ndraws, seed, resp, dpar or nlpar)
 

@@ -13,6 +13,7 @@ from berm.model.posterior import Posterior
 
 def refit(fit: Posterior, rows: Sequence[int] | Array) -> Posterior:
     """Fit these positions of the fitted rows, with priors, codings and transforms as they are."""
+    fit.check_one_data_set("A refit")
     spec = replace(fit.spec, design=subset(fit.spec.design, rows))
     check_identified(spec)
     backend, draws = run(spec, fit.sampling, fit.requested_backend)

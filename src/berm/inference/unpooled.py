@@ -19,6 +19,8 @@ def unpooled_effects(fit: Posterior, index: int) -> Array | None:
     spec, design = fit.spec, fit.spec.design
     if spec.prior_only or spec.family.link != "identity" or design.predictors[0].prefix or "cens" in design.observed:
         return None
+    if fit.pooled:  # each imputed data set has its own
+        return None
     prediction = prepare(_probe(fit, index))
     rest, origin, *units = prediction.whole("linpred")
     if not np.allclose(prediction.whole("epred")[0], rest, rtol=1e-10, atol=0):

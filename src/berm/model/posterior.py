@@ -10,7 +10,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.design.groups import Grouping
 from berm.design.names import level_names
-from berm.errors import BermError, check_count, choose
+from berm.errors import BermError, UnsupportedError, check_count, choose
 from berm.families.maths import NUMPY
 from berm.limits import MOST_CHAINS, MOST_ITERATIONS
 from berm.model.derived import nonlinear_variables, reported_coefficients
@@ -80,6 +80,18 @@ class Posterior:
         if self.sampled is None:
             raise BermError("The model was built with empty=True, so it has no draws.")
         return self.sampled
+
+    @property
+    def pooled(self) -> "tuple[Posterior, ...]":
+        """The fits to imputed data sets whose draws these are. If there are any, `spec` has only the first's data."""
+        return ()
+
+    def check_one_data_set(self, what: str, cure: str = "") -> None:
+        if self.pooled:
+            raise UnsupportedError(
+                f"{what} would use only the first of the {len(self.pooled)} imputed data sets. "
+                f"{cure or 'Apply it to each of fit.fits.'}"
+            )
 
     @property
     def ndraws(self) -> int:

@@ -41,6 +41,7 @@ def studies_of(fit: Posterior, study: str | None = None) -> Studies:
         raise BermError(
             f"This needs a fit such as brm('yi | se(sei) ~ 1 + (1 | study)', data), not a {type(fit).__name__}."
         )
+    fit.check_one_data_set("This meta-analytic result")
     spec, design = fit.spec, fit.spec.design
     if found := _obstacle(spec):
         raise UnsupportedError(

@@ -38,6 +38,7 @@ def across_widths(
     fit: Posterior, name: str, claim: Claim, varied: Sequence[str], widths: Sequence[float] | None, error: float | None
 ) -> pd.DataFrame:
     """A row of the hypothesis table for each width of the first varied prior; any others stretch with it."""
+    fit.check_one_data_set("prior_sensitivity()")
     error = target_error(fit, error)
     if fit.spec.prior_only:
         raise BermError('A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')

@@ -24,6 +24,10 @@ from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec, cor_name, cor_pairs
 
 Statements = str | Sequence[str] | Mapping[str, str]
+_POOLED = (
+    "Draws pooled over imputed data sets give no Bayes factor, since the imputations were not made under each "
+    "hypothesis. Each of fit.fits has its own."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +58,10 @@ def read_claims(
 def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array], error: float) -> Verdict:
     """`draws` of the claim's parameters, each (chain, draw), guide the integration or stand in for it."""
     if integrals.spec.prior_only:
-        log_odds = math.nan if claim.is_point else float(special.logit(claim.holds(draws).mean()))
-        return Verdict(
-            log_odds=log_odds, note='A fit with sample_prior="only" has seen no data, so it has no Bayes factor.'
-        )
+        return _by_draws(claim, draws, 'A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
     spec = integrals.spec
     if any(isinstance(key, str) and key not in (*spec.distributions, *spec.cors) for key in claim.parameters):
-        log_odds = math.nan if claim.is_point else float(special.logit(claim.holds(draws).mean()))
-        return Verdict(log_odds=log_odds, note=prior_obstacle(spec, claim.parameters))
+        return _by_draws(claim, draws, prior_obstacle(spec, claim.parameters))
     try:
         if claim.is_point:
             verdict = judge_point(integrals, claim, error)
@@ -78,13 +78,20 @@ def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array],
     return verdict
 
 
+def _by_draws(claim: Claim, draws: Mapping[Parameter, Array], note: str) -> Verdict:
+    """Posterior odds alone, where `note` says why there is no Bayes factor."""
+    log_odds = math.nan if claim.is_point else float(special.logit(claim.holds(draws).mean()))
+    return Verdict(log_odds=log_odds, note=note)
+
+
 def assess(fit: Posterior, name: str, level: str | None, claim: Claim, error: float | None) -> Outcome:
     error = target_error(fit, error)
     draws = draws_of(fit, claim.parameters)
     samples = np.full(fit.ndraws, np.nan)
     if claim.quantity is not None and not np.isfinite(samples := claim.value(claim.quantity, draws).ravel()).all():
         raise FormulaError(f"'{claim.text}' is undefined or infinite for some of the draws.")
-    return Outcome(name, level, claim, samples, judge(integrator(fit), claim, draws, error))
+    verdict = _by_draws(claim, draws, _POOLED) if fit.pooled else judge(integrator(fit), claim, draws, error)
+    return Outcome(name, level, claim, samples, verdict)
 
 
 def tabulate(spec: ModelSpec, outcomes: Sequence[Outcome], alpha: float, robust: bool) -> pd.DataFrame:

@@ -153,6 +153,7 @@ def predict_grid(
     seed: int | None,
 ) -> pd.DataFrame:
     """The grid with `STATISTICS`; for probabilities, each row once for each category, which is in `cats__`."""
+    fit.check_one_data_set("The grid of conditional effects", "Give your own to fit.fitted(newdata).")
     probs, design, kind = central_interval(prob), fit.spec.design, _KINDS[quantity.method]
     if "trials" in design.observed and is_truncated(fit.spec) and not has_trials:
         raise UnsupportedError("A truncated count cannot be shown for one trial. Set its trials in conditions=.")

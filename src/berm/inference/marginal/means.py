@@ -57,6 +57,7 @@ def marginal(
     var: str | None = None,
 ) -> Margins:
     """Marginal means, or with `var` their slopes in that covariate."""
+    fit.check_one_data_set("The grid of marginal means", "State the contrast in hypothesis(), or use each of fit.fits.")
     if not linear.columns:
         raise BermError("The model has no population-level terms, so it has no marginal means.")
     known = predictors(fit.spec.design, population_columns(fit.spec.design, linear))

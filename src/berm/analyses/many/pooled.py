@@ -1,0 +1,91 @@
+"""One fit from the fits to several imputed data sets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.errors import DataError, UnsupportedError
+from berm.fit import Fit
+from berm.model.derived import reported_coefficients
+from berm.model.posterior import Draws, Posterior
+from berm.model.spec import ModelSpec
+from berm.storage import container, fits
+from berm.storage.atomic import PathLike
+from berm.storage.models import alike
+
+KIND = "brm_multiple"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PooledFit(Fit):
+    """The chains of all `fits`, side by side. Its `spec` is the first one's, and gives the draws their meaning."""
+
+    fits: tuple[Fit, ...] = ()
+
+    @property
+    def pooled(self) -> tuple[Posterior, ...]:
+        return self.fits
+
+    def update(self, *_: Any, **__: Any) -> NoReturn:
+        raise UnsupportedError("update() would refit only the first imputed data set. Call brm_multiple() again.")
+
+    def save(self, path: PathLike) -> None:
+        """Write one NetCDF file for `berm.load`, with every data set. ArviZ finds the pooled draws in it."""
+        container.write(path, KIND, {"fits": [fits._describe(fit) for fit in self.fits]}, self.idata)
+
+
+def restore(document: dict[str, Any]) -> PooledFit:
+    return pool([fits.restore(one, Fit) for one in document["fits"]])
+
+
+def pool(parts: Sequence[Fit]) -> PooledFit:
+    first, draws = parts[0], [part.draws for part in parts]
+    moved = [_centred_as(first.spec, part) for part in parts]
+    shared_stats = [name for name in first.draws.stats if all(name in one.stats for one in draws)]
+    pooled = Draws(
+        {name: np.concatenate([one[name] for one in moved]) for name in first.draws.parameters},
+        tuple(map(np.concatenate, zip(*(one.effects for one in draws), strict=True))),
+        {name: np.concatenate([one.stats[name] for one in draws]) for name in shared_stats},
+        " and ".join(dict.fromkeys(one.sampler for one in draws)),
+    )
+    sampling = replace(first.sampling, chains=first.sampling.chains * len(parts))
+    backend = " and ".join(dict.fromkeys(part.backend for part in parts))
+    fit = PooledFit(first.spec, sampling, backend, first.sample_prior, pooled, first.requested_backend, tuple(parts))
+    fit.cache["versions"] = first.versions
+    return fit
+
+
+def _centred_as(spec: ModelSpec, part: Fit) -> dict[str, Array]:
+    """Intercepts and thresholds are sampled at their own data's means. Move them to those of `spec`."""
+    parameters = dict(part.draws.parameters)
+    if not np.array_equal(spec.design.centres, part.spec.design.centres):
+        for name, weights in reported_coefficients(spec).items():
+            centred, *slopes = weights
+            parameters[centred] = part.coefficients[name] - sum(weights[k] * part.draws.parameters[k] for k in slopes)
+    return parameters
+
+
+def check_poolable(specs: Sequence[ModelSpec]) -> None:
+    """Draws can be pooled only if each parameter means the same in every data set."""
+    first = _meaning(specs[0])
+    for number, spec in enumerate(specs[1:], 2):
+        for (what, cure), value in _meaning(spec).items():
+            if not alike(value, first[what, cure]):
+                raise DataError(f"Data sets 1 and {number} differ in {what}, so their draws cannot be pooled. {cure}")
+
+
+def _meaning(spec: ModelSpec) -> dict[tuple[str, str], Any]:
+    design, same_levels = spec.design, "Each level must occur in every data set."
+    return {
+        ("their factors' levels", same_levels): [[str(key), c.levels, c.matrix] for key, c in design.codings.items()],
+        ("their groups", same_levels): [[g.levels, g.coefs, g.by_codes] for g in design.groupings],
+        ("the response's categories", same_levels): [response.categories for response in design.responses],
+        (
+            "what a transform such as scale(), poly() or mo() learns from them",
+            "Transform that column yourself, with the same constants in every data set.",
+        ): design.state,
+        ("their parameters", "Give each column one type throughout."): [design.columns, list(spec.distributions)],
+    }
