@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from enum import IntEnum
+from typing import NoReturn
 
 from berm_cli import terminal
 from berm_cli.commands import COMMANDS
@@ -15,7 +16,7 @@ from berm_cli.paths import UsageError, check_paths
 class Exit(IntEnum):
     DONE = 0
     FAILED = 1
-    BAD_INPUT = 2  # as argparse has it
+    BAD_INPUT = 2
     NOT_CONVERGED = 3
     INTERRUPTED = 130  # as a shell reports SIGINT
     CLOSED_PIPE = 141  # and SIGPIPE
@@ -27,8 +28,14 @@ _EPILOG = (
 )
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """Without the usage, whose twenty lines would bury the message."""
+        raise UsageError(f"{message}\n'{self.prog} --help' lists the options.")
+
+
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
         from importlib.metadata import version
 
         terminal.write(f"berm {version('berm')}\n")
@@ -37,7 +44,7 @@ class _Version(argparse.Action):
 
 def make_parser() -> argparse.ArgumentParser:
     description = "brms-style Bayesian mixed models, meta-analysis and Bayes factors."
-    parser = argparse.ArgumentParser(prog="berm", description=description, epilog=_EPILOG, allow_abbrev=False)
+    parser = _Parser(prog="berm", description=description, epilog=_EPILOG, allow_abbrev=False)
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
@@ -60,9 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         terminal.use_utf8()
         try:
             args = make_parser().parse_args([terminal.decoded(a) for a in (sys.argv[1:] if argv is None else argv)])
-        except SystemExit as stop:  # argparse has printed the help, or what is wrong
-            terminal.write("")
-            return Exit(int(stop.code or 0))
+        except SystemExit:  # after the help or the version
+            terminal.write("")  # flushes, while a closed pipe can still be handled
+            return Exit.DONE
         check_paths(args)
         return _run(args)
     except UsageError as error:

@@ -13,6 +13,8 @@ class UsageError(Exception):
 
 class _Path(str):
     def __new__(cls, text: str) -> Self:
+        if not os.path.basename(text):  # as from a shell variable that was never set
+            raise argparse.ArgumentTypeError(f"'{text}' is not a file's name")
         try:
             os.fsencode(text)
         except UnicodeEncodeError:  # undo terminal.decoded, since files are named in the locale's encoding

@@ -90,6 +90,16 @@ def test_a_missing_bayes_factor_is_null_and_explained(run):
     assert "warning" in err and "prior" in err
 
 
+def test_numbers_made_a_factor_stay_one_in_new_data(run, here):
+    noise = np.tile([-0.1, 0.1], 15)
+    pd.DataFrame({"dose": np.repeat([1, 2, 3], 10), "y": np.repeat([10, 60, 20], 10) + noise}).to_csv("dose.csv")
+    (here / "new.csv").write_text("dose\n3\n2\n")
+    fitted = table(run("fit 'y ~ dose' dose.csv --levels dose=3,1,2 --seed 1 --save dose.nc --format csv"))
+    assert list(fitted["Estimate"][["b_Intercept", "b_dose1", "b_dose2"]]) == pytest.approx([20, -10, 40], abs=0.05)
+    predicted = table(run("predict dose.nc --newdata new.csv --format csv"))
+    assert list(predicted["Estimate"]) == pytest.approx([20, 60], abs=0.05)
+
+
 def test_predict(run):
     fit, new = berm.load("fit.nc"), pd.DataFrame({"type": ["positive", "neutral"], "subj": "new"})
     new.to_csv("new.csv", index=False)
@@ -128,6 +138,15 @@ def test_anova_in_both_layouts(run, here):
     line = f"anova wide.csv --dv neutral positive --wide type=neutral,positive {common} --table models --report a.md"
     np.testing.assert_allclose(table(run(line))["log_BF10"], expected.models["log_BF10"], atol=1e-6)
     assert "## Results" in (here / "a.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("name", COMMANDS["anova"].TABLES)
+def test_every_anova_table_has_its_labels(run, name):
+    line = f"anova erp.csv --dv LPP --between group --seed 1 --error 0.05 --table {name}"
+    header, *rows = run(line).out.splitlines()
+    (first, *_), *others = (row.keys() for row in json.loads(run(f"{line} --format json").out))
+    assert first == header.split()[0] and first in ("term", "model", "group")
+    assert len(rows) == 1 + len(others)
 
 
 def test_dta_is_saved_summarised_and_plotted(run, here):

@@ -33,6 +33,8 @@ FIT = "fit 'LPP ~ type' erp.csv"
         ("fit 'LPP ~ type' .", "folder"),
         (f"{FIT} --save absent/new.nc", "Cannot write"),
         (f"{FIT} --save .", "folder"),
+        (f"{FIT} --save ''", "not a file's name"),
+        (f"{FIT} --save new/", "not a file's name"),
         (f"{FIT} --save counts.csv", "not a saved berm fit"),
         (f"{FIT} --output absent/new.csv", "Cannot write"),
         (f"{FIT} --output new.doc", "must end in"),
@@ -78,12 +80,15 @@ def test_reading_an_unconverged_fit_says_so(run, line):
     assert err.count("berm: warning: The effective sample size") == 1
 
 
-def test_a_full_disk_is_not_bad_input(run, monkeypatch):
+@pytest.mark.parametrize(
+    ("writer", "option"), [("os.fsync", "--save new.nc"), ("pathlib.Path.write_bytes", "-o new.csv")]
+)
+def test_a_full_disk_is_not_bad_input(run, monkeypatch, writer, option):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("pathlib.Path.write_bytes", fail)
-    code, _, err = run(f"{FIT} --output new.csv")
+    monkeypatch.setattr(writer, fail)
+    code, _, err = run(f"{FIT} {option}")
     assert code == 1 and "No space left" in err
 
 

@@ -55,8 +55,8 @@ def run(args: Namespace) -> Result:
     tables = {
         "effects": lambda: result.effects,
         "models": lambda: result.models.drop(columns="terms"),  # the index spells them
-        "estimates": lambda: result.estimates(args.prob).rename_axis("variable"),
-        "classical": lambda: result.classical,
+        "estimates": lambda: result.estimates(args.prob),
+        "classical": lambda: result.classical.rename_axis("term"),
         "descriptives": lambda: result.descriptives(prob=args.prob),
     }
     return Result(tables, lambda: result)

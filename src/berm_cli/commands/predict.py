@@ -42,8 +42,8 @@ def run(args: Namespace) -> Result:
         raise UsageError(f"--{next(iter(reading))} needs --newdata.")
     fit, newdata = inputs.saved_fit(args), inputs.read(args) if args.data else None
     names = ("re_formula", "allow_new_levels", "ndraws", "seed", "resp", "dpar", "nlpar", "robust")
-    probs = [round(p, 15) for p in central_interval(args.prob)]  # 0.025, as the library's default is, to the last bit
-    settings = options.given(args, *names) | {"probs": probs}
+    settings = options.given(args, *names)
+    settings["probs"] = [round(p, 15) for p in central_interval(args.prob)]  # so 0.025, to the last bit
     if args.method == "predict":
         table = pd.DataFrame(fit.predict(newdata, **settings))
     else:
