@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
-from berm import BermError, BermWarning, ttest_bf
+from berm import BermError, BermWarning, DataError, ttest_bf
 
 R = json.loads((Path(__file__).parents[2] / "reference" / "simple_tests.json").read_text())
 X, Y = np.array(R["x"]), np.array(R["y"])
@@ -127,3 +127,16 @@ def test_a_missing_value_takes_its_pair_with_it():
 def test_bad_input(arguments, message):
     with pytest.raises(BermError, match=message):
         ttest_bf(**arguments)
+
+
+def test_a_grouping_column_is_not_taken_for_a_sample():
+    scores, group = pd.Series([3.1, 4.5, 2.2, 6.0]), pd.Series([1, 2, 1, 2])
+    with pytest.raises(DataError, match="grouping column"):
+        ttest_bf(scores, group)
+    assert ttest_bf(scores, group.to_numpy()).df == 6
+    assert ttest_bf(scores, group, paired=True).df == 3
+
+
+def test_text_does_not_make_a_test_paired():
+    with pytest.raises(BermError, match="True or False"):
+        ttest_bf([1, 2, 4], [2, 5, 3], paired="no")

@@ -1,11 +1,13 @@
 """What `report` says of an ANOVA."""
 
 from functools import partial
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from berm.analyses.anova import texts
+from berm.analyses.anova.comparison import all_matched
 from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.terms import term_name
 from berm.display.analysis import Account
@@ -41,8 +43,9 @@ def account(result: "AnovaBF", prob: float) -> Account:
         _table(
             "Model-Averaged Posterior Estimates",
             "Term",
-            texts.estimate_texts(result.estimates(prob)),
-            f"Mean, sd and {interval}. Each term is averaged over the models that hold it.",
+            texts.estimate_texts(result.estimates(prob), prob),
+            "CrI = central credible interval. A level's effect is its deviation from the intercept. "
+            "Each term is averaged over the models that hold it.",
         ),
     ]
     note = f"Bars are each mean's own {interval}." + " They include differences between subjects." * bool(design.within)
@@ -74,7 +77,7 @@ def _method(result: "AnovaBF") -> list[Block]:
     scales = ", ".join(texts.scale_texts(design, result.scales))
     models = [
         f"We compared {len(result.models)} models, equally probable a priori, by default Bayes factors (Rouder, Morey, "
-        "Speckman, & Province, 2012) in the Python package berm.",
+        f"Speckman, & Province, 2012) in the Python package berm (Version {version('berm')}).",
         *["A model with an interaction held its lower-order terms too."] * (len(design.factors) > 1),
         f"Every model, the null model included, held {joined(everywhere)}.",
         f"The scales of the Cauchy priors on standardised effects were: {scales}.",
@@ -108,7 +111,8 @@ def _inclusion(term: str, row: pd.Series) -> str:
         return f"BF_{'incl' if log >= 0 else 'excl'} = {format_ratio(abs(log), row[f'log_BF_incl{suffix}_error'])}"
 
     evidence = label_about(row["log_BF_incl"], f"including {term}")
-    return f"Over all models the data gave {evidence}, {factor('')} (over matched models, {factor('_matched')})."
+    matched = f" (over matched models, {factor('_matched')})" * (not all_matched(row))
+    return f"Over all models the data gave {evidence}, {factor('')}{matched}."
 
 
 def _equals(text: str) -> str:

@@ -75,6 +75,11 @@ class Comparison:
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("term")
 
 
+def all_matched(effect: pd.Series) -> bool:
+    """Whether a row of `effects` has just one inclusion Bayes factor, since every model is a matched one."""
+    return bool(effect["P(incl)_matched"] + effect["P(excl)_matched"] > 1 - 1e-9)
+
+
 def compare(
     design: AnovaDesign, space: list[Terms], scales: Scales, error: float, seed: int, progress: bool = False
 ) -> Comparison:

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from berm.analyses.anova.terms import MOST_FACTORS, Term, Terms, factorial
+from berm.analyses.anova.terms import MOST_FACTORS, Term, Terms, factorial, term_name
 from berm.arrays import Array
 from berm.design.contrasts import make_coding
 from berm.errors import DataError, UnsupportedError, listed
@@ -35,6 +35,7 @@ class AnovaDesign:
         for name in self.factors:
             if len(levels := self.levels(name)) < 2:
                 raise DataError(f"The factor '{name}' has only one level ('{levels[0]}'). Leave it out.")
+        self._check_names()
         self._check_cells()
         if np.ptp(self.y) <= 1e-14 * np.abs(self.y).max():
             raise DataError(f"'{self.dv}' is {self.y[0]:g} in every row, so there is nothing to explain. Check dv=.")
@@ -50,6 +51,18 @@ class AnovaDesign:
                 raise DataError(f"'{name}' does not vary within any '{self.subject}', so it belongs in between=.")
         if self.within and self.participants.max() < 1:
             raise DataError(f"Repeated measures need at least two levels of '{self.subject}'.")
+        for name in self.between:
+            if len(self.levels(name)) > self.participants.max():
+                raise DataError(
+                    f"Every participant has their own level of '{name}', so its effect cannot be told from noise. "
+                    "A measured quantity belongs in covariates=, and an id in subject=."
+                )
+
+    def _check_names(self) -> None:
+        """The tables are indexed by these names."""
+        names = ["", "Intercept", "Null model", *map(term_name, self.terms)]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise DataError(f"Rename the column '{twice[0]}': the tables need that name for another term or model.")
 
     def _check_cells(self) -> None:
         if (count := math.prod(len(self.levels(name)) for name in self.factors)) > _MOST_CELLS:

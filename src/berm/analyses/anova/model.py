@@ -9,13 +9,14 @@ import numpy as np
 
 from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.terms import Term, Terms, term_name
+from berm.analyses.simple.inputs import read_number, read_width
 from berm.arrays import Array, chunks
 from berm.engines.adaptive.importance import LogEstimate
 from berm.engines.adaptive.quasi import Quadrature
 from berm.engines.collapsed import linalg
 from berm.engines.collapsed.elimination import Covariance, Elimination, Factorisation
 from berm.engines.collapsed.products import Factor
-from berm.errors import DataError, PriorError, as_numbers, listed
+from berm.errors import DataError, listed
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,10 @@ class Scales:
     terms: Mapping[Term, float] = field(default_factory=dict)  # in place of `fixed`
 
     def __post_init__(self) -> None:
-        scales = as_numbers("Prior scales", [self.fixed, self.random, self.covariates, *self.terms.values()])
-        if not ((scales >= 1e-6) & (scales <= 1e6)).all():
-            raise PriorError(f"Prior scales must lie between 1e-6 and 1e6, but are {listed(scales)}.")
+        scales = {"r_fixed": self.fixed, "r_random": self.random, "r_covariates": self.covariates}
+        scales |= {f"r_terms['{term_name(term)}']": scale for term, scale in self.terms.items()}
+        for argument, scale in scales.items():
+            read_width(argument, read_number(argument, scale), {})
 
 
 class ModelDraws(NamedTuple):

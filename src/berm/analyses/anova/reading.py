@@ -1,16 +1,15 @@
 """From a user's long, trial-level or wide table to one row for each participant and cell."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from berm.analyses.anova.design import AnovaDesign
+from berm.analyses.anova.wide import column_cells, layout_note, lengthened
 from berm.design.data import Data, load
 from berm.design.expressions import Evaluator, finite
-from berm.design.factors import label
 from berm.errors import BermError, DataError, listed, rows_named, warn
 from berm.formula.syntax import Name
 
@@ -18,15 +17,24 @@ Names: TypeAlias = str | Sequence[str] | None
 Within: TypeAlias = Names | Mapping[str, Sequence[object]]
 
 
-def as_names(names: Names | Mapping[str, Any]) -> tuple[str, ...]:
-    return () if names is None else (names,) if isinstance(names, str) else tuple(names)
+def as_names(argument: str, names: Any) -> tuple[str, ...]:
+    if isinstance(names, pd.Series | pd.DataFrame):
+        raise BermError(f"{argument}= takes names, not the values. Give the whole table as the first argument.")
+    if isinstance(names, Set) and not isinstance(names, KeysView):
+        raise BermError(f"{argument}= takes a list, since a set has no order.")
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return () if names is None else (str(names),)
+    return tuple(map(str, names))
 
 
 def read_design(
     data: Data, dv: str | Sequence[str], between: Names, within: Within, covariates: Names, subject: str | None
 ) -> AnovaDesign:
-    groups, repeated, measured, outcomes = map(as_names, (between, within, covariates, dv))
-    roles = [*outcomes, *groups, *repeated, *measured, *as_names(subject)]
+    given = {"dv": dv, "between": between, "within": within, "covariates": covariates, "subject": subject}
+    outcomes, groups, repeated, measured, ids = (as_names(*item) for item in given.items())
+    if len(ids) > 1:
+        raise BermError(f"subject= takes one column. Join {listed(ids)} into one id for each person.")
+    subject, roles = next(iter(ids), None), [*outcomes, *groups, *repeated, *measured, *ids]
     if twice := [name for name in dict.fromkeys(roles) if roles.count(name) > 1]:
         raise BermError(f"{listed(twice)} is named twice. A column can have only one role.")
     if not (outcomes and (groups or repeated or measured)):
@@ -36,19 +44,23 @@ def read_design(
         raise BermError("Repeated measures need subject=, or the wide layout: dv=[one column for each cell].")
     if isinstance(within, Mapping) and not is_wide:
         raise BermError("within= maps factors to levels only in the wide layout, where dv= lists several columns.")
-    factors = (*groups, *(() if is_wide else repeated), *as_names(subject))
+    factors = (*groups, *(() if is_wide else repeated), *ids)
     table = pd.DataFrame(
         {name: evaluator.factor(Name(name)) for name in factors}
         | {name: evaluator.numbers(Name(name)) for name in (*outcomes, *measured)}
     )
     for name in (*outcomes, *measured):
         finite(Name(name), table[name].to_numpy(), np.flatnonzero(table[name].notna()))
+    notes = []
     if is_wide:
+        cells = column_cells(outcomes, within if isinstance(within, Mapping) else dict.fromkeys(repeated, outcomes))
+        notes += [layout_note(cells)] * isinstance(within, Mapping)
         outcome, subject = _unused("response", roles), subject or _unused("subject", roles)
-        table = _lengthened(table, outcomes, within, outcome, subject)
+        table = lengthened(table, cells, outcome, subject)
     else:
         (outcome,) = outcomes
-    table, notes = _complete(table)
+    table, dropped = _complete(table)
+    notes += dropped
     if subject is not None:
         _check_one_group_each(table, groups, subject)
         table, averaged = _cell_means(table, [subject, *groups, *repeated])
@@ -58,26 +70,6 @@ def read_design(
 
 def _unused(name: str, taken: list[str]) -> str:
     return _unused(f"{name}_", taken) if name in taken else name
-
-
-def _lengthened(table: pd.DataFrame, outcomes: tuple[str, ...], within: Within, dv: str, subject: str) -> pd.DataFrame:
-    """The index keeps the rows' positions in the user's table."""
-    names = as_names(within)
-    given = within if isinstance(within, Mapping) else dict.fromkeys(names, outcomes)
-    levels = [list(dict.fromkeys(map(label, given[name]))) for name in names]
-    if math.prod(map(len, levels)) != len(outcomes) or any(isinstance(given[name], str) for name in names):
-        raise BermError(
-            f"dv= lists {len(outcomes)} columns, so within= must give distinct levels that make {len(outcomes)} cells, "
-            'as in within={"side": ["left", "right"], "load": ["low", "high"]}. The last factor varies fastest.'
-        )
-    if subject not in table:
-        table[subject] = pd.Categorical.from_codes(table.index, (table.index + 1).astype(str))
-    long = table.drop(columns=list(outcomes)).loc[table.index.repeat(len(outcomes))]
-    cells = np.unravel_index(np.tile(np.arange(len(outcomes)), len(table)), [len(one) for one in levels])
-    for name, codes, labels in zip(names, cells, levels, strict=True):
-        long[name] = pd.Categorical.from_codes(codes, labels)
-    long[dv] = table[list(outcomes)].to_numpy().ravel()
-    return long
 
 
 def _complete(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

@@ -22,10 +22,11 @@ from berm.analyses.anova.paths import VariedScale, inclusion_factors
 from berm.analyses.anova.reading import Names, Within, as_names, read_design
 from berm.analyses.anova.terms import factorial, find_term, model_space
 from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness, read_widths
+from berm.analyses.simple.inputs import read_number
 from berm.design.data import Data
 from berm.display.analysis import Account
 from berm.display.page import Page, Section
-from berm.errors import BermError, as_numbers, check_count, choose
+from berm.errors import BermError, check_count, choose
 from berm.inference.estimates import central_interval, describe
 
 if TYPE_CHECKING:
@@ -187,10 +188,12 @@ def anova_bf(
     _check_error(error)
     seed = secrets.randbelow(2**31) if seed is None else seed
     check_count("seed", seed, 0)
+    if not isinstance(r_terms, Mapping | None):
+        raise BermError(f'r_terms maps terms to their scales, as in {{"A:B": 1}}, and cannot be {r_terms!r}.')
     design = read_design(data, dv, between, within, covariates, subject)
     own = {find_term(text, factorial(design.factors), "r_terms"): scale for text, scale in (r_terms or {}).items()}
     scales = Scales(r_fixed, r_random, r_covariates, own)
-    space = model_space(design.terms, [find_term(text, design.terms, "null") for text in as_names(null)])
+    space = model_space(design.terms, [find_term(text, design.terms, "null") for text in as_names("null", null)])
     return AnovaBF(design, scales, compare(design, space, scales, error, seed, silent < 2), compare_to, error, seed)
 
 
@@ -205,5 +208,5 @@ def post_hoc(result: AnovaBF, factor: str, *, r: float | str = "medium") -> Post
 
 
 def _check_error(error: float) -> None:
-    if not 1e-4 <= as_numbers("error", error) <= 0.1:
+    if not 1e-4 <= read_number("error", error) <= 0.1:
         raise BermError(f"error must lie between 0.0001 and 0.1, not {error!r}.")

@@ -57,9 +57,11 @@ def classical_texts(effects: pd.DataFrame, tests: pd.DataFrame) -> pd.DataFrame:
     return texts
 
 
-def estimate_texts(table: pd.DataFrame) -> pd.DataFrame:
+def estimate_texts(table: pd.DataFrame, prob: float) -> pd.DataFrame:
     labels = [f"{term}: {level}" if level else term for term, level in table.index]
-    return pd.DataFrame(format_rows(table.to_numpy(), table["Est.Error"].to_numpy()), labels, table.columns)
+    rows = format_rows(table.to_numpy(), table["Est.Error"].to_numpy())
+    cells = [(mean, sd, f"[{low}, {high}]") for mean, sd, low, high in rows]
+    return pd.DataFrame(cells, labels, ["Mean", "SD", f"{100 * prob:g}% CrI"])
 
 
 def format_p(p: float) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
@@ -101,6 +102,8 @@ def ttest_bf(
     Without the data, give Student's `t` and `n`: the number of values or pairs, or `(n1, n2)` for two groups.
     """
     choose("alternative", alternative, SIDES)
+    if paired not in (True, False):
+        raise BermError(f"paired must be True or False, not {paired!r}.")
     width, mu, prob = read_width("r", r, _SCALES), read_number("mu", mu), read_number("prob", prob, 0, 1)
     samples: tuple[Array, ...] = ()
     if x is not None and t is None and n is None:
@@ -118,10 +121,21 @@ def ttest_bf(
 
 def _read_samples(x: ArrayLike, y: ArrayLike | None, paired: bool) -> tuple[Array, ...]:
     if y is not None:
+        if not paired and _is_grouping(x, y):
+            raise DataError(
+                "y has two values and the same rows as x, so it looks like a grouping column. Give each group's "
+                "scores, as in ttest_bf(x[y == 1], x[y == 2]). If y does hold a second sample, give y.to_numpy()."
+            )
         return read_pairs(x, y) if paired else (read_sample("x", x), read_sample("y", y))
     if paired:
         raise BermError("A paired test needs y. To test differences that you have computed, leave paired out.")
     return (read_sample("x", x),)
+
+
+def _is_grouping(x: ArrayLike, y: ArrayLike) -> bool:
+    if not (isinstance(x, pd.Series) and isinstance(y, pd.Series) and x.index.equals(y.index)):
+        return False
+    return bool(y.nunique() == 2 < x.nunique())
 
 
 def _read_sizes(n: int | Sequence[int], paired: bool) -> tuple[int, ...]:
