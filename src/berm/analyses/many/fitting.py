@@ -15,12 +15,12 @@ from berm.analyses.many.job import Job, Request, model_arguments, named, needed_
 from berm.analyses.many.running import COLUMNS, EVIDENCE, Result, Run, check_some_job_can_run, tabulate
 from berm.arrays import Array
 from berm.design.data import Data, check_no_merged_labels, column, load
+from berm.design.files.doubts import with_doubts
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, rows_named
 from berm.families.base import Family
 from berm.formula.model import Formula, bf
 from berm.formula.syntax import names_in
 from berm.inference.draws import Variables
-from berm.inference.estimates import central_interval
 from berm.inference.hypotheses.table import Statements
 from berm.inference.hypotheses.verdict import label_for
 from berm.priors.prior import Priors
@@ -36,20 +36,26 @@ class _Plan:
     outcomes: list[str]
     subsets: list[tuple[tuple[Any, ...], Array]]  # the values of `by`, and their rows
 
-    def cells(self) -> Iterator[tuple[tuple[tuple[Any, ...], Array], str | None, str]]:
-        return product(self.subsets, self.outcomes or [None], self.models)
+    def cells(self) -> Iterator[tuple[tuple[tuple[Any, ...], Array], str, str]]:
+        return product(self.subsets, self.outcomes or [""], self.models)
 
     def jobs(self, seed: int, all_columns: bool = False) -> Iterator[Job]:
         """`all_columns` lets the error about a misspelt column suggest the right one."""
         for (values, rows), outcome, name in self.cells():
             model, request = self.models[name]
             formula = model["formula"]
-            data = self.frame.loc[:, needed_columns(formula, self.frame) | all_columns].take(rows)
-            if outcome is not None:
+            data = _part(self.frame, rows, np.flatnonzero(needed_columns(formula, self.frame) | all_columns))
+            if outcome:
                 data = data.assign(**{_placeholder(formula): self.frame[outcome].array.take(rows)})
-            if not formula.fcor:
-                data = data.reset_index(drop=True)
-            yield Job(model, data, derived_seed(seed, name, outcome or "", *values), request)
+            if formula.fcor:
+                data.index = self.frame.index
+            yield Job(model, data, derived_seed(seed, name, outcome, *values), request)
+
+
+def _part(frame: pd.DataFrame, rows: Array, columns: Array) -> pd.DataFrame:
+    """Column by column, as pandas would first copy all rows of these columns, or all columns of these rows."""
+    part = pd.DataFrame({i: frame.iloc[:, i].array.take(rows) for i in columns}, pd.RangeIndex(len(rows)))
+    return with_doubts(part.set_axis(frame.columns[columns], axis=1), frame)
 
 
 def fit_many(
@@ -85,7 +91,6 @@ def fit_many(
     `brm`.
     """
     run = Run(seed, file, executor, workers, silent)
-    central_interval(prob)
     request = Request(named(hypotheses), class_, error, variable, regex, prob, compare)
     models = _models(formula, {"family": family, "prior": prior} | options, request)
     if compare and len(models) < 2:
@@ -139,7 +144,7 @@ def _columns(argument: str, names: Names, frame: pd.DataFrame) -> list[str]:
     if names is None:
         return []
     found = [str(name) for name in np.ravel(np.array(names, object))]
-    if not found or len(set(found)) < len(found):
+    if not (found and all(found)) or len(set(found)) < len(found):
         raise BermError(f"{argument} must name one or more columns, each once, not {listed(found) or 'none'}.")
     for name in found:
         column(frame, name)

@@ -21,8 +21,9 @@ from berm.inference.comparison import predicted
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.draws import Variables, select
 from berm.inference.estimates import central_interval, describe
-from berm.inference.evidence import marginal_likelihood
-from berm.inference.hypotheses.table import Statements
+from berm.inference.evidence import marginal_likelihood, target_error
+from berm.inference.hypotheses.table import Statements, read_claims
+from berm.inference.hypotheses.vocabulary import by_class
 from berm.priors.prior import as_priors
 
 Row = dict[str, Any]
@@ -40,7 +41,7 @@ def model_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
         choose("argument of a model", name, known)
     if "formula" not in arguments:
         raise BermError('A model that is given as a dict needs the key "formula".')
-    model = known | {"cores": 1} | dict(arguments)
+    model: dict[str, Any] = known | {"cores": 1} | dict(arguments)
     read = {"formula": bf(model["formula"]), "family": brmsfamily(model["family"]), "prior": as_priors(model["prior"])}
     return model | read
 
@@ -74,6 +75,18 @@ class Request:
     prob: float = 0.95
     compare: bool = False
 
+    def __post_init__(self) -> None:
+        central_interval(self.prob)
+        if self.hypotheses and self.prob <= 0.5:
+            raise BermError(f"With hypotheses, prob must be above 0.5, not {self.prob!r}.")
+
+    def check(self, model: Fit) -> None:
+        """Raise what can be known to go wrong before `model` is sampled."""
+        target_error(model, self.error)
+        select(by_class(model.spec, None, ""), self.variable, self.regex)
+        for _, text in self.hypotheses:
+            read_claims(model.spec, text, self.class_, "", "standard")
+
 
 @dataclass(frozen=True, eq=False)
 class Job:
@@ -101,6 +114,7 @@ def carry_out(job: Job) -> dict[str, Any]:
             result["rows"] = rows + ([_evidence(fit, request)] if request.compare else [])
             result["facts"] |= {"N": len(design.y), "Converged": not convergence_problems(fit)}
             result["levels"] = {str(variable): list(coding.levels) for variable, coding in design.codings.items()}
+            result["levels"] |= {str(one.node): list(one.categories) for one in design.responses if one.categories}
             result["predicted"] = digest(predicted(design)) if request.compare else ""
         except Exception as error:
             result |= failed(Failure.of(error), job.seed)

@@ -60,6 +60,7 @@ def brm_multiple(
         source = part.spec.design.source
         return Job(model, source.loc[:, needed_columns(model["formula"], source)], part.sampling.seed, Request([]))
 
+    notes: list[tuple[int, str]] = []
     tasks = ((position, job(part)) for position, part in enumerate(parts))
     with progress_bar("Fitting", silent < 2) as report, closing(completed(_sample, tasks, executor, workers)) as done:
         for count, (position, result) in enumerate(done, 1):
@@ -67,9 +68,10 @@ def brm_multiple(
                 raise BermError(f"Data set {position + 1} could not be fitted: {result.reason}")
             backend, draws, messages = result
             parts[position] = replace(parts[position], backend=backend, sampled=draws)
-            for message in messages:
-                warn(f"Data set {position + 1}: {message}")
+            notes += [(position + 1, message) for message in messages]
             report(count / len(parts))
+    for number, message in sorted(notes):
+        warn(f"Data set {number}: {message}")
     fit = pool(parts)
     warn_if_unconverged(fit)
     return fit

@@ -23,7 +23,6 @@ from berm.display.ratios import format_ratio
 from berm.errors import BermError, PriorError, check_count
 from berm.families.base import Family
 from berm.formula.model import Formula
-from berm.inference.evidence import target_error
 from berm.inference.hypotheses.table import Statements, read_claims
 from berm.inference.hypotheses.verdict import prior_obstacle
 from berm.priors.prior import Priors
@@ -146,7 +145,7 @@ def _check_study(job: Job, another: Job) -> None:
     """Refuse at once what would spoil every simulation."""
     with isolated():
         fit = job.fit(empty=True)
-    target_error(fit, job.request.error)
+    job.request.check(fit)
     for _, _, claim in read_claims(fit.spec, dict(job.request.hypotheses), job.request.class_, "", "standard"):
         if obstacle := prior_obstacle(fit.spec, claim.parameters):
             raise PriorError(obstacle)

@@ -14,8 +14,6 @@ from berm.analyses.many.workers import Failure, check_executor, completed, isola
 from berm.engines.running import progress_bar
 from berm.errors import BermError, BermWarning, ConvergenceWarning, check_count, warn
 from berm.inference.diagnostics import COLUMNS as DIAGNOSTICS
-from berm.inference.evidence import target_error
-from berm.inference.hypotheses.table import read_claims
 
 Result = dict[str, Any]
 EVIDENCE = ("log_evidence", "log_evidence_error")
@@ -64,10 +62,7 @@ def check_some_job_can_run(jobs: Iterable[Job]) -> None:
     for job in jobs:
         try:
             with isolated():
-                fit = job.fit(empty=True)
-                target_error(fit, job.request.error)
-                for _, text in job.request.hypotheses:
-                    read_claims(fit.spec, text, job.request.class_, "", "standard")
+                job.request.check(job.fit(empty=True))
             return
         except BermError as error:
             first = first or error

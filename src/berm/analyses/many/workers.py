@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from tqdm import tqdm
+
 from berm.engines.running import one_thread
 from berm.errors import BermError, check_count
 
@@ -38,6 +40,17 @@ def isolated() -> Iterator[list[warnings.WarningMessage]]:
         yield caught
 
 
+def _new_worker() -> Any:
+    from loky import ProcessPoolExecutor
+
+    limits = dict.fromkeys(_THREAD_LIMITS, "1")
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, initializer=_prepare_worker, env=limits)
+
+
+def _prepare_worker() -> None:
+    tqdm.set_lock(threading.RLock())  # its default is a semaphore, which a killed worker would leak
+
+
 class _Local:
     """A pool for each worker: a death breaks a whole pool, and so costs only the task that was running."""
 
@@ -51,10 +64,7 @@ class _Local:
         self._busy: dict[Future[Any], Any] = {}
 
     def submit(self, work: Callable[[Any], Any], task: Any) -> Future[Any]:
-        from loky import ProcessPoolExecutor
-
-        limits = dict.fromkeys(_THREAD_LIMITS, "1")
-        pool = self._idle.pop() if self._idle else ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=limits)
+        pool = self._idle.pop() if self._idle else _new_worker()
         future = _submit(pool, work, task)
         self._busy[future] = pool
         return future
