@@ -78,6 +78,8 @@ def _response_sd(fit: Posterior, name: str, predictor: Predictor | None) -> floa
         raise UnsupportedError(f"The default range is for the coefficients of mu, so '{name}' needs range=.")
     if family.is_discrete and family.link in _LATENT_SDS:
         return _LATENT_SDS[family.link]
+    if not all(np.array_equal(part.spec.design.y, spec.design.y) for part in fit.pooled):
+        fit.check_one_data_set("The default region, which rests on the response's sd,", "State the region.")
     y = response_values(spec.design, next(one for one in spec.design.responses if one.name == predictor.resp))
     shift = shift_draws(fit, predictor.resp)
     # The drift of a diffusion model, and a probability, are not in the response's units.

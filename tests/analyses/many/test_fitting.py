@@ -75,6 +75,12 @@ def test_failures_and_warnings_stay_in_their_rows():
     assert list(table["Warnings"].str.contains("missing values")) == [False, True, False]
 
 
+def test_one_misspelt_model_does_not_stop_the_others():
+    with pytest.warns(BermWarning, match="1 of 2 fits failed.*Did you mean 'dose'"):
+        table = run(channels(1).assign(dose=range(6)), formula=["y | se(s) ~ Dose", "y | se(s) ~ 1"])
+    assert list(table["Kind"]) == ["failure", "parameter", "hypothesis"]
+
+
 def test_short_chains_are_marked():
     with pytest.warns(ConvergenceWarning, match="2 of 2 fits did not converge"):
         table = run(channels(2), iter=40)

@@ -75,6 +75,7 @@ def test_hypotheses_have_pooled_probabilities_and_no_bayes_factor(pooled):
         lambda fit: berm.emmeans(fit, "x"),
         lambda fit: fit.update(". ~ 1"),
         lambda fit: fit.residuals(),
+        berm.rope,
     ],
 )
 def test_what_would_use_only_the_first_data_set_is_refused(pooled, use):

@@ -15,6 +15,7 @@ from berm.analyses.many.job import Job, Request, model_arguments, named, needed_
 from berm.analyses.many.running import COLUMNS, EVIDENCE, Result, Run, check_some_job_can_run, tabulate
 from berm.arrays import Array
 from berm.design.data import Data, check_no_merged_labels, column, load
+from berm.design.expressions import columns_in
 from berm.design.files.doubts import with_doubts
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, rows_named
 from berm.families.base import Family
@@ -39,12 +40,19 @@ class _Plan:
     def cells(self) -> Iterator[tuple[tuple[tuple[Any, ...], Array], str, str]]:
         return product(self.subsets, self.outcomes or [""], self.models)
 
-    def jobs(self, seed: int, all_columns: bool = False) -> Iterator[Job]:
-        """`all_columns` lets the error about a misspelt column suggest the right one."""
+    def columns(self, formula: Formula) -> Array:
+        """Those that a model needs; or all, so that the error about a misspelt one can suggest the right one."""
+        nodes = [*formula.variables, *formula.response_terms.values(), *(() if self.outcomes else formula.responses)]
+        read = {name for node in nodes for name in columns_in(node, self.frame)} - {"Inf"}
+        read |= {name for term in formula.group_terms for name in term.factors}
+        return np.flatnonzero(needed_columns(formula, self.frame) | (not read <= set(self.frame.columns)))
+
+    def jobs(self, seed: int) -> Iterator[Job]:
+        columns = {name: self.columns(model["formula"]) for name, (model, _) in self.models.items()}
         for (values, rows), outcome, name in self.cells():
             model, request = self.models[name]
             formula = model["formula"]
-            data = _part(self.frame, rows, np.flatnonzero(needed_columns(formula, self.frame) | all_columns))
+            data = _part(self.frame, rows, columns[name])
             if outcome:
                 data = data.assign(**{_placeholder(formula): self.frame[outcome].array.take(rows)})
             if formula.fcor:
@@ -105,7 +113,7 @@ def fit_many(
     if isinstance(data, pd.DataFrame) and len(data) == len(frame):
         frame.index = data.index  # fcor() checks its matrix's order against it
     plan = _Plan(frame, models, outcomes, subsets)
-    check_some_job_can_run(plan.jobs(0, all_columns=True))
+    check_some_job_can_run(plan.jobs(0))
 
     cells = list(plan.cells())
     labels = frame[by].take([rows[0] for (_, rows), _, _ in cells]).reset_index(drop=True)
