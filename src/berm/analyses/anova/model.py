@@ -72,6 +72,8 @@ class GModel:
         # Either the residual or the terms can take up the variation, and each can make a mode.
         self.starts = np.log(2 * self.rates) + np.array([[0.0], [6.0]])
         self.scale_axes = list(range(len(widths)))
+        # The subjects' effects can take up a fixed effect of any size.
+        self.optional = self.scale_axes[len(random) :] if random else []
         self.cost = self.elimination.cost + 1e-7 * len(widths)
 
     def _check_residuals(self, terms: Terms) -> None:
@@ -114,12 +116,12 @@ class GModel:
         return self.smooth(x), np.empty((len(x), 0))
 
     def evidence(self, error: float, rng: np.random.Generator) -> LogEstimate:
-        return Quadrature(self, rng).integral(error)
+        return Quadrature(self, rng, self.optional).integral(error)
 
     def draws(self, count: int, rng: np.random.Generator, fitted: bool = False) -> ModelDraws:
         """From the posterior. `fitted` costs memory in proportion to rows times draws."""
         design, unit = self.design, self.design.y.std()
-        factorised = self._factorise(Quadrature(self, rng).resampled(count))
+        factorised = self._factorise(Quadrature(self, rng, self.optional).resampled(count))
         u = factorised.dense
         sigma = u[:, -1, -1] / np.sqrt(rng.chisquare(len(design.y) - 1, count))
         beta = linalg.solve(u[:, :-1, :-1], u[:, :-1, -1].T + sigma * rng.standard_normal((u.shape[1] - 1, count)))

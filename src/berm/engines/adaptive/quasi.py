@@ -5,6 +5,8 @@ misfit. The error comes from the spread over independent shifts (Owen 2023, Prac
 """
 
 import math
+from collections.abc import Sequence
+from copy import copy
 from functools import cache
 
 import numpy as np
@@ -13,7 +15,7 @@ from scipy.special import logsumexp
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate, Sample, adapt, propose
 from berm.engines.adaptive.integrals import PATIENCE, Stream, integral
-from berm.engines.adaptive.modes import find_modes
+from berm.engines.adaptive.modes import Mode, find_modes
 from berm.engines.adaptive.proposal import Proposal, WarpedT
 from berm.engines.adaptive.target import Target
 
@@ -21,6 +23,9 @@ _SHIFTS = 16
 _BITS = 30
 _FIRST, _MOST = 64, 2**15  # points for each shift
 _STEEPEST_FALL = 0.7  # of the error as the points double; stopping would pick out any that fell further by chance
+_INFLATED = 3.0  # above the first start, from where a mode's proposal no longer reaches that start
+_SLIGHT = 8.0  # log mass below the main mode's
+_MOST_MODES = 16
 
 
 @cache
@@ -30,13 +35,40 @@ def _net(dims: int, count: int) -> Array:
     return (qmc.Sobol(dims, bits=_BITS, rng=dims).random(count) * 2**_BITS).astype(np.int64)
 
 
+def _all_modes(target: Target, optional: Sequence[int], rng: np.random.Generator) -> tuple[Target, list[Mode]]:
+    """The modes, and the target with starts that lead to them.
+
+    `find_modes` looks for rivals by inflating a scale. But where another scale can do the work of an inflated one, a
+    rival lies where that one is back at its first start.
+    """
+    modes, low = find_modes(target, rng, from_peaks=True), target.starts[0]
+    for _ in optional:
+        starts = [
+            np.where(np.arange(len(low)) == axis, low, mode.x)
+            for mode in modes
+            for axis in optional
+            if mode.x[axis] > low[axis] + _INFLATED
+        ]
+        if not starts:
+            break
+        target, before = copy(target), len(modes)
+        target.starts = np.array([mode.x for mode in modes] + starts)
+        found = sorted(find_modes(target, rng, from_peaks=True), key=lambda mode: -mode.log_mass)
+        modes = [mode for mode in found if mode.log_mass > found[0].log_mass - _SLIGHT][:_MOST_MODES]
+        target.starts = np.array([mode.x for mode in modes])
+        if len(modes) <= before:
+            break
+    return target, modes
+
+
 class Quadrature:
-    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+    def __init__(self, target: Target, rng: np.random.Generator, optional: Sequence[int] = ()) -> None:
+        """`optional` are the axes of scales whose work another scale could take over."""
         self.target, self.rng, self.dims = target, rng, target.starts.shape[1]
         self.proposal, self.batches = Proposal([], np.ones(0)), list[Sample]()
         if not self.dims:
             return
-        modes = find_modes(target, rng, from_peaks=True)
+        self.target, modes = _all_modes(target, optional, rng)
         shares = np.exp([mode.log_mass for mode in modes] - logsumexp([mode.log_mass for mode in modes])) + 0.02
         self._start(Proposal([WarpedT.profiled(target, mode) for mode in modes], shares / shares.sum()))
         if Sample.joined(self.batches).efficiency < 0.5 * 0.95**self.dims:
