@@ -79,7 +79,7 @@ def _response_sd(fit: Posterior, name: str, predictor: Predictor | None) -> floa
     if family.is_discrete and family.link in _LATENT_SDS:
         return _LATENT_SDS[family.link]
     if not all(np.array_equal(part.spec.design.y, spec.design.y) for part in fit.pooled):
-        fit.check_one_data_set("The default region, which rests on the response's sd,", "State the region.")
+        fit.check_one_data_set("The default range, which rests on the response's sd,", "Give range=.")
     y = response_values(spec.design, next(one for one in spec.design.responses if one.name == predictor.resp))
     shift = shift_draws(fit, predictor.resp)
     # The drift of a diffusion model, and a probability, are not in the response's units.
