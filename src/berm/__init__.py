@@ -19,6 +19,7 @@ from berm.analyses.meta.subsets import cumul, leave1out
 from berm.analyses.meta.tau_priors import tau_sensitivity
 from berm.analyses.simple.correlation import correlation_bf
 from berm.analyses.simple.ttest import ttest_bf
+from berm.atomic import FileError
 from berm.design.data import read_data
 from berm.display.conditional_effects import conditional_effects
 from berm.display.evidence import bayes_factor, prior_sensitivity
@@ -52,7 +53,6 @@ from berm.inference.predict import log_lik, posterior_epred, posterior_linpred, 
 from berm.inference.r2 import bayes_R2
 from berm.inference.tidy import gather_draws, prior_draws, spread_draws
 from berm.priors.prior import prior
-from berm.storage.atomic import FileError
 
 __all__ = [
     "BermError",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from berm.arrays import Array
+from berm.atomic import FileError, PathLike
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
 from berm.design.design import coded_by
@@ -31,7 +32,6 @@ from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.priors.prior import Priors, as_priors
 from berm.storage import fits
-from berm.storage.atomic import FileError, PathLike
 from berm.storage.container import check_replaceable
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Any
 from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.analyses.dta.tables import Tables
 from berm.analyses.many import pooled
+from berm.atomic import FileError, PathLike
 from berm.fit import Fit
 from berm.storage import container, fits
-from berm.storage.atomic import FileError, PathLike
 
 _READERS: dict[str, Callable[[dict[str, Any]], Any]] = {
     fits.KIND: lambda saved: fits.restore(saved, Fit),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from berm.atomic import atomic_write
 from berm.display import document
 from berm.display.analysis import Analysis
 from berm.display.document import Block, Heading, Paragraph, Picture, Table
@@ -53,7 +54,8 @@ class Report:
         suffix = Path(path).suffix.lower()
         if suffix not in (".html", ".htm", ".md", ".markdown"):
             raise BermError(f"A report is saved as .html or .md, and '{path}' is neither.")
-        Path(path).write_text(self.html if suffix.startswith(".h") else self.markdown, encoding="utf-8")
+        with atomic_write(path) as file:
+            file.write((self.html if suffix.startswith(".h") else self.markdown).encode())
 
     @cached_property
     def _fragment(self) -> str:

@@ -28,7 +28,7 @@ def method(fit: Posterior) -> list[Block]:
     return [
         Heading("Method", 2),
         Heading("Model", 3),
-        *_model(fit.spec),
+        *_model(fit.spec, fit.cache.get("versions", {}).get("berm") or version("berm")),
         *_codings(fit.spec),
         Heading("Priors", 3),
         *_priors(fit.spec),
@@ -52,12 +52,12 @@ def is_stated(spec: ModelSpec, name: str) -> bool:
     return spec.priors.in_use(row)[1] == "user"
 
 
-def _model(spec: ModelSpec) -> list[Block]:
+def _model(spec: ModelSpec, fitted_by: str) -> list[Block]:
     design = spec.design
     kind = "multilevel" if design.groupings else "regression"
     opening = (
         f"We fitted a Bayesian {kind} model of {design.formula.response} ({spec.family.name} family, "
-        f"{spec.family.link} link) with the Python package berm (Version {version('berm')}). Its formula was"
+        f"{spec.family.link} link) with the Python package berm (Version {fitted_by}). Its formula was"
     )
     sentences = [f"The data had {counted(len(design.y), 'observation')}"]
     dropped = len(design.source) - len(design.kept)

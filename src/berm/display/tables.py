@@ -12,6 +12,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from berm.atomic import atomic_write
 from berm.errors import BermError, choose
 
 Cell: TypeAlias = str | bool | int | float | None
@@ -34,10 +35,8 @@ def write_table(
     choose("table format", format, TABLE_FORMATS)
     content = TABLE_FORMATS[str(format)](_flat(frame))
     if isinstance(path_or_stream, str | os.PathLike):
-        try:
-            Path(path_or_stream).expanduser().write_bytes(content)
-        except OSError as error:
-            raise BermError(f"Cannot write {os.fspath(path_or_stream)}: {error.strerror}.") from None
+        with atomic_write(path_or_stream) as file:
+            file.write(content)
     elif not isinstance(path_or_stream, io.TextIOBase):
         path_or_stream.write(content)
     elif format == "xlsx":

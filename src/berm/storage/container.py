@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import metadata
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from berm.storage.atomic import FileError, PathLike, as_path, atomic_write, check_writable
+from berm.atomic import FileError, PathLike, as_path, atomic_write, check_writable
 
 if TYPE_CHECKING:
     from xarray import DataTree

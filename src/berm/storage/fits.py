@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from berm.atomic import FileError, PathLike
 from berm.design.factors import label
 from berm.errors import BermError
 from berm.formula.syntax import names_in
 from berm.model.posterior import Draws, Posterior, Sampling
 from berm.storage import container, models
-from berm.storage.atomic import FileError, PathLike
 
 KIND = "brm"
 AnyFit = TypeVar("AnyFit", bound=Posterior)
@@ -27,7 +27,7 @@ def save(fit: Posterior, path: PathLike, kind: str = KIND, **more: Any) -> None:
     """An analysis that wraps a fit gives its own `kind`, and its other parts as `more`."""
     from berm.inference.idata import to_datatree
 
-    document = _describe(fit)
+    document = describe(fit)
     try:
         models.restore(document["model"])
     except BermError as error:
@@ -57,12 +57,12 @@ def reuse(path: PathLike, wanted: AnyFit, any_seed: bool) -> AnyFit | None:
         wanted = replace(wanted, sampling=replace(wanted.sampling, seed=saved["sampling"]["seed"]))
     formula = wanted.spec.design.formula
     used = {name for tree in (formula.tree, *formula.more) for name in names_in(tree)}
-    if saved["draws"] is None or not models.alike(_decisive(saved, used), _decisive(_describe(wanted), used)):
+    if saved["draws"] is None or not models.alike(_decisive(saved, used), _decisive(describe(wanted), used)):
         return None
     return _with_draws(wanted, saved)
 
 
-def _describe(fit: Posterior) -> dict[str, Any]:
+def describe(fit: Posterior) -> dict[str, Any]:
     draws = fit.sampled
     return {
         "versions": versions(fit),

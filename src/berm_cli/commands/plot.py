@@ -50,7 +50,7 @@ def run(args: Namespace) -> None:
     from pathlib import Path
 
     import berm
-    from berm.storage.atomic import atomic_write
+    from berm.atomic import atomic_write
     from berm_cli import inputs
 
     draw, settings = getattr(berm, args.kind), options.given(args, *_SETTINGS)

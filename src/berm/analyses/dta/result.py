@@ -14,6 +14,7 @@ from berm.analyses.dta.models import MODELS, as_model_columns
 from berm.analyses.dta.summary import Comparison, Summary, compare, summarise
 from berm.analyses.dta.tables import Tables
 from berm.arrays import Array
+from berm.atomic import PathLike
 from berm.design.factors import as_factor
 from berm.display.page import Page, Section
 from berm.errors import BermError, as_numbers, choose, listed
@@ -22,7 +23,6 @@ from berm.inference.draws import DRAW_NUMBERS, draw_numbers
 from berm.inference.predict import posterior_linpred
 from berm.model.spec import cor_name, cor_pairs, sd_name
 from berm.storage import fits
-from berm.storage.atomic import PathLike
 
 At = str | Mapping[str, object] | None
 

@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from berm.arrays import Array
+from berm.atomic import PathLike
 from berm.errors import DataError, UnsupportedError
 from berm.fit import Fit
 from berm.model.derived import reported_coefficients
 from berm.model.posterior import Draws, Posterior
 from berm.model.spec import ModelSpec
 from berm.storage import container, fits
-from berm.storage.atomic import PathLike
 from berm.storage.models import alike
 
 KIND = "brm_multiple"
@@ -34,7 +34,7 @@ class PooledFit(Fit):
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file for `berm.load`, with every data set. ArviZ finds the pooled draws in it."""
-        container.write(path, KIND, {"fits": [fits._describe(fit) for fit in self.fits]}, self.idata)
+        container.write(path, KIND, {"fits": [fits.describe(fit) for fit in self.fits]}, self.idata)
 
 
 def restore(document: dict[str, Any]) -> PooledFit:

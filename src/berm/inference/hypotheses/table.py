@@ -23,6 +23,7 @@ from berm.model.constraints import Parameter
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec, cor_name, cor_pairs
 
+UNCONVERGED = "The Bayes factor did not converge."
 Statements = str | Sequence[str] | Mapping[str, str]
 _POOLED = (
     "Draws pooled over imputed data sets give no Bayes factor, since the imputations were not made under each "
@@ -70,7 +71,7 @@ def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array],
     except UnsupportedError as cause:
         return Verdict(note=f"The Bayes factor could not be computed: {str(cause).rstrip('.')}.")
     if verdict.error > USELESS_ERROR:
-        return Verdict(note="The Bayes factor did not converge.")
+        return Verdict(note=UNCONVERGED)
     if verdict.error > 1.1 * error:
         return replace(
             verdict, note=f"The error of the Bayes factor is {verdict.error:.1%}, over the target {error:.1%}."
