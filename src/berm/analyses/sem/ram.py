@@ -1,0 +1,102 @@
+"""The moments that a model implies, in the reticular action form of McArdle and McDonald (1984).
+
+With the paths A, the residuals' covariance S and the intercepts M, all variables have the covariance B S B' and the
+mean B M, where B is the inverse of I - A. `theta` is always (batch, free parameters), in the order of `Structure.free`.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from berm.analyses.sem.moments import Moments
+from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Structure
+from berm.arrays import Array
+
+
+class Implied(NamedTuple):
+    """Of all variables, the observed ones first. The first axis is the batch."""
+
+    total: Array  # B
+    residual: Array  # S
+    covariance: Array
+    mean: Array
+
+
+class Ram:
+    def __init__(self, structure: Structure, moments: Moments) -> None:
+        self.structure, self.moments = structure, moments
+        rows, self.size = structure.rows, len(structure.variables)
+        position = {name: i for i, name in enumerate(structure.variables)}
+        self.to, self.source = np.array([[position[name] for name in row.ends] for row in rows]).T
+        self.paths, self.spreads, self.intercepts = (
+            np.flatnonzero([row.op in ops for row in rows])
+            for ops in ((LOADING, REGRESSION), (COVARIANCE,), (INTERCEPT,))
+        )
+        slots = {row: k for k, own in enumerate(structure.free.values()) for row in own}
+        self.free_rows = np.flatnonzero([row in slots for row in rows])
+        self.slots = np.array([slots[rows[i]] for i in self.free_rows], int)  # each free row's parameter
+        self.fixed = np.array([row.fixed or 0.0 for row in rows])
+        for i in np.flatnonzero([structure.is_given(row) for row in rows]):
+            to, source = self.to[i], self.source[i]
+            self.fixed[i] = moments.mean[to] if rows[i].op == INTERCEPT else moments.covariance[to, source]
+
+    @cached_property
+    def depth(self) -> int | None:
+        """The length of the longest chain of paths, or None if some form a loop."""
+        arrows = np.zeros((self.size, self.size))
+        arrows[self.to[self.paths], self.source[self.paths]] = 1
+        reached = arrows
+        for length in range(self.size):
+            if not reached.any():
+                return length
+            reached = np.sign(reached @ arrows)
+        return None
+
+    def values(self, theta: Array) -> Array:
+        """Of every row, (batch, rows)."""
+        values = np.tile(self.fixed, (len(theta), 1))
+        values[:, self.free_rows] = theta[:, self.slots]
+        return values
+
+    def implied(self, theta: Array) -> Implied:
+        values, identity = self.values(theta), np.eye(self.size)
+        paths, residual = np.zeros((2, len(theta), self.size, self.size))
+        intercepts = np.zeros((len(theta), self.size, 1))
+        paths[:, self.to[self.paths], self.source[self.paths]] = values[:, self.paths]
+        to, source = self.to[self.spreads], self.source[self.spreads]
+        residual[:, to, source] = residual[:, source, to] = values[:, self.spreads]
+        intercepts[:, self.to[self.intercepts], 0] = values[:, self.intercepts]
+        if self.depth is None:
+            is_regular = np.abs(np.linalg.det(identity - paths))[:, None, None] > 0
+            total = np.linalg.inv(np.where(is_regular, identity - paths, identity)) * np.where(is_regular, 1, np.nan)
+        else:
+            total = identity + paths
+            for _ in range(self.depth - 1):
+                total = identity + paths @ total
+        return Implied(total, residual, total @ residual @ total.mT, (total @ intercepts)[..., 0])
+
+    def of_observed(self, implied: Implied) -> tuple[Array, Array | None]:
+        """Their covariance, and their mean if the model has one."""
+        size = self.moments.size
+        return implied.covariance[:, :size, :size], implied.mean[:, :size] if self.structure.has_means else None
+
+    def log_likelihood(self, theta: Array) -> Array:
+        return self.moments.evaluate(*self.of_observed(self.implied(theta))).log_likelihood
+
+    def pulled_back(self, implied: Implied, by_covariance: Array, by_mean: Array) -> Array:
+        """The gradient by `theta`, from that by the observed variables' moments. Batches broadcast."""
+        reach = implied.total[:, : self.moments.size]
+        left = reach.mT @ by_covariance
+        by_residual, by_intercept = left @ reach, (reach.mT @ by_mean[..., None])[..., 0]
+        by_path = (
+            2 * left @ implied.covariance[:, : self.moments.size] + by_intercept[..., None] * implied.mean[:, None]
+        )
+        by_row = by_residual[:, self.to, self.source] * np.where(self.to == self.source, 1, 2)
+        by_row[:, self.paths] = by_path[:, self.to[self.paths], self.source[self.paths]]
+        by_row[:, self.intercepts] = by_intercept[:, self.to[self.intercepts]]
+        return by_row[:, self.free_rows] @ self._sums
+
+    @cached_property
+    def _sums(self) -> Array:
+        return np.eye(len(self.structure.free))[self.slots]

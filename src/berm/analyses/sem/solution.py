@@ -1,0 +1,47 @@
+"""Every row's value on the raw and the standardised scales, for a batch of parameters."""
+
+import numpy as np
+import pandas as pd
+
+from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, Structure
+from berm.arrays import Array, chunks
+from berm.formula.arithmetic import compute
+
+
+def row_labels(structure: Structure) -> pd.DataFrame:
+    """The columns lhs, op, rhs and label, for the model's rows and then the defined parameters."""
+    rows = [(row.lhs, row.op, row.rhs, row.label) for row in structure.rows]
+    rows += [(name, ":=", str(node).replace(" ", ""), name) for name, node in structure.defined.items()]
+    return pd.DataFrame(rows, columns=["lhs", "op", "rhs", "label"])
+
+
+def solution(ram: Ram, theta: Array) -> dict[str, Array]:
+    """`est`, `std_lv` and `std_all`, each (batch, rows of `row_labels`)."""
+    parts = [_scales(ram, theta[part]) for part in chunks(len(theta), 4 * ram.size**2)]
+    return {key: _with_defined(ram.structure, np.vstack([part[key] for part in parts])) for key in parts[0]}
+
+
+def _scales(ram: Ram, theta: Array) -> dict[str, Array]:
+    values, implied = ram.values(theta), ram.implied(theta)
+    ops = np.array([row.op for row in ram.structure.rows])
+    result = {"est": values}
+    with np.errstate(all="ignore"):  # a variance that is not positive leaves its rows undefined
+        whole = np.sqrt(np.diagonal(implied.covariance, 0, 1, 2))
+        residual = np.sqrt(np.abs(np.diagonal(implied.residual, 0, 1, 2)))
+        for key, first in (("std_lv", ram.moments.size), ("std_all", 0)):
+            is_scaled = np.arange(ram.size) >= first
+            sds, own = np.where(is_scaled, whole, 1), np.where(is_scaled, residual, 1)
+            to, source = sds[:, ram.to], sds[:, ram.source]
+            # As in lavaan, a residual covariance becomes the correlation of the residuals.
+            spread = np.where(ram.to == ram.source, to**2, own[:, ram.to] * own[:, ram.source])
+            result[key] = values / np.where(ops == COVARIANCE, spread, np.where(ops == INTERCEPT, to, to / source))
+    return result
+
+
+def _with_defined(structure: Structure, values: Array) -> Array:
+    """A label stands for the first row that has it."""
+    known = {row.label: column for row, column in zip(structure.rows[::-1], values.T[::-1], strict=True)}
+    for name, node in structure.defined.items():
+        known[name] = np.broadcast_to(compute(node, known.__getitem__), len(values))
+    return np.column_stack([values, *(known[name] for name in structure.defined)])

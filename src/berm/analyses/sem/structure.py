@@ -1,0 +1,62 @@
+"""A structural equation model as a table of parameters, with lavaan's defaults written out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from berm.formula.syntax import Node
+
+LOADING, REGRESSION, COVARIANCE, INTERCEPT = "=~", "~", "~~", "~1"
+
+
+@dataclass(frozen=True)
+class Row:
+    lhs: str
+    op: str
+    rhs: str  # empty for an intercept
+    label: str = ""  # free rows that share one are one parameter
+    fixed: float | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.lhs}{self.op}{self.rhs}"
+
+    @property
+    def is_variance(self) -> bool:
+        return self.op == COVARIANCE and self.lhs == self.rhs
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The variable that the arrow points to, and the one that it comes from."""
+        return (self.rhs, self.lhs) if self.op == LOADING else (self.lhs, self.rhs or self.lhs)
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    text: str
+    rows: tuple[Row, ...]  # in lavaan's order; every variable has a variance, and with means an intercept
+    observed: tuple[str, ...]  # the exogenous ones last
+    exogenous: tuple[str, ...]  # observed predictors; their rows are fixed at the sample's moments, as in lavaan
+    latent: tuple[str, ...]
+    defined: Mapping[str, Node]  # by `:=`; an expression may use labels and the names defined before it
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.observed, *self.latent)
+
+    @cached_property
+    def has_means(self) -> bool:
+        return any(row.op == INTERCEPT for row in self.rows)
+
+    def is_given(self, row: Row) -> bool:
+        """Whether the row is a moment of the exogenous variables."""
+        return row.op in (COVARIANCE, INTERCEPT) and set(row.ends) <= set(self.exogenous)
+
+    @cached_property
+    def free(self) -> dict[str, list[Row]]:
+        """Each free parameter, under its label or else its row's name, with the rows that hold it."""
+        free: dict[str, list[Row]] = {}
+        for row in self.rows:
+            if row.fixed is None and not self.is_given(row):
+                free.setdefault(row.label or row.name, []).append(row)
+        return free
