@@ -1,7 +1,5 @@
 """`brm`, and the fit that it returns."""
 
-import os
-import secrets
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,7 +15,7 @@ from berm.design.data import Data
 from berm.design.design import coded_by
 from berm.display.summary import Summary, summarise
 from berm.engines.choice import BACKENDS, run
-from berm.errors import BermWarning, DataError, UnsupportedError, check_count, choose
+from berm.errors import BermWarning, DataError, UnsupportedError, choose
 from berm.families.base import Family
 from berm.formula.model import Formula
 from berm.formula.update import updated
@@ -186,17 +184,7 @@ def brm(
         sample_prior = "yes" if sample_prior else "no"
     choose("sample_prior", sample_prior, ("no", "yes", "only"))
     choose("backend", backend, BACKENDS)
-    check_count("iter", iter)
-    sampling = Sampling(
-        chains=chains,
-        iter=iter,
-        warmup=iter // 2 if warmup is None else warmup,
-        thin=thin,
-        cores=(os.cpu_count() or 1) if cores is None else cores,
-        seed=secrets.randbelow(2**31) if seed is None else seed,
-        control=dict(control or {}),
-        progress=silent < 2,
-    )
+    sampling = Sampling.stated(chains, iter, warmup, thin, cores, seed, control, silent)
     spec = make_spec(formula, data, family, prior, contrasts, sample_prior == "only", data2)
     model = Fit(spec, sampling, backend, sample_prior, None, backend)
     if empty:

@@ -24,9 +24,9 @@ from scipy import stats
 
 from berm import BermError, brm, prior
 from berm.engines.export import to_pymc
+from berm.engines.nuts import run_nuts
 from berm.engines.pymc import sample
 from berm.engines.pymc.model import Graph, model_to_sample
-from berm.engines.pymc.nuts import run_nuts
 from berm.engines.pymc.pilot import make_pilot
 from berm.engines.pymc.variables import variable
 from berm.model.posterior import Posterior, Sampling
@@ -171,7 +171,7 @@ def test_a_density_that_is_zero_everywhere_is_an_error():
 
 
 def test_a_seed_fixes_the_draws_whatever_the_cores_and_thinning(monkeypatch):
-    monkeypatch.setattr("berm.engines.pymc.nuts._WORTH_A_THREAD", 0)
+    monkeypatch.setattr("berm.engines.nuts._WORTH_A_THREAD", 0)
     short = replace(SAMPLING, iter=200, warmup=100, seed=2**70)
     draws, _ = run_nuts(normal, 3, short)
     assert draws.shape == (4, 100, 3)

@@ -18,7 +18,7 @@ from berm.inference.evidence import target_error
 from berm.inference.hypotheses.sensitivity import across_widths, varied_priors
 from berm.inference.hypotheses.table import read_claims
 from berm.inference.hypotheses.verdict import label_for
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,7 +46,7 @@ class BayesFactor(Page):
         return [("Model 1", self.models[0]), ("Model 2", self.models[1]), ("BF12", value), ("", self.evidence)], []
 
 
-def bayes_factor(fit1: Posterior, fit2: Posterior, error: float | None = None) -> BayesFactor:
+def bayes_factor(fit1: Sampled, fit2: Sampled, error: float | None = None) -> BayesFactor:
     """The ratio of two models' marginal likelihoods. Both need proper priors, and the same observations."""
     first, second = log_evidences([fit1, fit2], None if error is None else target_error(fit1, error) / math.sqrt(2))
     return BayesFactor(*first.over(second), tuple(model_labels([fit1, fit2], None)))

@@ -24,7 +24,7 @@ from berm.inference.hypotheses.ordinates import (
 )
 from berm.inference.hypotheses.table import Outcome
 from berm.inference.hypotheses.verdict import SCALE
-from berm.model.posterior import Posterior
+from berm.model.posterior import Sampled
 from berm.priors.prior import Prior
 
 _WIDTH = 3.9
@@ -48,7 +48,7 @@ def plot_priors(priors: Sequence[Prior]) -> Figure:
     return figure
 
 
-def plot_hypotheses(fit: Posterior, outcomes: Sequence[Outcome], labels: Sequence[str]) -> Figure:
+def plot_hypotheses(fit: Sampled, outcomes: Sequence[Outcome], labels: Sequence[str]) -> Figure:
     shown = [(o, label) for o, label in zip(outcomes, labels, strict=True) if o.claim.quantity is not None]
     if not 0 < len(shown) <= _MOST_PANELS:
         raise BermError(f"A plot shows 1 to {_MOST_PANELS} hypotheses about one quantity each; there are {len(shown)}.")
@@ -59,7 +59,7 @@ def plot_hypotheses(fit: Posterior, outcomes: Sequence[Outcome], labels: Sequenc
     return figure
 
 
-def _hypothesis(axes: Axes, fit: Posterior, outcome: Outcome, label: str) -> None:
+def _hypothesis(axes: Axes, fit: Sampled, outcome: Outcome, label: str) -> None:
     claim, verdict = outcome.claim, outcome.verdict
     sides = [side for left, _, right in claim.comparisons for side in (left, right)]
     cuts = [0.0] if len(claim.comparisons) == 1 else [constant(side) for side in sides if not names_in(side)]

@@ -14,7 +14,7 @@ from berm.display.ratios import bayes_factor_text, format_error, format_probabil
 from berm.display.sentences import sentence
 from berm.errors import BermError
 from berm.inference.hypotheses.table import Outcome, Statements, assess, read_claims, tabulate
-from berm.model.posterior import Posterior
+from berm.model.posterior import Sampled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,7 +28,7 @@ _LEGEND = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hypotheses(Page):
-    fit: Posterior
+    fit: Sampled
     outcomes: list[Outcome]
     alpha: float
     robust: bool
@@ -73,7 +73,7 @@ class Hypotheses(Page):
             self.labels,
         )
         priors = dict.fromkeys(prior for priors in table["Prior"] for prior in priors.split("; "))
-        facts = [("Formula", str(self.fit.spec.design.formula))]
+        facts = [("Formula", self.fit.spec.title)]
         facts += [("" if i else "Priors", prior) for i, prior in enumerate(priors)]
         sections = [Section("Hypothesis Tests:", tests), Section("Bayes Factors:", factors)]
         for note in dict.fromkeys(verdict.note for verdict in verdicts if verdict.note):
@@ -89,7 +89,7 @@ def estimates_as_text(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
 
 
 def hypothesis(
-    fit: Posterior,
+    fit: Sampled,
     hypothesis: Statements,
     class_: str | None = "b",
     group: str = "",

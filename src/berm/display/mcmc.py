@@ -20,13 +20,13 @@ from berm.inference.diagnostics import varies
 from berm.inference.draws import Variables, all_variables, select
 from berm.inference.estimates import central_interval
 from berm.inference.prior_draws import prior_names
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 
 _MOST_VARIABLES = 100
 _MOST_PAIRED = 8
 
 
-def density_and_trace(fit: Posterior, variable: Variables, regex: bool) -> Figure:
+def density_and_trace(fit: Sampled, variable: Variables, regex: bool) -> Figure:
     chosen = _chosen(fit, variable, regex)
     figure = style.new_figure(7.2, 1.35 * len(chosen) + 0.45)
     grid = figure.add_gridspec(len(chosen), 2, width_ratios=[2, 3])
@@ -40,7 +40,7 @@ def density_and_trace(fit: Posterior, variable: Variables, regex: bool) -> Figur
 
 
 def mcmc_plot(
-    fit: Posterior,
+    fit: Sampled,
     type: str,
     variable: Variables,
     regex: bool,
@@ -83,7 +83,7 @@ def mcmc_plot(
     return figure
 
 
-def _chosen(fit: Posterior, variable: Variables, regex: bool, most: int = _MOST_VARIABLES) -> dict[str, Array]:
+def _chosen(fit: Sampled, variable: Variables, regex: bool, most: int = _MOST_VARIABLES) -> dict[str, Array]:
     if variable is None:
         chosen = {name: draws for name, draws in fit.scalars.items() if varies(draws)} or fit.scalars
     else:
@@ -93,8 +93,8 @@ def _chosen(fit: Posterior, variable: Variables, regex: bool, most: int = _MOST_
     return chosen
 
 
-def _support(fit: Posterior, name: str) -> Interval:
-    name = prior_names(fit).get(name, name)
+def _support(fit: Sampled, name: str) -> Interval:
+    name = prior_names(fit).get(name, name) if isinstance(fit, Posterior) else name
     if prior := fit.spec.distributions.get(name):
         return prior.lower, prior.upper
     if name.startswith("simo_"):
@@ -116,7 +116,7 @@ def _density(axes: Axes, name: str, draws: Array, support: Interval, inches: flo
     label_x(axes, name, inches, values, limits)
 
 
-def _rows(fit: Posterior, chosen: dict[str, Array], areas: bool, prob: float, prob_outer: float | None) -> Figure:
+def _rows(fit: Sampled, chosen: dict[str, Array], areas: bool, prob: float, prob_outer: float | None) -> Figure:
     """All variables on one axis, with bayesplot's medians and default intervals."""
     inner = central_interval(prob)
     prob_outer = max(0.9, prob) if prob_outer is None else prob_outer
@@ -148,7 +148,7 @@ def _rows(fit: Posterior, chosen: dict[str, Array], areas: bool, prob: float, pr
     return figure
 
 
-def _pairs(fit: Posterior, chosen: dict[str, Array]) -> Figure:
+def _pairs(fit: Sampled, chosen: dict[str, Array]) -> Figure:
     """Histograms on the diagonal and each pair below it, with divergent transitions marked."""
     if len(chosen) < 2:
         raise BermError('type="pairs" needs at least two variables.')

@@ -11,7 +11,7 @@ from berm.design.data import Data
 from berm.errors import PriorError
 from berm.inference.draws import Variables
 from berm.inference.predict import ReFormula
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 from berm.priors.prior import Priors, as_priors
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ Stat = str | Callable[[Array], float]
 
 
 def mcmc_plot(
-    fit: Posterior,
+    fit: Sampled,
     type: str = "intervals",
     variable: Variables = None,
     regex: bool = False,

@@ -8,9 +8,7 @@ from berm.model.constraints import Constraint
 from berm.model.spec import ModelSpec
 
 
-def density_of(
-    spec: ModelSpec, constraints: Sequence[Constraint] = (), near: Density | Guided | None = None
-) -> Density | Guided:
+def density_of(spec: ModelSpec, constraints: Sequence[Constraint] = (), near: Guided | None = None) -> Density | Guided:
     if spec.is_gaussian:
         return Density(spec, constraints)
-    return Guided(spec, constraints, near if isinstance(near, Guided) else None)
+    return Guided(spec, constraints, near)

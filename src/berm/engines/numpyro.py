@@ -55,7 +55,7 @@ def _run(flat: "FlatModel", spec: ModelSpec, sampling: Sampling) -> tuple[Array,
     import jax
     from numpyro.infer import MCMC, NUTS
 
-    from berm.engines.pymc.nuts import starting_point
+    from berm.engines.nuts import starting_point
 
     rng, evaluate = np.random.default_rng(sampling.seed), jax.jit(jax.value_and_grad(potential))
     starts = np.array([starting_point(evaluate, flat.size, rng) for _ in range(sampling.chains)])

@@ -8,6 +8,8 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
+PROGRESS_DELAY = 2.0  # seconds
+
 
 @cache
 def _controller() -> Any:
@@ -21,9 +23,9 @@ def one_thread() -> AbstractContextManager[Any]:
 
 @contextmanager
 def progress_bar(label: str, show: bool) -> Iterator[Callable[[float], None]]:
-    """Yields a function to call with the share that is done. The bar appears, on stderr, only after two seconds."""
+    """Yields a function to call with the share that is done. The bar appears, on stderr, only after a delay."""
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1000, desc=label, delay=2, leave=False, disable=not show, bar_format=layout) as bar:
+    with tqdm(total=1000, desc=label, delay=PROGRESS_DELAY, leave=False, disable=not show, bar_format=layout) as bar:
 
         def report(done: float) -> None:
             bar.update(int(1000 * done) - bar.n)

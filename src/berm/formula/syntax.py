@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,6 +125,20 @@ def names_in(node: Node) -> list[str]:
 
 def unwrap(node: Node) -> Node:
     return unwrap(node.inner) if isinstance(node, Paren) else node
+
+
+def substituted(node: Node, meaning: Callable[[str], Node]) -> Node:
+    """With each name replaced by its meaning."""
+    match node:
+        case Paren(inner):
+            return Paren(substituted(inner, meaning))
+        case Unary(op, inner):
+            return Unary(op, substituted(inner, meaning))
+        case Binary(op, left, right):
+            return Binary(op, substituted(left, meaning), substituted(right, meaning))
+        case Call(function, arguments):
+            return Call(function, tuple((key, substituted(value, meaning)) for key, value in arguments))
+    return meaning(node.name) if isinstance(node, Name) else node
 
 
 def split(node: Node, *operators: str) -> list[Node]:

@@ -4,7 +4,7 @@ from functools import reduce
 
 from berm.formula.model import Formula, from_tree
 from berm.formula.parser import parse
-from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, walk
+from berm.formula.syntax import Binary, Name, Node, Number, Paren, Unary, substituted, walk
 from berm.formula.terms import expand, is_bar
 
 _DOT = Name(".")
@@ -26,16 +26,7 @@ def updated(old: Formula, change: str | Formula) -> Formula:
 
 
 def _substituted(node: Node, meaning: Node) -> Node:
-    match node:
-        case Paren(inner):
-            return Paren(_substituted(inner, meaning))
-        case Unary(op, inner):
-            return Unary(op, _substituted(inner, meaning))
-        case Binary(op, left, right):
-            return Binary(op, _substituted(left, meaning), _substituted(right, meaning))
-        case Call(function, arguments):
-            return Call(function, tuple((key, _substituted(value, meaning)) for key, value in arguments))
-    return meaning if node == _DOT else node
+    return substituted(node, lambda name: meaning if name == _DOT.name else Name(name))
 
 
 def _written_out(right: Node) -> Node:

@@ -1,6 +1,7 @@
 """Comparing models by their marginal likelihoods."""
 
 from collections.abc import Sequence
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,26 @@ from berm.design.responses import INTERVAL, OBSERVED
 from berm.engines.adaptive.importance import LogEstimate
 from berm.errors import BermError, as_numbers, rows_named
 from berm.inference.evidence import marginal_likelihood
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 
 
-def check_comparable(fits: Sequence[Posterior]) -> None:
+def check_comparable(fits: Sequence[Sampled]) -> None:
     """Models compete only if they predict the same numbers."""
-    if len(fits) < 2 or not all(isinstance(fit, Posterior) for fit in fits):
-        raise BermError("Give two or more fits to compare.")
+    if len(fits) < 2 or not all(isinstance(fit, Sampled) for fit in fits):
+        raise BermError("Give two or more Bayesian fits to compare.")
+    if len({type(fit.spec) for fit in fits}) > 1:
+        raise BermError("A structural equation model and a regression model cannot be compared.")
+    check_same_data(*fits)
+
+
+@singledispatch
+def check_same_data(first: Sampled, *others: Sampled) -> None:
+    """Each kind of fit registers its own."""
+    raise NotImplementedError
+
+
+@check_same_data.register(Posterior)
+def _check_same_responses(*fits: Posterior) -> None:
     first = fits[0].spec.design
     for other in (fit.spec.design for fit in fits[1:]):
         models = f"'{first.formula}' and '{other.formula}' cannot be compared"
@@ -62,23 +76,23 @@ def _scored(design: Design) -> dict[str, Array | float]:
     }
 
 
-def log_evidences(fits: Sequence[Posterior], error: float | None) -> list[LogEstimate]:
+def log_evidences(fits: Sequence[Sampled], error: float | None) -> list[LogEstimate]:
     check_comparable(fits)
     return [LogEstimate(one.log, one.error) for one in (marginal_likelihood(fit, error) for fit in fits)]
 
 
-def model_labels(fits: Sequence[Posterior], names: Sequence[str] | None) -> list[str]:
+def model_labels(fits: Sequence[Sampled], names: Sequence[str] | None) -> list[str]:
     """The given names, or the formulas, numbered if two are alike."""
     if names is not None:
         if isinstance(names, str) or len(set(names)) != len(fits):
             raise BermError(f"model_names needs {len(fits)} different names.")
         return list(names)
-    formulas = [str(fit.spec.design.formula) for fit in fits]
+    formulas = [fit.spec.title for fit in fits]
     return formulas if len(set(formulas)) == len(fits) else [f"{i}: {text}" for i, text in enumerate(formulas, 1)]
 
 
 def post_prob(
-    *fits: Posterior,
+    *fits: Sampled,
     prior_prob: Sequence[float] | None = None,
     model_names: Sequence[str] | None = None,
     error: float | None = None,

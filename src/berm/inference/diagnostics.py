@@ -6,7 +6,7 @@ import pandas as pd
 from berm.arrays import Array
 from berm.errors import ConvergenceWarning, listed, warn
 from berm.inference.draws import Variables, select
-from berm.model.posterior import Posterior
+from berm.model.posterior import Sampled
 
 COLUMNS = ("Rhat", "Bulk_ESS", "Tail_ESS")
 # The limits of brms and rstan. Well-mixed chains with an ESS near its limit pass an R-hat of 1.01 by chance.
@@ -39,7 +39,7 @@ def varies(draws: Array) -> Array:
     return draws.max(axis=(-2, -1)) > draws.min(axis=(-2, -1))
 
 
-def diagnostics(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
+def diagnostics(fit: Sampled, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
     """R-hat, bulk ESS and tail ESS of the summary's variables, or of others such as `variable="r_subj"`.
 
     Chains of different imputed data sets are meant to differ, so a pooled fit has the worst within any one.
@@ -54,7 +54,7 @@ def diagnostics(fit: Posterior, variable: Variables = None, regex: bool = False)
     return pd.DataFrame([known[name] for name in chosen], index=list(chosen), columns=list(COLUMNS))
 
 
-def convergence_problems(fit: Posterior) -> list[str]:
+def convergence_problems(fit: Sampled) -> list[str]:
     """Reasons to doubt the draws, each with its remedy."""
     if fit.pooled:
         parts = enumerate(fit.pooled, 1)
@@ -62,12 +62,12 @@ def convergence_problems(fit: Posterior) -> list[str]:
     return _mixing_problems(fit) + _sampler_problems(fit)
 
 
-def warn_if_unconverged(fit: Posterior) -> None:
+def warn_if_unconverged(fit: Sampled) -> None:
     for problem in convergence_problems(fit):
         warn(problem, ConvergenceWarning)
 
 
-def _mixing_problems(fit: Posterior) -> list[str]:
+def _mixing_problems(fit: Sampled) -> list[str]:
     sampling = fit.sampling
     longer = f"Run longer chains, such as iter={max(2000, 2 * sampling.iter)}"
     if sampling.draws < _FEWEST_DRAWS:
@@ -93,7 +93,7 @@ def _mixing_problems(fit: Posterior) -> list[str]:
     return problems
 
 
-def _sampler_problems(fit: Posterior) -> list[str]:
+def _sampler_problems(fit: Sampled) -> list[str]:
     stats, control, problems = fit.draws.stats, fit.sampling.control, []
     if divergent := int(np.sum(stats.get("diverging", 0))):
         target = 1 - (1 - max(0.8, control.get("adapt_delta", 0.8))) / 10

@@ -10,7 +10,7 @@ import pandas as pd
 from berm.arrays import Array
 from berm.errors import BermError, suggest
 from berm.inference.prior_draws import prior_variables
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import suffixed
 
 Variables = str | Sequence[str] | None
@@ -37,14 +37,14 @@ def select(variables: Mapping[str, T], variable: Variables, regex: bool = False)
     return chosen
 
 
-def draw_numbers(fit: Posterior) -> dict[str, Array]:
+def draw_numbers(fit: Sampled) -> dict[str, Array]:
     chain, iteration = np.divmod(np.arange(fit.ndraws), fit.sampling.draws)
     return dict(zip(DRAW_NUMBERS, (chain + 1, iteration + 1, np.arange(1, fit.ndraws + 1)), strict=True))
 
 
-def all_variables(fit: Posterior) -> dict[str, Array]:
+def all_variables(fit: Sampled) -> dict[str, Array]:
     """The fit's variables, then the `prior_` ones of `sample_prior="yes"`."""
-    return fit.variables | prior_variables(fit)
+    return fit.variables | (prior_variables(fit) if isinstance(fit, Posterior) else {})
 
 
 def shift_draws(fit: Posterior, resp: str) -> Array | None:
@@ -55,7 +55,7 @@ def shift_draws(fit: Posterior, resp: str) -> Array | None:
     return np.ravel(fit.scalars.get(suffixed("ndt", resp), formula.fixed.get("ndt", 0.0)))
 
 
-def as_draws_df(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
+def as_draws_df(fit: Sampled, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
     """One row a draw and one column a variable, followed by `.chain`, `.iteration` and `.draw`."""
     chosen = select(all_variables(fit), variable, regex)
     return pd.DataFrame({name: draws.ravel() for name, draws in chosen.items()} | draw_numbers(fit))

@@ -10,7 +10,7 @@ from berm.arrays import Array
 from berm.design.groups import Grouping
 from berm.errors import BermError
 from berm.inference.draws import DRAW_NUMBERS, Variables, all_variables, select
-from berm.model.posterior import Posterior, flat
+from berm.model.posterior import Posterior, Sampled, flat
 from berm.model.spec import cor_name, cor_pairs, sd_name, suffixed
 
 Probs = float | Sequence[float]
@@ -49,14 +49,14 @@ def central_interval(prob: float) -> tuple[float, float]:
 
 
 def posterior_summary(
-    x: Posterior | pd.DataFrame | Array,
+    x: Sampled | pd.DataFrame | Array,
     variable: Variables = None,
     probs: Probs = PROBS,
     robust: bool = False,
     regex: bool = False,
 ) -> pd.DataFrame:
     """Summarise a fit's variables, or any draws with one row a draw."""
-    if isinstance(x, Posterior):
+    if isinstance(x, Sampled):
         variables = all_variables(x)
     else:
         try:

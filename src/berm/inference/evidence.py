@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import singledispatch
 from numbers import Real
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate
 from berm.engines.adaptive.target import PoorProposalError
-from berm.engines.integrator import Integrator
+from berm.engines.integrator import Integrals, Integrator
 from berm.errors import BermError, PriorError, listed
 from berm.inference.diagnostics import RHAT_LIMIT, diagnose, diagnostics
 from berm.model.checks import check_identified, proper_prior_example
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
+from berm.model.spec import ModelSpec
 
 TARGET_ERROR = 0.01
 USELESS_ERROR = 0.2  # past this, the error of an estimate is itself too uncertain to report
@@ -31,7 +33,14 @@ class MarginalLikelihood:
         return f"Log marginal likelihood: {self.log:.3f} ± {self.error:.3f} ({self.method})"
 
 
-def integrator(fit: Posterior) -> Integrator:
+@singledispatch
+def integrator(fit: Sampled) -> Integrals:
+    """Each kind of fit registers its own."""
+    raise BermError(f"Expected a Bayesian fit, not {type(fit).__name__}.")
+
+
+@integrator.register
+def _regression_integrator(fit: Posterior) -> Integrator:
     fit.check_one_data_set("A Bayes factor")
     if "integrator" not in fit.cache:
         if fit.sampled is None:
@@ -40,7 +49,7 @@ def integrator(fit: Posterior) -> Integrator:
     return fit.cache["integrator"]
 
 
-def target_error(fit: Posterior, error: float | None) -> float:
+def target_error(fit: Sampled, error: float | None) -> float:
     """The one asked for. By default 1%, or 3% for a model that is not Gaussian and that needed NUTS."""
     if error is None:
         return TARGET_ERROR if fit.spec.is_gaussian or fit.backend == "collapsed" else _NUTS_ERROR
@@ -54,7 +63,7 @@ def effective_size(draws: Array) -> float:
     return float(np.nan_to_num(diagnose(draws[None].astype(float))[0, 1], nan=draws.size))
 
 
-def marginal_likelihood(fit: Posterior, error: float | None = None) -> MarginalLikelihood:
+def marginal_likelihood(fit: Sampled, error: float | None = None) -> MarginalLikelihood:
     """The probability density of the data under the model and its priors, as a log with its standard error.
 
     `error` is the standard error to reach: by default 0.01, or 0.03 by bridge sampling for a fit made with NUTS.
@@ -69,9 +78,10 @@ def marginal_likelihood(fit: Posterior, error: float | None = None) -> MarginalL
             f"Add, for example, {proper_prior_example(spec, flat[0])}."
         )
     target = target_error(fit, error)
-    if math.isnan(spec.log_ordering_constant):
+    if math.isnan(ordering := spec.log_ordering_constant if isinstance(spec, ModelSpec) else 0.0):
         raise PriorError("A marginal likelihood needs the same prior on all ordered thresholds, to normalise it.")
-    if is_bridged := fit.sampled is not None and fit.backend != "collapsed" and spec.is_gaussian:
+    bridged = LogEstimate(math.nan, math.inf)
+    if isinstance(fit, Posterior) and fit.sampled is not None and fit.backend != "collapsed" and spec.is_gaussian:
         bridged = _bridged(fit)
         if bridged.error <= (error or _NUTS_ERROR):
             return MarginalLikelihood(*bridged, "bridge sampling")
@@ -79,11 +89,11 @@ def marginal_likelihood(fit: Posterior, error: float | None = None) -> MarginalL
     try:
         estimate = integrator(fit).evidence(target / math.sqrt(2 if spec.is_gaussian else 1))
     except PoorProposalError as cause:
-        if is_bridged and bridged.error < USELESS_ERROR:
+        if bridged.error < USELESS_ERROR:
             return MarginalLikelihood(*bridged, "bridge sampling")
         raise BermError(f"The marginal likelihood did not converge: {cause}.") from None
     method = "importance sampling" if estimate.error else "closed form"
-    return MarginalLikelihood(estimate.log + spec.log_ordering_constant, estimate.error, method)
+    return MarginalLikelihood(estimate.log + ordering, estimate.error, method)
 
 
 def _bridged(fit: Posterior) -> LogEstimate:
@@ -94,5 +104,5 @@ def _bridged(fit: Posterior) -> LogEstimate:
                 f"Bridge sampling did not converge: it needs well-mixed chains with at least {_FEWEST_EFFECTIVE_DRAWS} "
                 f"effective draws of each parameter. Refit with iter={max(4000, 4 * fit.sampling.iter)}."
             )
-        fit.cache["bridge"] = integrator(fit).bridged_evidence(fit.draws.parameters, effective_size)
+        fit.cache["bridge"] = _regression_integrator(fit).bridged_evidence(fit.draws.parameters, effective_size)
     return fit.cache["bridge"]

@@ -7,6 +7,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.design.design import column_centres
 from berm.errors import DataError, PriorError, listed, warn
+from berm.model.base import Spec
 from berm.model.defaults import response_values, scalar_dpars
 from berm.model.likelihood import linear_columns
 from berm.model.separation import separating
@@ -103,7 +104,7 @@ def dependent_columns(x: Array, centres: Array | float = 0.0) -> list[int]:
     return np.flatnonzero(np.linalg.norm(null_space, axis=0) > 1e-6).tolist()
 
 
-def proper_prior_example(spec: ModelSpec, name: str) -> str:
+def proper_prior_example(spec: Spec, name: str) -> str:
     """A `prior(...)` line for a parameter, with its width left to the user."""
     row = spec.prior_rows[name]
     target = "".join(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from berm.errors import BermError
-from berm.model.spec import ModelSpec
+from berm.model.base import Spec
 
 
 class Effect(NamedTuple):
@@ -53,7 +53,7 @@ def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Parameter,
     return total
 
 
-def simplify(spec: ModelSpec, constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
+def simplify(spec: Spec, constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
     """An equivalent set that is free of constants, with parallel intervals merged and points in echelon form."""
     order: dict[Parameter, int] = {
         n: i for i, n in enumerate((*spec.sds, *spec.cors, *spec.auxiliaries, *spec.coefficients))

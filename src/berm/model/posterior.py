@@ -1,5 +1,7 @@
 """A model with its draws."""
 
+import os
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +15,7 @@ from berm.design.names import level_names
 from berm.errors import BermError, UnsupportedError, check_count, choose
 from berm.families.maths import NUMPY
 from berm.limits import MOST_CHAINS, MOST_ITERATIONS
+from berm.model.base import Spec
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.spec import ModelSpec
 
@@ -47,6 +50,24 @@ class Sampling:
             elif not (isinstance(value, float) and 0 < value < 1):
                 raise BermError(f"adapt_delta must lie between 0 and 1, not {value!r}.")
 
+    @classmethod
+    def stated(
+        cls,
+        chains: int,
+        iter: int,
+        warmup: int | None,
+        thin: int,
+        cores: int | None,
+        seed: int | None,
+        control: Mapping[str, float] | None,
+        silent: int,
+    ) -> "Sampling":
+        """From a user's arguments."""
+        check_count("iter", iter)
+        warmup, cores = iter // 2 if warmup is None else warmup, (os.cpu_count() or 1) if cores is None else cores
+        seed = secrets.randbelow(2**31) if seed is None else seed
+        return cls(chains, iter, warmup, thin, cores, seed, dict(control or {}), silent < 2)
+
     @property
     def draws(self) -> int:
         """Kept draws in each chain."""
@@ -64,8 +85,10 @@ class Draws:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
-    spec: ModelSpec
+class Sampled:
+    """Any kind of model with its draws."""
+
+    spec: Spec
     sampling: Sampling
     backend: str
     sample_prior: str
@@ -100,6 +123,23 @@ class Posterior:
     def rng(self, purpose: str) -> np.random.Generator:
         """A random stream that depends only on the fit's seed and on `purpose`."""
         return np.random.default_rng([self.sampling.seed, *purpose.encode()])
+
+    @property
+    def scalars(self) -> dict[str, Array]:
+        """The variables of the summary, each (chain, draw)."""
+        return self.draws.parameters
+
+    @property
+    def variables(self) -> dict[str, Array]:
+        """Every variable, each (chain, draw)."""
+        return self.scalars | self.draws.parameters
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Posterior(Sampled):
+    """A regression model with its draws."""
+
+    spec: ModelSpec
 
     @cached_property
     def coefficients(self) -> dict[str, Array]:

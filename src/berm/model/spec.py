@@ -1,7 +1,7 @@
 """The model as every engine sees it: a design, and one distribution for each parameter."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from berm.errors import PriorError
 from berm.families import brmsfamily
 from berm.families.base import Family
 from berm.formula.model import Formula, bf
+from berm.model.base import Spec
 from berm.model.defaults import default_priors, has_rescor, response_values, scalar_dpars, simplex_names
 from berm.priors.distributions import LEAST_RESPONSE, Distribution
 from berm.priors.lkj import pairs, partial_shape
@@ -59,7 +60,7 @@ class Simplex:
 
 
 @dataclass(frozen=True, eq=False)
-class ModelSpec:
+class ModelSpec(Spec):
     design: Design
     priors: PriorTable
     prior_only: bool = False  # whether the likelihood is left out
@@ -67,6 +68,14 @@ class ModelSpec:
     @property
     def family(self) -> Family:
         return self.design.family
+
+    @property
+    def title(self) -> str:
+        return str(self.design.formula)
+
+    @property
+    def groupings(self) -> tuple[Grouping, ...]:
+        return self.design.groupings
 
     @cached_property
     def coefficients(self) -> tuple[str, ...]:
@@ -217,6 +226,23 @@ class ModelSpec:
     def lkj(self, grouping: Grouping) -> float:
         """The eta of the LKJ prior on each correlated block of a grouping that has one."""
         return self.priors.in_use(Prior("", "cor", group=grouping.name))[0].distribution.parameters[0]
+
+    @cached_property
+    def cor_priors(self) -> dict[str, str]:
+        return {cor_name(g, i, j): f"lkj({self.lkj(g):g})" for g in self.groupings for i, j in cor_pairs(g)}
+
+    def cor_shape(self, name: str) -> float:
+        return next(
+            partial_shape(self.lkj(grouping), len(block), 0)
+            for grouping in self.groupings
+            for block in grouping.blocks
+            if any(cor_name(grouping, block[i], block[j]) == name for i, j in pairs(len(block)))
+        )
+
+    def dependence(self, names: Collection[str]) -> str:
+        if any(name in thresholds for name in names for thresholds in self.ordered):
+            return "There is no Bayes factor for a threshold of a cumulative model, whose prior depends on the others'."
+        return ""
 
 
 def make_spec(

@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,9 @@ from pytensor.graph import Constant, FunctionGraph, rewrite_graph
 from pytensor.tensor import TensorConstant
 
 from berm.arrays import Array
+from berm.engines.nuts import Density
 from berm.engines.pymc.flat import FlatModel
 from berm.engines.pymc.variables import Tensor
-
-Density = Callable[[Array], tuple[float, Array]]  # the log density at a point, and its gradient
 
 _MOST_KEPT = 16
 _LITERALS = (0, 0.5, 1, 2, np.inf)  # which PyTensor can simplify

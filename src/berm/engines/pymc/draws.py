@@ -9,10 +9,10 @@ import pytensor.tensor as pt
 
 from berm.arrays import Array
 from berm.engines import prior
+from berm.engines.nuts import run_nuts
 from berm.engines.pymc.compiling import compiled
 from berm.engines.pymc.flat import FlatModel, flatten
 from berm.engines.pymc.model import Graph
-from berm.engines.pymc.nuts import run_nuts
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from berm.arrays import Array
 from berm.errors import FormulaError, suggest
 from berm.formula.arithmetic import compute
 from berm.formula.parser import parse
-from berm.formula.syntax import Binary, Name, Node, Number, Paren, names_in, split, walk
+from berm.formula.syntax import Binary, Name, Node, Number, Paren, names_in, split, substituted, walk
 from berm.inference.hypotheses.vocabulary import Vocabulary
+from berm.model.base import Spec
 from berm.model.constraints import Parameter
 
 _SIGNS = {"=": "=", "==": "=", "<": "<", "<=": "<", ">": ">", ">=": ">"}
@@ -84,6 +85,26 @@ def read_claim(text: str, vocabulary: Vocabulary) -> Claim:
     if len({sign == "=" for _, sign, _ in comparisons}) > 1:
         raise FormulaError(f"'{text}' mixes '=' with '<' or '>'. Test the two parts separately.")
     return Claim(" ".join(text.split()), tuple(comparisons), vocabulary)
+
+
+def read_in_full(text: str, spec: Spec) -> tuple[str, Claim]:
+    """A claim on the parameters and on the spec's further names, with its label."""
+    vocabulary: Vocabulary = {name: {name: 1.0} for name in (*spec.distributions, *spec.cors, *spec.expressions)}
+    stated = read_claim(text, vocabulary)
+
+    def written_out(node: Node) -> Node:
+        return substituted(
+            node, lambda name: Paren(written_out(spec.expressions[name])) if name in spec.expressions else Name(name)
+        )
+
+    def by_sign(side: Node, other: Node) -> Node:
+        return Name(spec.signs.get(side.name, side.name)) if isinstance(side, Name) and other == Number(0) else side
+
+    signed = [Comparison(by_sign(left, right), sign, by_sign(right, left)) for left, sign, right in stated.comparisons]
+    plain = tuple(Comparison(written_out(left), sign, written_out(right)) for left, sign, right in signed)
+    if not all(names_in(comparison.difference) for comparison in plain):
+        raise FormulaError(f"'{text}' is about a value that the model fixes.")
+    return replace(stated, comparisons=tuple(signed)).label, replace(stated, comparisons=plain)
 
 
 def _chain(node: Node, text: str) -> list[Comparison]:

@@ -11,8 +11,8 @@ from berm.formula.arithmetic import constant
 from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, names_in, unwrap
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.vocabulary import Vocabulary
+from berm.model.base import Spec
 from berm.model.constraints import Constraint, Contradiction, Parameter, Weights, add, simplify
-from berm.model.spec import ModelSpec
 
 _INVERSES: dict[str, Callable[[float], Any]] = {  # of increasing functions
     "exp": np.log,
@@ -56,13 +56,13 @@ def linear(node: Node, vocabulary: Vocabulary) -> Linear | None:
     return None
 
 
-def support(spec: ModelSpec, parameter: Parameter) -> tuple[float, float]:
+def support(spec: Spec, parameter: Parameter) -> tuple[float, float]:
     if isinstance(parameter, str) and (prior := spec.distributions.get(parameter)):
         return prior.lower, prior.upper
     return (-1.0, 1.0) if parameter in spec.cors else (-math.inf, math.inf)
 
 
-def extent(spec: ModelSpec, weights: Weights) -> tuple[float, float]:
+def extent(spec: Spec, weights: Weights) -> tuple[float, float]:
     """The least and greatest value that the priors allow a weighted sum."""
     ends = [sorted(weight * bound for bound in support(spec, key)) for key, weight in weights.items()]
     return sum(low for low, _ in ends), sum(high for _, high in ends)
@@ -73,7 +73,7 @@ def as_points(claim: Claim) -> list[Constraint] | None:
     return [Constraint(form.weights, -form.offset, -form.offset) for form in forms if form] if all(forms) else None
 
 
-def as_region(spec: ModelSpec, claim: Claim) -> tuple[list[Constraint], bool] | None:
+def as_region(spec: Spec, claim: Claim) -> tuple[list[Constraint], bool] | None:
     """Constraints that hold exactly where the claim does (True) or where it does not (False)."""
     parts = [_solve(spec, claim.vocabulary, comparison) for comparison in claim.comparisons]
     if all(parts):
@@ -84,7 +84,7 @@ def as_region(spec: ModelSpec, claim: Claim) -> tuple[list[Constraint], bool] | 
     return None
 
 
-def _solve(spec: ModelSpec, vocabulary: Vocabulary, comparison: Comparison) -> list[Constraint] | None:
+def _solve(spec: Spec, vocabulary: Vocabulary, comparison: Comparison) -> list[Constraint] | None:
     def above(node: Node, sign: float, bound: float) -> list[Constraint] | None:
         """Constraints for `sign * (node - bound) > 0`."""
         if not math.isfinite(bound):
@@ -112,7 +112,7 @@ def _solve(spec: ModelSpec, vocabulary: Vocabulary, comparison: Comparison) -> l
     return above(comparison.difference, direction, 0)
 
 
-def possible(spec: ModelSpec, rows: Sequence[Constraint]) -> tuple[Constraint, ...] | None:
+def possible(spec: Spec, rows: Sequence[Constraint]) -> tuple[Constraint, ...] | None:
     """The simplified intervals, less any that always hold, or None if the priors' bounds leave them no volume."""
     try:
         simplified = simplify(spec, rows)
@@ -127,7 +127,7 @@ def possible(spec: ModelSpec, rows: Sequence[Constraint]) -> tuple[Constraint, .
     return binding if len(binding) < 2 or _has_interior(spec, binding) else None
 
 
-def _has_interior(spec: ModelSpec, rows: Sequence[Constraint]) -> bool:
+def _has_interior(spec: Spec, rows: Sequence[Constraint]) -> bool:
     keys = list(dict.fromkeys(key for row in rows for key in row.weights))
     rows = [*rows, *(Constraint({key: 1.0}, *support(spec, key)) for key in keys)]
     matrix = np.array([[row.weights.get(key, 0.0) for key in keys] for row in rows])
@@ -140,7 +140,7 @@ def _has_interior(spec: ModelSpec, rows: Sequence[Constraint]) -> bool:
     return bool(optimize.linprog([*[0] * len(keys), -1], sides, limits[finite] / unit, bounds=bounds).x[-1] > 1e-9)
 
 
-def complement(spec: ModelSpec, rows: Sequence[Constraint]) -> list[tuple[Constraint, ...]]:
+def complement(spec: Spec, rows: Sequence[Constraint]) -> list[tuple[Constraint, ...]]:
     """Disjoint regions that cover all else: in each, a different bound is the first to be broken."""
     pieces = [
         possible(spec, [*rows[:i], Constraint(row.weights, lower, upper)])

@@ -5,30 +5,29 @@ import math
 import numpy as np
 
 from berm.arrays import Array
-from berm.engines.prior import draw_some
 from berm.inference.evidence import TARGET_ERROR, integrator
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_points, extent, linear
 from berm.inference.hypotheses.verdict import prior_obstacle
 from berm.model.constraints import simplify
-from berm.model.posterior import Posterior
+from berm.model.posterior import Sampled
 
 
-def prior_samples(fit: Posterior, claim: Claim) -> Array | None:
+def prior_samples(fit: Sampled, claim: Claim) -> Array | None:
     """Draws of the claim's quantity, or None under a flat prior."""
     if claim.quantity is None or prior_obstacle(fit.spec, claim.parameters):
         return None
-    return claim.value(claim.quantity, draw_some(fit.spec, claim.parameters, 400_000, fit.rng("prior curve")))
+    return claim.value(claim.quantity, integrator(fit).prior_draws(claim.parameters, 400_000, fit.rng("prior curve")))
 
 
-def quantity_support(fit: Posterior, claim: Claim) -> tuple[float, float]:
+def quantity_support(fit: Sampled, claim: Claim) -> tuple[float, float]:
     if claim.quantity is None or not (form := linear(claim.quantity, claim.vocabulary)):
         return -math.inf, math.inf
     low, high = extent(fit.spec, form.weights)
     return low + form.offset, high + form.offset
 
 
-def exact_prior_density(fit: Posterior, claim: Claim, x: Array) -> Array | None:
+def exact_prior_density(fit: Sampled, claim: Claim, x: Array) -> Array | None:
     """The density of the claim's quantity at `x`, if it is one parameter with a prior of its own."""
     form = claim.quantity and linear(claim.quantity, claim.vocabulary)
     if not form or len(form.weights) != 1:
@@ -40,7 +39,7 @@ def exact_prior_density(fit: Posterior, claim: Claim, x: Array) -> Array | None:
     )
 
 
-def log_prior_ordinate(fit: Posterior, claim: Claim) -> float:
+def log_prior_ordinate(fit: Sampled, claim: Claim) -> float:
     """The prior's log density at a single point null that has a Bayes factor."""
     (stated,) = as_points(claim) or []
     (row,) = simplify(fit.spec, [stated])

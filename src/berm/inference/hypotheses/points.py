@@ -4,20 +4,21 @@ import math
 
 import numpy as np
 
-from berm.engines.integrator import Integrator
+from berm.engines.integrator import Integrals
 from berm.errors import BermError
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_points, extent
 from berm.inference.hypotheses.verdict import Verdict, prior_bearers, prior_obstacle
+from berm.model.base import Spec
 from berm.model.constraints import Constraint, Contradiction, Effect, simplify
 from berm.model.spec import ModelSpec
 
 
-def on_boundary(spec: ModelSpec, row: Constraint) -> bool:
+def on_boundary(spec: Spec, row: Constraint) -> bool:
     return any(math.isclose(row.lower, end, rel_tol=1e-12) for end in extent(spec, row.weights))
 
 
-def judge_point(integrator: Integrator, claim: Claim, error: float) -> Verdict:
+def judge_point(integrator: Integrals, claim: Claim, error: float) -> Verdict:
     spec = integrator.spec
     if (stated := as_points(claim)) is None:
         return Verdict(
@@ -41,7 +42,7 @@ def judge_point(integrator: Integrator, claim: Claim, error: float) -> Verdict:
     return Verdict(ratio.log, ratio.error, -ratio.log)
 
 
-def _obstacle(spec: ModelSpec, rows: tuple[Constraint, ...]) -> str:
+def _obstacle(spec: Spec, rows: tuple[Constraint, ...]) -> str:
     if not rows:
         return "The model itself fixes this, so there is nothing to test."
     for row in rows:
@@ -49,7 +50,7 @@ def _obstacle(spec: ModelSpec, rows: tuple[Constraint, ...]) -> str:
             return "The null is a corner of the priors' support. State each parameter's value, joined by &."
         if row.pivot in spec.dpars and on_boundary(spec, row) and not spec.is_gaussian:
             return "To test a parameter of the family at its bound, fit the simpler family and use bayes_factor()."
-        if row.weights == {"sigma": 1} and row.lower == 0 and spec.design.se is None:
+        if isinstance(spec, ModelSpec) and row.weights == {"sigma": 1} and row.lower == 0 and spec.design.se is None:
             return "Without se(), a model with sigma = 0 cannot have produced the data."
     keys = list(dict.fromkeys(key for row in rows for key in row.weights))
     sds = [spec.distributions[name] for name in prior_bearers(spec, [key for key in keys if isinstance(key, Effect)])]

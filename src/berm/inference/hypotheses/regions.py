@@ -11,16 +11,14 @@ from scipy import special, stats
 
 from berm.arrays import Array
 from berm.engines.adaptive.importance import LogEstimate
-from berm.engines.integrator import Integrator
-from berm.engines.prior import draw_some
+from berm.engines.integrator import Integrals
 from berm.errors import UnsupportedError
 from berm.inference.evidence import USELESS_ERROR, effective_size
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_region, complement, possible
 from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
+from berm.model.base import Spec
 from berm.model.constraints import Constraint, Parameter
-from berm.model.spec import ModelSpec, cor_name
-from berm.priors.lkj import pairs, partial_shape
 
 Mass = Callable[[Sequence[Constraint], float], LogEstimate]
 Batch = tuple[dict[Parameter, Array], Array]
@@ -33,7 +31,7 @@ class Odds(NamedTuple):
     error: float
 
 
-def judge_region(integrator: Integrator, claim: Claim, holds: Array, error: float) -> Verdict:
+def judge_region(integrator: Integrals, claim: Claim, holds: Array, error: float) -> Verdict:
     """`holds`, (chain, draw), says which of some posterior draws meet the claim."""
     spec = integrator.spec
     region = as_region(spec, claim)
@@ -86,7 +84,7 @@ def judge_region(integrator: Integrator, claim: Claim, holds: Array, error: floa
     return Verdict(log_odds=log_odds, bound=bound if bound * posterior.log > 0 else math.nan, note=note)
 
 
-def _integrated(spec: ModelSpec, mass: Mass, rows: Sequence[Constraint], share: float, error: float) -> Odds:
+def _integrated(spec: Spec, mass: Mass, rows: Sequence[Constraint], share: float, error: float) -> Odds:
     """Integrates the less probable side, since the other's probability is near 1 and hides it."""
     inside = share <= 0.5
     rest = max(share, 1 - share)
@@ -101,7 +99,7 @@ def _integrated(spec: ModelSpec, mass: Mass, rows: Sequence[Constraint], share: 
     )
 
 
-def _closed_form(spec: ModelSpec, rows: Sequence[Constraint]) -> LogEstimate | None:
+def _closed_form(spec: Spec, rows: Sequence[Constraint]) -> LogEstimate | None:
     """The prior probability of an interval of one parameter."""
     (row, *others) = rows
     if others or len(row.weights) > 1 or not isinstance(row.pivot, str):
@@ -109,20 +107,16 @@ def _closed_form(spec: ModelSpec, rows: Sequence[Constraint]) -> LogEstimate | N
     if prior := spec.distributions.get(row.pivot):
         mass = replace(prior, lower=max(prior.lower, row.lower), upper=min(prior.upper, row.upper)).mass / prior.mass
         return LogEstimate(math.log(mass), 0.0) if mass > 1e-300 else None
-    shape = next(
-        partial_shape(spec.lkj(grouping), len(block), 0)
-        for grouping in spec.design.groupings
-        for block in grouping.blocks
-        if any(cor_name(grouping, block[i], block[j]) == row.pivot for i, j in pairs(len(block)))
-    )
+    if (shape := spec.cor_shape(row.pivot)) is None:
+        return None
     ends = np.array([row.lower, row.upper]) * (-1 if row.lower > 0 else 1)  # the lower tail keeps its digits
     return LogEstimate(math.log(np.ptp(stats.beta.cdf((ends + 1) / 2, shape, shape))), 0.0)
 
 
-def _prior_batches(integrator: Integrator, claim: Claim, size: int) -> Iterator[Batch]:
+def _prior_batches(integrator: Integrals, claim: Claim, size: int) -> Iterator[Batch]:
     rng = np.random.default_rng([integrator.seed, *b"prior odds"])
     for _ in range(30):
-        yield draw_some(integrator.spec, claim.parameters, size, rng), np.zeros(size)
+        yield integrator.prior_draws(claim.parameters, size, rng), np.zeros(size)
 
 
 def _counted(claim: Claim, batches: Iterable[Batch], error: float) -> Odds:

@@ -9,19 +9,20 @@ import pandas as pd
 from scipy import special
 
 from berm.arrays import Array
-from berm.engines.integrator import Integrator
+from berm.engines.integrator import Integrals
 from berm.errors import BermError, FormulaError, UnsupportedError, choose
 from berm.inference.estimates import describe
 from berm.inference.evidence import USELESS_ERROR, integrator, target_error
-from berm.inference.hypotheses.claims import Claim, read_claim
+from berm.inference.hypotheses.claims import Claim, read_claim, read_in_full
 from berm.inference.hypotheses.linear import as_points
 from berm.inference.hypotheses.points import judge_point, on_boundary
 from berm.inference.hypotheses.regions import judge_region
 from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers, prior_obstacle
 from berm.inference.hypotheses.vocabulary import by_class, by_level, draws_of
+from berm.model.base import Spec
 from berm.model.constraints import Parameter
-from berm.model.posterior import Posterior
-from berm.model.spec import ModelSpec, cor_name, cor_pairs
+from berm.model.posterior import Sampled
+from berm.model.spec import ModelSpec
 
 UNCONVERGED = "The Bayes factor did not converge."
 Statements = str | Sequence[str] | Mapping[str, str]
@@ -41,7 +42,7 @@ class Outcome:
 
 
 def read_claims(
-    spec: ModelSpec, statements: Statements, class_: str | None, group: str, scope: str
+    spec: Spec, statements: Statements, class_: str | None, group: str, scope: str
 ) -> list[tuple[str, str | None, Claim]]:
     """Each claim with its name and its level."""
     choose("scope", scope, ("standard", "coef", "ranef"))
@@ -51,12 +52,17 @@ def read_claims(
         named = [("", text) for text in np.ravel(np.array(statements, dtype=object))]
     if not named:
         raise BermError("Give at least one hypothesis, such as 'x = 0'.")
-    levels = {None: by_class(spec, class_, group)} if scope == "standard" else by_level(spec, scope, group)
-    claims = [(name, level, read_claim(text, names)) for name, text in named for level, names in levels.items()]
+    if isinstance(spec, ModelSpec):
+        levels = {None: by_class(spec, class_, group)} if scope == "standard" else by_level(spec, scope, group)
+        claims = [(name, level, read_claim(text, names)) for name, text in named for level, names in levels.items()]
+    elif group or scope != "standard" or class_ not in ("b", "", None):
+        raise BermError("This model's parameters are named in full, without class_, group or scope.")
+    else:
+        return [(name or label, None, claim) for name, text in named for label, claim in [read_in_full(text, spec)]]
     return [(name or claim.label, level, claim) for name, level, claim in claims]
 
 
-def judge(integrals: Integrator, claim: Claim, draws: Mapping[Parameter, Array], error: float) -> Verdict:
+def judge(integrals: Integrals, claim: Claim, draws: Mapping[Parameter, Array], error: float) -> Verdict:
     """`draws` of the claim's parameters, each (chain, draw), guide the integration or stand in for it."""
     if integrals.spec.prior_only:
         return _by_draws(claim, draws, 'A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
@@ -85,7 +91,7 @@ def _by_draws(claim: Claim, draws: Mapping[Parameter, Array], note: str) -> Verd
     return Verdict(log_odds=log_odds, note=note)
 
 
-def assess(fit: Posterior, name: str, level: str | None, claim: Claim, error: float | None) -> Outcome:
+def assess(fit: Sampled, name: str, level: str | None, claim: Claim, error: float | None) -> Outcome:
     error = target_error(fit, error)
     draws = draws_of(fit, claim.parameters)
     samples = np.full(fit.ndraws, np.nan)
@@ -95,11 +101,11 @@ def assess(fit: Posterior, name: str, level: str | None, claim: Claim, error: fl
     return Outcome(name, level, claim, samples, verdict)
 
 
-def tabulate(spec: ModelSpec, outcomes: Sequence[Outcome], alpha: float, robust: bool) -> pd.DataFrame:
+def tabulate(spec: Spec, outcomes: Sequence[Outcome], alpha: float, robust: bool) -> pd.DataFrame:
     return pd.DataFrame([_row(spec, outcome, alpha, robust) for outcome in outcomes])
 
 
-def _row(spec: ModelSpec, outcome: Outcome, alpha: float, robust: bool) -> dict[str, object]:
+def _row(spec: Spec, outcome: Outcome, alpha: float, robust: bool) -> dict[str, object]:
     claim, verdict = outcome.claim, outcome.verdict
     tail = alpha if len(claim.comparisons) == 1 and not claim.is_point else alpha / 2
     estimate, error, lower, upper = describe(outcome.samples[:, None], [0], robust, (tail, 1 - tail)).iloc[0]
@@ -135,13 +141,9 @@ def evidence_in_words(claim: Claim, verdict: Verdict) -> str:
     return "no Bayes factor" if math.isnan(verdict.bound) else f"at least {label_about(verdict.bound, claim.text)}"
 
 
-def priors_in_words(spec: ModelSpec, claim: Claim) -> str:
+def priors_in_words(spec: Spec, claim: Claim) -> str:
     """The priors of the tested parameters, which the Bayes factor rests on."""
-    stated = {
-        cor_name(grouping, i, j): f"lkj({spec.lkj(grouping):g})"
-        for grouping in spec.design.groupings
-        for i, j in cor_pairs(grouping)
-    }
+    stated = dict(spec.cor_priors)
     for name, row in spec.prior_rows.items():
         bounds = "".join(f", {key} = {value:g}" for key, value in (("lb", row.lb), ("ub", row.ub)) if value is not None)
         stated[name] = f"{spec.distributions[name]}{bounds}"

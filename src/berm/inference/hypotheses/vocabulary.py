@@ -7,7 +7,7 @@ from berm.errors import BermError, choose
 from berm.families.maths import NUMPY
 from berm.model.constraints import Effect, Parameter, Weights
 from berm.model.derived import nonlinear_variables, reported_coefficients
-from berm.model.posterior import Posterior, effect_names
+from berm.model.posterior import Sampled, effect_names
 from berm.model.spec import ModelSpec
 
 Vocabulary = dict[str, Weights]
@@ -59,7 +59,7 @@ def by_level(spec: ModelSpec, scope: str, group: str) -> dict[str, Vocabulary]:
     }
 
 
-def draws_of(fit: Posterior, parameters: Iterable[Parameter]) -> dict[Parameter, Array]:
+def draws_of(fit: Sampled, parameters: Iterable[Parameter]) -> dict[Parameter, Array]:
     """Each (chain, draw)."""
     draws = fit.draws
     return {

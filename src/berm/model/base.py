@@ -1,0 +1,79 @@
+"""What hypotheses, integrals and diagnostics need of any kind of model: named parameters with priors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+
+from berm.design.groups import Grouping
+from berm.formula.syntax import Node
+from berm.priors.distributions import Distribution
+from berm.priors.prior import Prior
+
+
+class Spec(ABC):
+    prior_only: bool = False
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """The model as the user wrote it, on one line."""
+
+    @property
+    @abstractmethod
+    def distributions(self) -> Mapping[str, Distribution]:
+        """Every parameter's prior, apart from those of `cors`."""
+
+    @property
+    @abstractmethod
+    def prior_rows(self) -> Mapping[str, Prior]: ...
+
+    @property
+    @abstractmethod
+    def coefficients(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def sds(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def cors(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def cor_priors(self) -> Mapping[str, str]:
+        """Each correlation's prior, as text."""
+
+    @abstractmethod
+    def cor_shape(self, name: str) -> float | None:
+        """The `a` of a correlation's marginal prior, if that is a Beta(a, a) on (-1, 1)."""
+
+    @abstractmethod
+    def dependence(self, names: Collection[str]) -> str:
+        """Why one of these has no Bayes factor, if its prior is not the stated one alone."""
+
+    @property
+    def dpars(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def auxiliaries(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def groupings(self) -> tuple[Grouping, ...]:
+        return ()
+
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether the collapsed engine integrates it as a Gaussian linear model."""
+        return False
+
+    @property
+    def expressions(self) -> Mapping[str, Node]:
+        """Further names that a hypothesis may use, in terms of the parameters and of each other."""
+        return {}
+
+    @property
+    def signs(self) -> Mapping[str, str]:
+        """For some of those, a parameter that has the same sign."""
+        return {}
