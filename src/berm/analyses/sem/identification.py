@@ -1,0 +1,65 @@
+"""Whether data could tell a model's parameters apart."""
+
+import numpy as np
+
+from berm.analyses.sem.information import MomentSpace
+from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.starts import by_parameter, row_units
+from berm.analyses.sem.structure import LOADING, REGRESSION, Structure
+from berm.arrays import Array
+from berm.errors import BermError, listed
+
+_RANK_TOLERANCE = 1e-11
+
+
+def degrees_of_freedom(ram: Ram) -> int:
+    return MomentSpace(ram.moments, ram.structure.has_means).size - len(ram.structure.free)
+
+
+def check_identified(ram: Ram) -> None:
+    """Refuse a model whose moments stay the same along some curve through a generic point of its parameters."""
+    structure, count = ram.structure, len(ram.structure.free)
+    if not count:
+        raise BermError("The model has no free parameter.")
+    space, units = MomentSpace(ram.moments, structure.has_means), by_parameter(ram, row_units(ram))
+    # Almost every point has the highest rank; a second one guards against a near miss.
+    for shares in np.random.default_rng(0).uniform(0.3, 0.9, (2, count)):
+        jacobian = space.jacobian(ram, shares * units)
+        if not np.isfinite(jacobian).all():
+            raise BermError("The fixed paths form a loop that has no solution, as when their product is 1.")
+        if not len(flat := _flat_directions(jacobian * units)):
+            return
+    cause = "The model is not identified"
+    if count > space.size:
+        cause += f": it has {count} free parameters for {space.size} sample moments (df = {space.size - count})"
+    cure = " ".join(_cures(structure, space)) or "Fix or tie some of them, or add indicators or predictors."
+    raise BermError(f"{cause}. No data could determine {involved(structure, flat)}. {cure}")
+
+
+def involved(structure: Structure, directions: Array, share: float = 1e-6) -> str:
+    """The names of the parameters that move along the directions, which are (directions, parameters)."""
+    weights = np.linalg.norm(directions, axis=0)
+    return listed(name for name, weight in zip(structure.free, weights, strict=True) if weight > share * weights.max())
+
+
+def _flat_directions(jacobian: Array) -> Array:
+    lengths = np.linalg.norm(jacobian, axis=0)
+    # A column that is only rounding error must not be scaled up.
+    scaled = jacobian / np.where(lengths > 1e-13 * lengths.max(), lengths, np.inf)
+    _, values, directions = np.linalg.svd(scaled, full_matrices=len(scaled) < len(lengths))
+    return directions[np.sum(values > _RANK_TOLERANCE) :]
+
+
+def _cures(structure: Structure, space: MomentSpace) -> list[str]:
+    cures = []
+    for name in structure.latent:
+        own = [row for row in structure.rows if name in row.ends]
+        loadings = [row for row in own if row.op == LOADING and row.lhs == name]
+        is_linked = any(len(set(row.ends)) == 2 and row.fixed != 0 and row not in loadings for row in own)
+        if not any(row.fixed or row.label for row in own if row.op in (LOADING, REGRESSION) or row.is_variance):
+            cures.append(f"'{name}' has no scale: fix one of its loadings, or its variance.")
+        elif len(loadings) < 3 and not is_linked and any(row.fixed is None for row in loadings):
+            cures.append(f"'{name}' is related to no other variable, and so needs three indicators.")
+    if not space.is_covered:
+        cures.append("Some pairs of variables are never observed in the same row.")
+    return cures
