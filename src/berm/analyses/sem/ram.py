@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Structure
@@ -24,8 +25,11 @@ class Implied(NamedTuple):
 
 
 class Ram:
-    def __init__(self, structure: Structure, moments: Moments) -> None:
+    def __init__(self, structure: Structure, moments: Moments, frame: pd.DataFrame | None = None, kept: Array | None = None) -> None:
+        """`frame` is the user's whole table, and `kept` the positions in it of the rows of `moments`."""
         self.structure, self.moments = structure, moments
+        self.frame = pd.DataFrame(moments.values, columns=list(structure.observed)) if frame is None else frame
+        self.kept = np.arange(moments.count) if kept is None else kept
         rows, self.size = structure.rows, len(structure.variables)
         position = {name: i for i, name in enumerate(structure.variables)}
         self.to, self.source = np.array([[position[name] for name in row.ends] for row in rows]).T

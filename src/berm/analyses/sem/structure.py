@@ -16,6 +16,7 @@ class Row:
     rhs: str  # empty for an intercept
     label: str = ""  # free rows that share one are one parameter
     fixed: float | None = None
+    same_as: str = ""  # the label or name of an earlier row to which `==` or `equal()` ties it
 
     @property
     def name(self) -> str:
@@ -58,5 +59,5 @@ class Structure:
         free: dict[str, list[Row]] = {}
         for row in self.rows:
             if row.fixed is None and not self.is_given(row):
-                free.setdefault(row.label or row.name, []).append(row)
+                free.setdefault(row.same_as or row.label or row.name, []).append(row)
         return free

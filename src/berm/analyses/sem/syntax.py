@@ -1,0 +1,175 @@
+"""lavaan's model text, as the parameters, definitions and equalities that it states."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION
+from berm.errors import BermError, FormulaError, UnsupportedError
+from berm.formula.arithmetic import constant
+from berm.formula.parser import parse
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Text, split, unwrap, walk
+from berm.limits import MOST_CHARACTERS, MOST_TERMS
+
+_QUOTED = r"""`[^`\n]*`|"[^"\n]*"|'[^'\n]*'"""
+_OPERATOR = re.compile(r"~\*~|\|~|<~|:~|= *~|~ *~|:=|==|[~|<>%?]")
+_LACKING = {
+    "<~": "composites (formative factors)",
+    "|": "thresholds of ordinal variables",
+    "~*~": "scaling factors of ordinal variables",
+    "|~": "instruments",
+    ":~": "priors in the model's text",
+    "<": "inequality constraints",
+    ">": "inequality constraints",
+    "%": "group weights",
+    "?": "starting values",
+}
+_LACKING_MODIFIERS = {
+    "c": "multiple groups",
+    "efa": "exploratory factors",
+    "rv": "random slopes",
+    "start": "starting values",
+    "lower": "bounds",
+    "upper": "bounds",
+    "prior": "priors in the model's text; use prior=",
+}
+
+Key = tuple[str, str, str]  # lhs, op and rhs
+
+
+@dataclass
+class Modifiers:
+    label: str = ""
+    value: float | None = None
+    is_freed: bool = False  # by NA*
+
+
+@dataclass
+class Stated:
+    parameters: dict[Key, Modifiers] = field(default_factory=dict)
+    defined: dict[str, Node] = field(default_factory=dict)
+    equalities: list[tuple[Node, Node]] = field(default_factory=list)
+
+
+def read_model(text: str) -> Stated:
+    if not isinstance(text, str):
+        raise FormulaError(f"The model must be text in lavaan's syntax, not {type(text).__name__}.")
+    if len(text) > MOST_CHARACTERS:
+        raise FormulaError(f"The model has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}.")
+    stated = Stated()
+    for statement in _statements(text):
+        try:
+            _read_statement(statement, stated)
+        except BermError as error:
+            raise type(error)(f"In '{statement[:200]}': {error}") from None
+    if not stated.parameters:
+        raise FormulaError("The model states no parameter. Write lines such as 'f =~ x1 + x2 + x3' or 'y ~ x'.")
+    return stated
+
+
+def _masked(text: str) -> str:
+    """With all that is quoted made harmless, at the same positions."""
+    return re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), text)
+
+
+def _statements(text: str) -> list[str]:
+    # Text copied from a PDF has a small tilde.
+    plain = {"#": "", "!": "", ";": "\n", "\u02dc": "~", "\u223c": "~"}
+    text = re.sub(rf"{_QUOTED}|[#!].*|[;\u02dc\u223c]", lambda m: plain.get(m[0][0], m[0]), re.sub(r"\r\n?", "\n", text))
+    statements: list[str] = []
+    for line in filter(None, (line.strip() for line in text.split("\n"))):
+        if block := re.match(r"(level|group|block|class)\s*:(?!=)[^~]*$", line):
+            raise UnsupportedError(f"berm lacks '{block[1]}:' blocks: it fits one group at one level.")
+        if statements and (statements[-1][-1] in "+-*/^(,~=" or line[0] in "+-*/^),~=:"):
+            statements[-1] += f" {line}"
+        else:
+            statements.append(line)
+    return statements
+
+
+def _read_statement(statement: str, stated: Stated) -> None:
+    found = list(_OPERATOR.finditer(_masked(statement)))
+    if found and found[0][0] == ":=":
+        found = found[:1]
+    for operator in (match[0] for match in found):
+        if operator in _LACKING:
+            raise UnsupportedError(f"berm lacks '{operator}', for {_LACKING[operator]}.")
+    if len(found) != 1:
+        raise FormulaError(
+            "A statement needs exactly one of =~, ~, ~~, := and ==. A line goes on only where a + ends it or starts the next."
+        )
+    op = found[0][0].replace(" ", "")
+    left, right = parse(statement[: found[0].start()]), parse(statement[found[0].end() :])
+    if op == "==":
+        stated.equalities.append((unwrap(left), unwrap(right)))
+    elif op == ":=":
+        if not isinstance(left, Name) or left.name in stated.defined:
+            raise FormulaError("The left of := must be a new name.")
+        stated.defined[left.name] = right
+    else:
+        _refuse_lacking(left)
+        _refuse_lacking(right)
+        for lhs in map(_variable, split(left, "+")):
+            for term in split(right, "+"):
+                _read_term(lhs, op, term, stated.parameters)
+
+
+def _refuse_lacking(side: Node) -> None:
+    for node in walk(side):
+        if isinstance(node, Call) and node.function in _LACKING_MODIFIERS:
+            raise UnsupportedError(f"berm lacks {node.function}(), for {_LACKING_MODIFIERS[node.function]}.")
+        if isinstance(node, Binary) and node.op == ":":
+            raise UnsupportedError(f"berm lacks ':' products such as {node}. Add the product to the data as a column.")
+
+
+def _variable(node: Node) -> str:
+    if not isinstance(node, Name):
+        raise FormulaError(f"Expected a variable's name, not '{node}'. Put backticks around an unusual name.")
+    return node.name
+
+
+def _read_term(lhs: str, op: str, term: Node, parameters: dict[Key, Modifiers]) -> None:
+    *modifiers, target = split(term, "*")
+    if op == REGRESSION and target in (Number(0), Number(1)):
+        key = (lhs, INTERCEPT, "")
+        modifiers += [target] if target == Number(0) else []
+    elif op == LOADING and target == Number(0):
+        raise UnsupportedError(f"berm lacks factors without indicators. Write {lhs} =~ 0*x, with any variable as x.")
+    else:
+        rhs = _variable(target)
+        if rhs == lhs and op != COVARIANCE:
+            raise FormulaError(f"'{lhs}' cannot have a path to itself.")
+        if (rhs, {LOADING: REGRESSION, REGRESSION: LOADING}.get(op), lhs) in parameters:
+            raise FormulaError(f"The path between '{lhs}' and '{rhs}' is both a loading and a regression.")
+        key = (rhs, op, lhs) if op == COVARIANCE and (rhs, op, lhs) in parameters else (lhs, op, rhs)
+    own = parameters.setdefault(key, Modifiers())
+    if len(parameters) > MOST_TERMS:
+        raise FormulaError(f"The model states more than {MOST_TERMS:,} parameters.")
+    for modifier in modifiers:
+        _modify(own, modifier, "".join(key))
+
+
+def _modify(own: Modifiers, modifier: Node, name: str) -> None:
+    match modifier:
+        case Name("NA"):
+            own.is_freed = True
+        case Name(label) | Text(label) | Call("label" | "equal", ((None, Text(label) | Name(label)),)):
+            label = label.replace(" ", "") if "~" in label else label
+            if own.label not in ("", label):
+                raise FormulaError(f"{name} has two labels, '{own.label}' and '{label}'.")
+            own.label = label
+        case Call("label" | "equal" as function):
+            raise FormulaError(f'{function}() takes one name, as in {function}("a").')
+        case _:
+            value = fixed_value(modifier)
+            if own.value not in (None, value):
+                raise FormulaError(f"{name} is fixed at both {own.value:g} and {value:g}.")
+            own.value = value
+    if own.is_freed and own.value is not None:
+        raise FormulaError(f"{name} is both freed by NA* and fixed at {own.value:g}.")
+
+
+def fixed_value(node: Node) -> float:
+    if not math.isfinite(value := constant(node)):
+        raise FormulaError(f"A fixed value must be a finite number, and {node} is not.")
+    return value
