@@ -26,7 +26,7 @@ def fitted(moments: Moments, covariance: Array, mean: Array) -> Fitted:
 
 
 def saturated(moments: Moments) -> Fitted:
-    """Free means and covariances, found by EM if values are missing. All NaN, with a warning, if EM finds no maximum."""
+    """Free means and covariances, by EM if values are missing. All NaN, with a warning, if EM finds no maximum."""
     if moments.is_complete:
         return fitted(moments, moments.covariance, moments.mean)
     units, shares = np.outer(moments.sd, moments.sd), moments.counts / moments.count

@@ -1,0 +1,131 @@
+"""The fit by maximum likelihood, with normal-theory (ML) or robust (MLR) standard errors and tests."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from berm.analyses.sem.fit_measures import fit_measures
+from berm.analyses.sem.heywood import heywood_cases
+from berm.analyses.sem.identification import check_identified
+from berm.analyses.sem.layout import parameter_sections, three_decimals
+from berm.analyses.sem.optimiser import Likelihood, estimate, inverse
+from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.solution import row_labels, solution
+from berm.arrays import Array
+from berm.display.page import Page, Section
+from berm.errors import warn
+
+_Z = float(special.ndtri(0.975))
+_TEST = {"Test statistic": "chisq", "Degrees of freedom": "df", "P-value (Chi-square)": "pvalue"}
+_TEST["Scaling correction factor"] = "chisq.scaling.factor"
+_MEASURES = {
+    "Model Test User Model": _TEST,
+    "Model Test Baseline Model": {label: f"baseline.{name}" for label, name in _TEST.items()},
+    "Fit Indices": {
+        "Comparative Fit Index (CFI)": "cfi",
+        "Tucker-Lewis Index (TLI)": "tli",
+        "RMSEA": "rmsea",
+        "90% confidence interval - lower": "rmsea.ci.lower",
+        "90% confidence interval - upper": "rmsea.ci.upper",
+        "P-value H0: RMSEA <= 0.05": "rmsea.pvalue",
+        "P-value H0: RMSEA >= 0.08": "rmsea.notclose.pvalue",
+        "SRMR": "srmr",
+    },
+    "Loglikelihood and Information Criteria": {
+        "Loglikelihood user model (H0)": "logl",
+        "Loglikelihood unrestricted model (H1)": "unrestricted.logl",
+        "Akaike (AIC)": "aic",
+        "Bayesian (BIC)": "bic",
+        "Sample-size adjusted Bayesian (SABIC)": "bic2",
+    },
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MLFit(Page):
+    ram: Ram
+    estimator: str
+    theta: Array  # the free parameters, in the order of `Structure.free`
+    covariance: Array  # of `theta`
+    fit_measures: dict[str, float]
+    heywood: list[str]
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """Estimates with Wald tests and 95% intervals. Derived values have errors by the delta method."""
+        steps, count = 1e-4 * np.sqrt(np.diag(self.covariance)), len(self.theta)
+        scales = solution(self.ram, self.theta + np.vstack([np.zeros(count), np.diag(steps), -np.diag(steps)]))
+
+        def with_error(values: Array) -> tuple[Array, Array]:
+            changes = values[1 : count + 1] - values[count + 1 :]
+            slopes = np.where(np.abs(changes) < 1e-14 * np.abs(values[0]), 0, changes) / (2 * steps[:, None])
+            return values[0], np.sqrt(np.maximum(np.sum(slopes * (self.covariance @ slopes), axis=0), 0))
+
+        (est, se), (std_all, std_se) = with_error(scales["est"]), with_error(scales["std_all"])
+        z = est / np.where(se > 0, se, np.nan)
+        columns = {"est": est, "se": se, "z": z, "pvalue": 2 * special.ndtr(-np.abs(z))}
+        columns |= {"ci_lower": est - _Z * se, "ci_upper": est + _Z * se, "std_lv": scales["std_lv"][0]}
+        columns |= {"std_all": std_all, "std_all_lower": std_all - _Z * std_se, "std_all_upper": std_all + _Z * std_se}
+        return row_labels(self.ram.structure).join(pd.DataFrame(columns))
+
+    def summary(self) -> "MLFit":
+        """The fit itself, which prints as lavaan's summary with fit measures and the standardised solution."""
+        return self
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        moments, table = self.ram.moments, self.parameters
+        information = f"{'expected' if moments.is_complete else 'observed'} information"
+        patterns = "" if moments.is_complete else f" in {len(moments.counts)} patterns of missing values (FIML)"
+        facts = [
+            ("Estimator", self.estimator),
+            ("Parameters", str(len(self.theta))),
+            ("Observations", f"{moments.count}{patterns}"),
+            (
+                "Standard errors",
+                "sandwich; the scaled test is Yuan-Bentler's" if self.estimator == "MLR" else information,
+            ),
+            *(("Warning", case) for case in self.heywood),
+        ]
+        se = table["se"].where(table["se"] > 0).to_numpy()
+        columns = {
+            "Estimate": three_decimals(table["est"].to_numpy(), np.where(se > 0, se, table["est"].abs())),
+            "Std.Err": three_decimals(se, se),
+            "z-value": three_decimals(table["z"].to_numpy()),
+            "P(>|z|)": three_decimals(table["pvalue"].to_numpy()),
+            "Std.lv": three_decimals(table["std_lv"].to_numpy(), table["std_lv"].abs().to_numpy()),
+            "Std.all": three_decimals(table["std_all"].to_numpy()),
+        }
+        measures = [Section(f"{heading}:", self._measure_table(rows)) for heading, rows in _MEASURES.items()]
+        return facts, [*measures, *parameter_sections(self.ram.structure, columns)]
+
+    def _measure_table(self, rows: dict[str, str]) -> pd.DataFrame:
+        def cell(name: str, suffix: str) -> str:
+            if name.endswith("scaling.factor"):
+                name, suffix = name * (suffix == ".scaled"), ""
+            value = self.fit_measures.get(name + suffix)
+            if value is None:
+                return ""
+            return "NA" if math.isnan(value) else f"{value:z.{0 if name.endswith('df') else 3}f}"
+
+        kinds = {"Standard": "", "Scaled": ".scaled", "Robust": ".robust"}
+        cells = {kind: [cell(name, suffix) for name in rows.values()] for kind, suffix in kinds.items()}
+        table = pd.DataFrame(cells, index=list(rows))
+        return table.loc[(table != "").any(axis=1), (table != "").any(axis=0)]
+
+
+def maximum_likelihood(ram: Ram, robust: bool) -> MLFit:
+    """As in lavaan, the information is the expected one only for ML on complete data."""
+    check_identified(ram)
+    likelihood, theta, trace = Likelihood(ram), estimate(ram), None
+    covariance = inverse(likelihood.information(theta, observed=robust or not ram.moments.is_complete))
+    if robust:
+        space = likelihood.space
+        ratio = covariance @ space.score_products(*likelihood.moments(theta), space.jacobian(ram, theta))
+        covariance, trace = ratio @ covariance, float(np.trace(ratio))
+    if cases := heywood_cases(ram, theta):
+        warn(" ".join([*cases, "The model may be wrong, or the sample too small for it."]))
+    return MLFit(ram, "MLR" if robust else "ML", theta, covariance, fit_measures(likelihood, theta, trace), cases)
