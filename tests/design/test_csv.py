@@ -219,3 +219,21 @@ def test_any_text_gives_a_table_or_a_berm_error(tmp_path_factory, header, body):
     except BermError:
         return
     assert json.loads(json.dumps(frame.attrs)) == frame.attrs
+
+
+def test_padding_is_removed_only_outside_quotes(saved):
+    text = 'Title,"open\ny,a\n1,"u"" ,v"  \n2,"u"",v"\n3, "w" \n'
+    assert read_data(saved(text), skip=1)["a"].tolist() == ['u" ,v', 'u",v', "w"]
+
+
+def test_a_header_may_leave_most_columns_unnamed(saved):
+    assert model_matrix("y ~ x", saved("y,,x,,\n1,2,3,4,5\n2,3,4,5,6\n"))["x"].tolist() == [3, 4]
+
+
+def test_digits_of_any_script_are_numbers(saved):
+    assert model_matrix("y ~ x", saved("y,x\n1,１２\n2,٣\n3,4\n"))["x"].tolist() == [12, 3, 4]
+
+
+def test_skipping_past_the_end_is_refused(saved):
+    with pytest.raises(DataError, match="is empty after line"):
+        read_data(saved(PLAIN), skip=10**20)

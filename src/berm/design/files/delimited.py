@@ -25,7 +25,7 @@ def read_delimited(path: Path, sep: str | None, skip: int | None, encoding: str)
         raise BermError(f"sep must be one character, such as ';', not {sep!r}.")
     content = _decoded(path, encoding)
     lines = io.StringIO(content, newline="")
-    sample = list(islice(lines, skip or 0, (skip or 0) + 10 * SAMPLE_ROWS))
+    sample = list(islice(islice(lines, min(skip or 0, len(content)), None), 10 * SAMPLE_ROWS))
     try:
         sep = sep or _separator(sample)
         if not (rows := _first_rows(sample, sep)):
@@ -33,10 +33,17 @@ def read_delimited(path: Path, sep: str | None, skip: int | None, encoding: str)
     except csv.Error as error:
         raise DataError(f"Cannot read {path} as a table: {error}.") from None
     skip = rows[find_header(str(path), rows)][0] - 1 if skip is None else skip + rows[0][0] - 1
-    if '" ' in content:  # a strict reader refuses padding after a closing quote
-        lines = io.StringIO(re.sub(rf'" +(?=[{re.escape(sep)}\r\n]|\Z)', '"', content), newline="")
     lines.seek(0)
-    return _grid(str(path), islice(lines, skip, None), sep, skip)
+    table: Iterator[str] = islice(lines, skip, None)
+    if '" ' in content:
+        table = io.StringIO(_unpadded("".join(table), sep), newline="")
+    return _grid(str(path), table, sep, skip)
+
+
+def _unpadded(text: str, sep: str) -> str:
+    """Without spaces after a closing quote, which a strict reader refuses. What is within quotes stays as it is."""
+    inside = rf"[^{re.escape(sep)}\r\n]"
+    return re.sub(rf'(?<!{inside})( *+"(?:[^"]++|"")*+")(?: +(?!{inside}))?', r"\1", text)
 
 
 def _decoded(path: Path, encoding: str) -> str:

@@ -50,9 +50,17 @@ def find_header(source: str, rows: Sequence[tuple[int, Sequence[str]]]) -> int:
     position = next((i for i, count in enumerate(filled) if count > usual / 2), 0) if usual else 0
     line, header = rows[position]
     numerals = [_NUMERAL.fullmatch(cell.strip()) is not None for cell in header if cell.strip()]
+    if position and any(numerals) and _names_some_columns(rows[position - 1][1], len(header)):
+        return position - 1
     if all(numerals) or (position and any(numerals)):
         raise DataError(
             f"Cannot find the header of {source}: line {line}, the first full one, holds numbers. Give every column "
             f"a name; or, if that line is the header, use {option('skip', line - 1)}."
         )
     return position
+
+
+def _names_some_columns(row: Sequence[str], width: int) -> bool:
+    """Whether a thinly filled row just above the numbers is a header, with the other columns left unnamed."""
+    names = [cell.strip() for cell in row if cell.strip()]
+    return len(row) == width and len(names) > 1 and not any(map(_NUMERAL.fullmatch, names))

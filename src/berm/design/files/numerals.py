@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,7 +31,7 @@ def _pattern(mark: str) -> str:
 
 
 def _matches(texts: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+    return pc.match_substring_regex(texts, f"^(?:{pattern})$".replace(r"\d", r"\p{Nd}"))  # digits of any script
 
 
 def _all_match(texts: Any, pattern: str) -> bool:
@@ -56,4 +57,6 @@ def notation(texts: Any) -> Notation | None:
 def parsed(texts: Any, mark: str) -> Array:
     plain = pc.replace_substring_regex(texts, f"[{OTHER_MARK[mark]}{_SPACERS}]", "")
     plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")
-    return pc.cast(plain, pa.float64()).to_numpy()
+    if pc.all(pc.string_is_ascii(plain), min_count=0).as_py():
+        return pc.cast(plain, pa.float64()).to_numpy()
+    return np.array([float(text) for text in plain.to_pylist()])

@@ -50,7 +50,7 @@ def read_data(
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"read_data takes the path of a file, not {type(path).__name__}.")
     file = Path(os.path.expanduser(path))
-    kind = _FORMATS.get(file.suffix.lower(), "a text file")
+    kind = _kind(file)
     na, text, labels, codes = map(_texts, (na, text, labels, codes))
     given = {"sheet": sheet, "sep": sep, "decimal": decimal, "skip": skip, "na": na, "text": text}
     given |= {"labels": labels, "codes": codes, "encoding": None if encoding == "utf-8" else encoding}
@@ -75,6 +75,14 @@ def read_data(
         if name not in frame.columns:
             raise DataError(f"{file} has no column '{name}'. {suggest(name, list(frame.columns))}")
     return frame
+
+
+def takes_option(path: str | os.PathLike[str], name: str) -> bool:
+    return name in _OPTIONS[_kind(Path(path))]
+
+
+def _kind(file: Path) -> str:
+    return _FORMATS.get(file.suffix.lower(), "a text file")
 
 
 def _texts(values: object) -> tuple[str, ...]:
