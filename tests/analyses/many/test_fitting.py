@@ -197,3 +197,34 @@ def test_foreign_newer_and_damaged_files_are_left_alone(tmp_path):
         with pytest.raises(BermError, match=message):
             run(channels(1), file=file)
         assert file.read_bytes() == before
+
+
+def test_a_change_deep_in_another_librarys_matrix_is_fitted_again(tmp_path):
+    polars = pytest.importorskip("polars")
+    data, matrices = channels(3), [np.eye(18), np.eye(18)]
+    matrices[1][9, 9] = 4
+    call = {"formula": "y ~ fcor(V)", "by": None, "iter": 400}
+    counts = [refitted(tmp_path / "run", data, **call, data2={"V": polars.DataFrame(matrices[i])}) for i in (0, 1, 0)]
+    assert counts == [1, 1, 0]
+
+
+def test_a_digest_sees_the_last_digit_of_a_long_id():
+    one, other = (digest(pd.Series([2**60 + last, None], dtype="Int64")) for last in (0, 1))
+    assert one != other
+
+
+def test_a_stray_cell_in_one_subset_does_not_make_a_factor_in_the_others():
+    data = channels(2).assign(dose=["1", "2", "3"] * 3 + ["1", "2", "3 mg"])
+    with pytest.raises(BermError, match="'3 mg' in row 12"):
+        run(data, formula="y | se(s) ~ dose")
+
+
+def test_blank_text_names_no_subset():
+    with pytest.raises(BermError, match="'channel' is missing in row 1"):
+        run(channels(2).assign(channel=[" "] + ["a"] * 11))
+
+
+@pytest.mark.parametrize("file", [3, "", "a\0b"])
+def test_a_file_must_be_a_path(file):
+    with pytest.raises(berm.FileError, match="Expected the path"):
+        run(channels(1), file=file)

@@ -13,14 +13,16 @@ import pandas as pd
 from berm.analyses.many.identity import derived_seed
 from berm.analyses.many.job import Job, Request, model_arguments, named, needed_columns
 from berm.analyses.many.running import COLUMNS, EVIDENCE, Result, Run, check_some_job_can_run, tabulate
+from berm.analyses.many.workers import isolated
 from berm.arrays import Array
-from berm.design.data import Data, check_no_merged_labels, column, load
+from berm.design.data import Data, check_no_merged_labels, check_text_predictor, column, kind_of, load
 from berm.design.expressions import columns_in
+from berm.design.factors import as_factor
 from berm.design.files.doubts import with_doubts
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, rows_named
 from berm.families.base import Family
 from berm.formula.model import Formula, bf
-from berm.formula.syntax import names_in
+from berm.formula.syntax import Name, names_in
 from berm.inference.draws import Variables
 from berm.inference.hypotheses.table import Statements
 from berm.inference.hypotheses.verdict import label_for
@@ -110,6 +112,8 @@ def fit_many(
     subsets = _subsets(frame, by)
     for model, _ in models.values():
         _check_formula(model["formula"], by, outcomes)
+        if by:
+            _check_text_predictors(model, frame)
     if isinstance(data, pd.DataFrame) and len(data) == len(frame):
         frame.index = data.index  # fcor() checks its matrix's order against it
     plan = _Plan(frame, models, outcomes, subsets)
@@ -164,7 +168,7 @@ def _subsets(frame: pd.DataFrame, by: list[str]) -> list[tuple[tuple[Any, ...], 
         return [((), np.arange(len(frame)))]
     for name in by:
         check_no_merged_labels(frame, name)
-        if len(missing := np.flatnonzero(frame[name].isna())):
+        if len(missing := np.flatnonzero(as_factor(frame[name]).isna())):
             raise DataError(f"'{name}' is missing in {rows_named(missing)}, which would belong to no subset.")
     codes = frame.groupby(by, observed=True).ngroup().to_numpy()
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
@@ -186,6 +190,16 @@ def _check_formula(formula: Formula, by: list[str], outcomes: list[str]) -> None
         used = {name for node in others for name in names_in(node)}
         if both := [name for name in (_placeholder(formula), *outcomes) if name in used]:
             raise FormulaError(f"'{both[0]}' is both an outcome and a term of '{formula}'.")
+
+
+def _check_text_predictors(model: dict[str, Any], frame: pd.DataFrame) -> None:
+    """One stray cell makes a whole column text, which the subsets without that cell would fit as a factor."""
+    coded = model["contrasts"] if isinstance(model["contrasts"], Mapping) else {}
+    for node in model["formula"].variables:
+        if isinstance(node, Name) and node.name in frame.columns and node.name not in coded:
+            if kind_of(series := column(frame, node.name)) == "text":
+                with isolated():  # each fit gives its own warnings
+                    check_text_predictor(series, as_factor(series))
 
 
 def _note_missing_levels(results: list[Result]) -> None:

@@ -29,7 +29,8 @@ def _plain(value: object) -> object:
     if isinstance(value, pd.Series | pd.Index):
         if isinstance(value.dtype, pd.CategoricalDtype):
             return [value.dtype.categories, value.dtype.ordered, value.array.codes]
-        if (values := value.to_numpy()).dtype != object:
+        # Nullable integers would become floats, and long ids lose their last digits.
+        if (values := value.to_numpy(None if isinstance(value.dtype, np.dtype) else object)).dtype != object:
             return values
         codes, distinct = pd.factorize(values)
         return [codes, [repr(one) for one in distinct]]
@@ -43,4 +44,6 @@ def _plain(value: object) -> object:
         return [value.name, value.link, *(dpar.link for dpar in value.dpars)]
     if isinstance(value, Mapping):
         return dict(value)
+    if hasattr(value, "__array__"):  # a polars frame or the like prints only its corners, rounded
+        return [repr(getattr(value, "columns", None)), np.asarray(value)]
     return repr(value)  # formulas and priors print all that they hold

@@ -6,9 +6,9 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any
 
+from berm.atomic import as_path
 from berm.errors import BermError
 
 _SQLITE = b"SQLite format 3\0"
@@ -59,9 +59,7 @@ def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
 
 def _checked(file: str | os.PathLike[str]) -> str:
     """Reads the header itself, since SQLite may write to a database just by opening it."""
-    if not isinstance(file, str | os.PathLike):
-        raise BermError(f"file must be a path, not {file!r}.")
-    path = Path(file).expanduser().absolute()
+    path = as_path(file).absolute()
     try:
         with path.open("rb") as stream:
             header = stream.read(72)
