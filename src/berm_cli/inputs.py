@@ -1,15 +1,18 @@
 """From the shared options to the library's arguments."""
 
+import json
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import berm
 from berm.analyses.dta.result import DiagnosticAccuracy
-from berm.design.data import column
+from berm.design.data import column, is_number, kind_of
 from berm.design.factors import as_factor, label, occurring, with_levels
 from berm.design.files.doubts import check_no_merged_labels
+from berm.design.files.reading import takes_option
 from berm.errors import listed
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.priors.prior import Prior, as_priors
@@ -29,6 +32,21 @@ def data(args: Namespace) -> pd.DataFrame:
 
 def read(args: Namespace) -> pd.DataFrame:
     return berm.read_data(args.data, **given(args, *READING))
+
+
+def new_data(args: Namespace, fit: berm.Fit) -> pd.DataFrame:
+    """A column whose fitted labels a number would respell stays text, or the id 1.10 would be taken for 1.1."""
+    frame, fitted = read(args), fit.spec.design.data
+    as_text = [
+        name
+        for name, series in fitted.items()
+        if name in frame.select_dtypes(float)
+        and kind_of(series) == "text"
+        and any(is_number(level) and label(float(level)) != level for level in as_factor(series).categories)
+    ]
+    if not (as_text and takes_option(args.data, "text")):
+        return frame
+    return berm.read_data(args.data, **given(args, *READING) | {"text": [*as_text, *(args.text or ())]})
 
 
 def _factor(frame: pd.DataFrame, name: str, levels: list[str], ordered: bool) -> pd.Categorical:
@@ -55,13 +73,23 @@ def model(args: Namespace) -> dict[str, Any]:
 def priors(args: Namespace) -> list[Prior]:
     """Those of `--prior`, and those of `--prior-table` for other parameters."""
     stated = [prior for text in args.prior or () for prior in calls.read_priors(text)]
-    tabled = as_priors(berm.read_data(args.prior_table)) if args.prior_table else ()
+    tabled = as_priors(_prior_table(args.prior_table)) if args.prior_table else ()
     return [prior for prior in tabled if prior.target not in {other.target for other in stated}] + stated
+
+
+def _prior_table(path: str) -> pd.DataFrame:
+    """In any format that `berm priors` writes."""
+    if not path.lower().endswith(".json"):
+        return berm.read_data(path)
+    try:
+        return pd.DataFrame(json.loads(Path(path).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise berm.DataError(f"Cannot read {path} as a JSON table: {error}") from None
 
 
 def _matrix(path: str) -> pd.DataFrame:
     """A square table under a header. Its rows are labelled by a first column, or else as its columns are."""
-    table = berm.read_data(path)
+    table = berm.read_data(path, skip=0 if takes_option(path, "skip") else None)  # its header may be all numbers
     rows, columns = table.shape
     if columns not in (rows, rows + 1):
         raise berm.DataError(f"{path} must hold a square matrix, but has {rows} rows and {columns} columns.")

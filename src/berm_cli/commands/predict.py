@@ -40,7 +40,8 @@ def run(args: Namespace) -> Result:
 
     if (reading := options.given(args, *options.READING)) and not args.data:
         raise UsageError(f"--{next(iter(reading))} needs --newdata.")
-    fit, newdata = inputs.saved_fit(args), inputs.read(args) if args.data else None
+    fit = inputs.saved_fit(args)
+    newdata = inputs.new_data(args, fit) if args.data else None
     names = ("re_formula", "allow_new_levels", "ndraws", "seed", "resp", "dpar", "nlpar", "robust")
     settings = options.given(args, *names)
     settings["probs"] = [round(p, 15) for p in central_interval(args.prob)]  # so 0.025, to the last bit
