@@ -2,6 +2,7 @@
 
 from berm import datasets
 from berm.analyses.anova.result import anova_bf, post_hoc
+from berm.analyses.default_priors import get_prior
 from berm.analyses.dta.fitting import dta
 from berm.analyses.dta.plots import sroc
 from berm.analyses.dta.predictive import predictive_values
@@ -17,6 +18,7 @@ from berm.analyses.meta.plots import bubble, forest, funnel
 from berm.analyses.meta.small_studies import pet_peese
 from berm.analyses.meta.subsets import cumul, leave1out
 from berm.analyses.meta.tau_priors import tau_sensitivity
+from berm.analyses.sem.fitting import cfa, growth, sem
 from berm.analyses.simple.correlation import correlation_bf
 from berm.analyses.simple.ttest import ttest_bf
 from berm.atomic import FileError
@@ -39,7 +41,7 @@ from berm.errors import (
     UnsupportedError,
 )
 from berm.families import FAMILIES, brmsfamily
-from berm.fit import Fit, brm, get_prior, model_matrix
+from berm.fit import Fit, brm, model_matrix
 from berm.formula.model import bf
 from berm.inference.comparison import post_prob
 from berm.inference.diagnostics import diagnostics
@@ -74,6 +76,7 @@ __all__ = [
     "brm_multiple",
     "brmsfamily",
     "bubble",
+    "cfa",
     "coef",
     "conditional_effects",
     "correlation_bf",
@@ -92,6 +95,7 @@ __all__ = [
     "funnel",
     "gather_draws",
     "get_prior",
+    "growth",
     "heterogeneity",
     "hypothesis",
     "kfold",
@@ -128,6 +132,7 @@ __all__ = [
     "read_data",
     "report",
     "rope",
+    "sem",
     "sequential",
     "spread_draws",
     "sroc",

@@ -214,18 +214,6 @@ def _sampled(model: Fit) -> Fit:
     return replace(model, backend=chosen, sampled=draws)
 
 
-def get_prior(
-    formula: str | Formula,
-    data: Data,
-    family: str | Family = "gaussian",
-    *,
-    contrasts: Mapping[str, Contrast] | None = None,
-    data2: Mapping[str, Any] | None = None,
-) -> pd.DataFrame:
-    """The parameters that can take a prior, with their defaults. An empty `prior` inherits, or is flat."""
-    return make_spec(formula, data, family, contrasts=contrasts, data2=data2).priors.default_frame()
-
-
 def model_matrix(
     formula: str | Formula,
     data: Data,

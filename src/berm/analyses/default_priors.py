@@ -1,0 +1,37 @@
+"""`get_prior`, for every kind of model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from berm.analyses.sem.fitting import sem
+from berm.analyses.sem.posterior import SemPosterior
+from berm.design.contrasts import Contrast
+from berm.design.data import Data
+from berm.errors import BermError
+from berm.families.base import Family
+from berm.formula.model import Formula
+from berm.model.posterior import Posterior
+from berm.model.spec import make_spec
+
+
+def get_prior(
+    formula: str | Formula | Posterior | SemPosterior,
+    data: Data | None = None,
+    family: str | Family = "gaussian",
+    *,
+    contrasts: Mapping[str, Contrast] | None = None,
+    data2: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The parameters that can take a prior, with their defaults. An empty `prior` inherits, or is flat.
+
+    It takes a formula or a lavaan model with its data, or a model alone, such as `growth(model, data, empty=True)`.
+    """
+    if isinstance(formula, Posterior | SemPosterior):
+        return formula.spec.priors.default_frame()
+    if data is None:
+        raise BermError("get_prior() needs the data, since default priors depend on them.")
+    if isinstance(formula, str) and ("=~" in formula or formula.count("~") > 1) and family == "gaussian":
+        return get_prior(sem(formula, data, empty=True))
+    return make_spec(formula, data, family, contrasts=contrasts, data2=data2).priors.default_frame()

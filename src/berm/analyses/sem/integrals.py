@@ -1,0 +1,88 @@
+"""The evidence of a structural equation model, and the mass of constraints under its posterior and its prior."""
+
+import math
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from berm.analyses.sem.density import SemDensity
+from berm.analyses.sem.spec import SemSpec
+from berm.analyses.sem.starts import starting_values
+from berm.arrays import Array
+from berm.engines.adaptive.importance import LogEstimate
+from berm.engines.integrator import Integrals
+from berm.engines.running import one_thread
+from berm.errors import UnsupportedError
+from berm.model.constraints import Constraint, Parameter
+from berm.priors.lkj import draw_correlations, pairs
+
+_BATCH, _MOST_BATCHES = 50_000, 40
+
+
+class SemIntegrals(Integrals):
+    spec: SemSpec
+
+    def _density(self, constraints: Sequence[Constraint]) -> SemDensity:
+        return SemDensity(self.spec, constraints)
+
+    @cached_property
+    def _cut(self) -> list[str]:
+        """The parameters whose joint prior is cut to positive definite matrices."""
+        return list(dict.fromkeys(n for b in self.spec.blocks if not b.is_complete for n in (*b.cors, *b.sds)))
+
+    def _surviving(self, rng: np.random.Generator) -> Array:
+        """Those of a batch of uncut draws that are positive definite, (draws, parameters)."""
+        spec = self.spec
+        values = np.tile(spec.from_theta(starting_values(spec.ram)[None]), (_BATCH, 1))
+        for name in self._cut:
+            prior = spec.distributions.get(name)
+            drawn = prior.draw(_BATCH, rng) if prior else 2 * rng.beta(spec.eta, spec.eta, _BATCH) - 1
+            values[:, spec.names.index(name)] = drawn
+        with np.errstate(all="ignore"):
+            blocks = [block for block in spec.blocks if not block.is_complete]
+            return values[np.isfinite(spec.log_correlation_prior(values, spec.theta(values), blocks))]
+
+    @cached_property
+    def _share_left(self) -> LogEstimate:
+        if not self._cut:
+            return LogEstimate(0.0, 0.0)
+        rng, left = self._rng("cut"), 0
+        for batches in range(1, _MOST_BATCHES + 1):
+            left += len(self._surviving(rng))
+            if left and (error := math.sqrt(1 / left - 1 / (batches * _BATCH))) < 0.002:
+                break
+        if not left:
+            raise UnsupportedError("The priors almost never make the residual covariances positive definite.")
+        return LogEstimate(math.log(left / (batches * _BATCH)), error)
+
+    def evidence(self, error: float) -> LogEstimate:
+        return super().evidence(0.95 * error).over(self._share_left)
+
+    def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
+        spec, (first, *others) = self.spec, constraints
+        touched = {str(name) for row in constraints for name in row.weights}
+        is_one_cor = not others and touched <= set(spec.cors) and len(touched) == 1 and first.is_point
+        if is_one_cor and (shape := spec.cor_shape(str(first.pivot))):
+            return LogEstimate(float(stats.beta.logpdf(first.lower, shape, shape, -1, 2)), 0.0)
+        for names in (self._cut, *(block.cors for block in spec.blocks)):
+            touched |= set(names) if touched & set(names) else set()
+        with one_thread():
+            mass = self._integral(SemDensity(spec, constraints, touched), f"prior {constraints}", 0.7 * error)
+        return mass.over(self._share_left) if touched & set(self._cut) else mass
+
+    def prior_draws(
+        self, wanted: Collection[Parameter], count: int, rng: np.random.Generator
+    ) -> dict[Parameter, Array]:
+        spec = self.spec
+        values = {name: prior.draw(count, rng) for name, prior in spec.distributions.items() if name in wanted}
+        for block in (block for block in spec.blocks if block.is_complete and set(block.cors) & set(wanted)):
+            matrices = draw_correlations(spec.eta, len(block.rows), count, rng)
+            values |= {name: matrices[:, i, j] for name, (i, j) in zip(block.cors, pairs(len(block.rows)), strict=True)}
+        if set(self._cut) & set(wanted):
+            if (batches := math.ceil(1.2 * count / math.exp(self._share_left.log) / _BATCH)) > _MOST_BATCHES:
+                raise UnsupportedError("Too few draws from the priors are positive definite.")
+            drawn = np.vstack([self._surviving(rng) for _ in range(batches)])
+            values |= {name: np.resize(drawn[:, spec.names.index(name)], count) for name in self._cut}
+        return {name: values[str(name)] for name in wanted}

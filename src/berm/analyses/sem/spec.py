@@ -1,0 +1,209 @@
+"""The Bayesian model: its parameters, of which variances are sds and covariances correlations, and their joint prior."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.sparse.csgraph import connected_components
+
+from berm.analyses.sem.priors import class_of, coef_of
+from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.structure import Row
+from berm.arrays import Array
+from berm.engines.collapsed import linalg
+from berm.errors import BermError
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren
+from berm.model.base import Spec
+from berm.priors.distributions import Distribution
+from berm.priors.lkj import partial_shape
+from berm.priors.prior import Prior
+from berm.priors.table import PriorTable
+
+
+class Block(NamedTuple):
+    """Variables whose residuals covary."""
+
+    rows: Array  # (size, size): each entry's row of the structure, or -1 for none
+    cors: tuple[str, ...]  # in brms's order, if it is complete
+    sds: tuple[str, ...]  # those that limit its correlations, as where covariances are fixed or tied
+    is_complete: bool  # whether every pair has a free correlation of its own
+
+
+def sampled_name(row: Row) -> str:
+    """Of the parameter that stands for a free row."""
+    if class_of(row) == "cor":
+        return f"cor_{row.label or f'{row.lhs}__{row.rhs}'}"
+    return f"sd_{coef_of(row)}" if row.is_variance else coef_of(row)
+
+
+@dataclass(frozen=True, eq=False)
+class SemSpec(Spec):
+    """Arrays of `values` are (batch, parameters), in the order of `names`, which is that of `Structure.free`."""
+
+    ram: Ram
+    priors: PriorTable
+
+    @cached_property
+    def _first_rows(self) -> dict[str, Row]:
+        return {sampled_name(rows[0]): rows[0] for rows in self.ram.structure.free.values()}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        if len(self._first_rows) < len(self.ram.structure.free):
+            raise BermError(
+                "Two parameters would have one name. Give no label the name of a variable, sd_... or cor_...."
+            )
+        return tuple(self._first_rows)
+
+    @property
+    def title(self) -> str:
+        return "; ".join(line.strip() for line in self.ram.structure.text.strip().splitlines() if line.strip())
+
+    @cached_property
+    def sds(self) -> tuple[str, ...]:
+        return tuple(name for name, row in self._first_rows.items() if class_of(row) == "sd")
+
+    @cached_property
+    def cors(self) -> tuple[str, ...]:
+        return tuple(name for name, row in self._first_rows.items() if class_of(row) == "cor")
+
+    @cached_property
+    def coefficients(self) -> tuple[str, ...]:
+        return tuple(name for name in self.names if name not in {*self.sds, *self.cors})
+
+    @cached_property
+    def prior_rows(self) -> dict[str, Prior]:
+        rows = {name: row for name, row in self._first_rows.items() if name not in self.cors}
+        return {name: self.priors.in_use(Prior("", class_of(row), coef_of(row)))[0] for name, row in rows.items()}
+
+    @cached_property
+    def distributions(self) -> dict[str, Distribution]:
+        return {name: row.distribution for name, row in self.prior_rows.items()}
+
+    @cached_property
+    def eta(self) -> float:
+        return self.priors.in_use(Prior("", "cor"))[0].distribution.parameters[0] if self.cors else 1.0
+
+    @cached_property
+    def cor_priors(self) -> dict[str, str]:
+        return dict.fromkeys(self.cors, f"lkj({self.eta:g})")
+
+    def cor_shape(self, name: str) -> float | None:
+        block = next(block for block in self.blocks if name in block.cors)
+        return partial_shape(self.eta, len(block.rows), 0) if block.is_complete else None
+
+    def dependence(self, names: Collection[str]) -> str:
+        if any(name in block.sds for block in self.blocks for name in names):
+            return "There is no Bayes factor for an sd whose prior is limited by a fixed or tied covariance."
+        return ""
+
+    @cached_property
+    def expressions(self) -> dict[str, Node]:
+        structure = self.ram.structure
+        variances = {row.lhs: row for row in structure.rows if row.is_variance}
+
+        def sd(name: str) -> Node:
+            row = variances[name]
+            return Name(sampled_name(row)) if row.fixed is None else Call("sqrt", ((None, Number(row.fixed)),))
+
+        found: dict[str, Node] = {
+            row.label: Number(row.fixed) for row in structure.rows if row.label and row.fixed is not None
+        }
+        for (label, rows), name in zip(structure.free.items(), self.names, strict=True):
+            node: Node = Name(name)
+            if name in self.sds:
+                node = Binary("^", node, Number(2))
+            elif name in self.cors:
+                node = Binary("*", Binary("*", node, sd(rows[0].lhs)), sd(rows[0].rhs))
+            mirrored = [f"{row.rhs}~~{row.lhs}" for row in rows if class_of(row) == "cor"]
+            found |= dict.fromkeys([label, *(row.name for row in rows), *mirrored], node)
+        found |= {name: Paren(node) for name, node in structure.defined.items()}
+        return {name: node for name, node in found.items() if node != Name(name)}
+
+    @cached_property
+    def signs(self) -> Mapping[str, str]:
+        spreads = {*self.sds, *self.cors}
+        return {
+            alias: name
+            for (label, rows), name in zip(self.ram.structure.free.items(), self.names, strict=True)
+            for alias in (label, *(f"{a}~~{b}" for row in rows for a, b in (row.ends, row.ends[::-1])))
+            if name in spreads
+        }
+
+    @cached_property
+    def _row_of(self) -> Array:
+        """For each pair of variables, the row of their residual covariance, or -1."""
+        ram, rows = self.ram, np.full((self.ram.size,) * 2, -1)
+        to, source = ram.to[ram.spreads], ram.source[ram.spreads]
+        rows[to, source] = rows[source, to] = ram.spreads
+        return rows
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        structure = self.ram.structure
+        counts = np.array([*(row.fixed != 0 and not structure.is_given(row) for row in structure.rows), False])
+        tied = {row for rows in structure.free.values() if len(rows) > 1 for row in rows}
+        count, labels = connected_components(counts[self._row_of], directed=False)
+        blocks = []
+        for members in (members for k in range(count) if len(members := np.flatnonzero(labels == k)) > 1):
+            rows = self._row_of[np.ix_(members, members)]
+            own = [structure.rows[i] for i in np.diag(rows)]
+            pairs = [structure.rows[i] for i in rows[np.tril_indices(len(rows), -1)] if counts[i]]
+            if empty := [row.lhs for row in own if row.fixed is not None and row.fixed <= 0]:
+                raise BermError(f"'{empty[0]}' has no residual variance, so fix its covariances at 0 too.")
+            is_plain = all(row.fixed is None and row not in tied for row in pairs)
+            cors = tuple(dict.fromkeys(sampled_name(row) for row in pairs if row.fixed is None))
+            sds = () if is_plain else tuple(sampled_name(row) for row in own if row.fixed is None)
+            blocks.append(Block(rows, cors, sds, is_plain and len(pairs) == math.comb(len(rows), 2)))
+        return blocks
+
+    @cached_property
+    def _positions(self) -> tuple[Array, Array, Array]:
+        """Of the sds, of the correlations, and of the two variances' rows for each correlation."""
+        sds, cors = (np.array([self.names.index(name) for name in names], int) for names in (self.sds, self.cors))
+        variables = self.ram.structure.variables
+        ends = np.array([[variables.index(end) for end in self._first_rows[name].ends] for name in self.cors], int)
+        return sds, cors, np.diag(self._row_of)[ends.reshape(-1, 2)]
+
+    def theta(self, values: Array) -> Array:
+        """The parameters as lavaan has them."""
+        sds, cors, variances = self._positions
+        theta = values.copy()
+        theta[:, sds] **= 2
+        theta[:, cors] *= np.sqrt(self.ram.values(theta)[:, variances].prod(axis=2))
+        return theta
+
+    def from_theta(self, theta: Array) -> Array:
+        sds, cors, variances = self._positions
+        values = theta.copy()
+        values[:, sds] = np.sqrt(theta[:, sds])
+        values[:, cors] /= np.sqrt(self.ram.values(theta)[:, variances].prod(axis=2))
+        return values
+
+    def log_correlation_prior(self, values: Array, theta: Array, blocks: Collection[Block]) -> Array:
+        """LKJ for a complete block. In any other, each correlation has a pair's LKJ, and the product is cut, without
+        being normalised again, to positive definite matrices. NaN outside these."""
+        total, eta = np.zeros(len(values)), self.eta
+        entries = np.column_stack([self.ram.values(theta), total])
+        singles = dict.fromkeys(
+            name for block in blocks if len(block.rows) == 2 or not block.is_complete for name in block.cors
+        )
+        if singles:
+            cors = values[:, [self.names.index(name) for name in singles]]
+            total += ((eta - 1) * np.log1p(-(cors**2)) - _log_width(eta)).sum(axis=1)
+        for block in (block for block in blocks if len(block.rows) > 2 or not block.is_complete):
+            matrix, size = entries[:, block.rows], len(block.rows)
+            variances = np.diagonal(matrix, 0, 1, 2).copy()
+            log_det = np.log(np.diagonal(linalg.cholesky(matrix), 0, 1, 2) ** 2 / variances).sum(axis=1)
+            constant = sum((size - 1 - i) * _log_width(partial_shape(eta, size, i)) for i in range(size - 1))
+            total += (eta - 1) * log_det - constant if block.is_complete else 0 * log_det
+        return total
+
+
+def _log_width(shape: float) -> float:
+    """The log integral of (1 - r²)^(shape - 1) from -1 to 1."""
+    return float(special.betaln(shape, 0.5))
