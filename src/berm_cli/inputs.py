@@ -9,7 +9,7 @@ import pandas as pd
 
 import berm
 from berm.analyses.dta.result import DiagnosticAccuracy
-from berm.design.data import column, is_number, kind_of
+from berm.design.data import column, read_like
 from berm.design.factors import as_factor, label, occurring, with_levels
 from berm.design.files.doubts import check_no_merged_labels
 from berm.design.files.reading import takes_option
@@ -35,18 +35,7 @@ def read(args: Namespace) -> pd.DataFrame:
 
 
 def new_data(args: Namespace, fit: berm.Fit) -> pd.DataFrame:
-    """A column whose fitted labels a number would respell stays text, or the id 1.10 would be taken for 1.1."""
-    frame, fitted = read(args), fit.spec.design.data
-    as_text = [
-        name
-        for name, series in fitted.items()
-        if name in frame.select_dtypes(float)
-        and kind_of(series) == "text"
-        and any(is_number(level) and label(float(level)) != level for level in as_factor(series).categories)
-    ]
-    if not (as_text and takes_option(args.data, "text")):
-        return frame
-    return berm.read_data(args.data, **given(args, *READING) | {"text": [*as_text, *(args.text or ())]})
+    return read_like(args.data, fit.spec.design.data, **given(args, *READING))
 
 
 def _factor(frame: pd.DataFrame, name: str, levels: list[str], ordered: bool) -> pd.Categorical:

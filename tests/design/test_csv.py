@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berm import BermError, BermWarning, DataError, brm, model_matrix, read_data
+from berm.design.data import load
 
 PLAIN = "y,x,a,l\n1.5,0.1,u,TRUE\n2.5,-2e1,v,FALSE\n4,3,u,FALSE\n"
 
@@ -237,3 +238,8 @@ def test_digits_of_any_script_are_numbers(saved):
 def test_skipping_past_the_end_is_refused(saved):
     with pytest.raises(DataError, match="is empty after line"):
         read_data(saved(PLAIN), skip=10**20)
+
+
+def test_new_rows_keep_the_spelling_of_fitted_labels(saved):
+    fitted = pd.DataFrame({"id": ["1.1", "1.10", "pilot"], "x": [1.0, 2, 3]})
+    assert load(saved("id,x\n1.10,1.10\n"), fitted).to_dict("list") == {"id": ["1.10"], "x": [1.1]}

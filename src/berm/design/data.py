@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.factors import as_factor, logical
+from berm.design.factors import as_factor, label, logical
 from berm.design.files.arrow import from_arrow
 from berm.design.files.doubts import check_no_doubt, with_doubts
 from berm.design.files.doubts import check_no_merged_labels as check_no_merged_labels
 from berm.design.files.numerals import IDENTIFIER
 from berm.design.files.reading import read_data as read_data
+from berm.design.files.reading import takes_option
 from berm.errors import DataError, listed, rows_named, suggest, warn
 
 
@@ -33,10 +34,10 @@ _NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|[-+−]?\d[\d.,' \
 _IDENTIFIER = re.compile(IDENTIFIER)
 
 
-def load(data: Data) -> pd.DataFrame:
-    """A copy of the data with text column names and the rows numbered from 0."""
+def load(data: Data, fitted: pd.DataFrame | None = None) -> pd.DataFrame:
+    """A copy of the data with text column names and the rows numbered from 0. For `fitted`, see `read_like`."""
     if isinstance(data, str | os.PathLike):
-        frame = read_data(data)
+        frame = read_data(data) if fitted is None else read_like(data, fitted)
     elif isinstance(data, pd.DataFrame):
         frame = with_doubts(pd.DataFrame(data).copy(), data)
     elif isinstance(data, dict):
@@ -58,6 +59,23 @@ def load(data: Data) -> pd.DataFrame:
     if not all(isinstance(name, str) for name in frame.columns.tolist()):
         frame.columns = [str(name) for name in frame.columns]
     return frame
+
+
+def read_like(path: str | os.PathLike[str], fitted: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    """New rows for a fit. Labels that a number would respell stay text, or the id 1.10 would be taken for 1.1."""
+    frame = read_data(path, **options)
+    numeric = frame.select_dtypes(float).columns
+    as_text = [
+        name
+        for name, series in fitted.items()
+        if name in numeric
+        and kind_of(series) == "text"
+        and any(is_number(level) and label(float(level)) != level for level in as_factor(series).categories)
+    ]
+    if not (as_text and takes_option(path, "text")):
+        return frame
+    options["text"] = [*as_text, *options.get("text", ())]
+    return read_data(path, **options)
 
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:

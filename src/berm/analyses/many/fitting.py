@@ -195,11 +195,10 @@ def _check_formula(formula: Formula, by: list[str], outcomes: list[str]) -> None
 def _check_text_predictors(model: dict[str, Any], frame: pd.DataFrame) -> None:
     """One stray cell makes a whole column text, which the subsets without that cell would fit as a factor."""
     coded = model["contrasts"] if isinstance(model["contrasts"], Mapping) else {}
-    for node in model["formula"].variables:
-        if isinstance(node, Name) and node.name in frame.columns and node.name not in coded:
-            if kind_of(series := column(frame, node.name)) == "text":
-                with isolated():  # each fit gives its own warnings
-                    check_text_predictor(series, as_factor(series))
+    for name in (node.name for node in model["formula"].variables if isinstance(node, Name)):
+        if name in frame.columns and name not in coded and kind_of(series := column(frame, name)) == "text":
+            with isolated():  # each fit gives its own warnings
+                check_text_predictor(series, as_factor(series))
 
 
 def _note_missing_levels(results: list[Result]) -> None:
