@@ -61,7 +61,7 @@ def fit_measures(likelihood: Likelihood, theta: Array, trace: float | None) -> d
         measures |= {"chisq.scaling.factor": test.scale, "baseline.chisq.scaling.factor": null_test.scale}
     if not moments.is_complete and space.is_covered:
         jacobians = space.jacobian(likelihood.ram, theta), baseline_jacobian(space)
-        test, null_test = _as_if_complete(space, best, (model, null), jacobians)
+        test, null_test = _as_if_complete(space, best, (model, null), jacobians, robust=trace is not None)
     elif trace is None or not moments.is_complete:
         return measures
     return measures | {f"{name}.robust": value for name, value in _indices(test, null_test, count).items()}
@@ -94,12 +94,13 @@ def _trace(space: MomentSpace, at: Fitted, jacobian: Array | None) -> float:
 
 
 def _as_if_complete(
-    space: MomentSpace, best: Fitted, models: tuple[Fitted, ...], jacobians: tuple[Array, ...]
+    space: MomentSpace, best: Fitted, models: tuple[Fitted, ...], jacobians: tuple[Array, ...], robust: bool
 ) -> list[Statistic]:
-    """Each model's misfit to the saturated moments, with its mean: FIML-C, version 3, of Zhang and Savalei (2023)."""
+    """Each model's misfit to the saturated moments, with its mean: FIML-C of Zhang and Savalei (2023)."""
     at = best.covariance, best.mean
     observed, complete = space.information(*at, observed=True), space.information(*at, observed=False, complete=True)
-    products, whole, tests = space.score_products(*at), np.linalg.inv(observed), []
+    # Their version 3 allows for data that are not normal, and version 6 does not.
+    products, whole, tests = space.score_products(*at) if robust else observed, np.linalg.inv(observed), []
     for model, jacobian in zip(models, jacobians, strict=True):
         precision, gap = inverse(model.covariance), best.mean - model.mean
         log_ratio = np.linalg.slogdet(model.covariance)[1] - np.linalg.slogdet(best.covariance)[1]

@@ -59,7 +59,7 @@ class Likelihood:
 def estimate(ram: Ram) -> Array:
     """The free parameters at the maximum, with variances unbounded as in lavaan."""
     likelihood, start, rng = Likelihood(ram), starting_values(ram), np.random.default_rng(0)
-    ends = []
+    ends: list[Array] = []
     for attempt in range(_STARTS):
         shaken = start * rng.uniform(0.5, 1.5, len(start)) + 0.2 * likelihood.units * rng.normal(size=len(start))
         theta, converged = _climb(likelihood, _admissible(likelihood, shaken if attempt else start))
