@@ -19,6 +19,7 @@ from berm.analyses.meta.small_studies import pet_peese
 from berm.analyses.meta.subsets import cumul, leave1out
 from berm.analyses.meta.tau_priors import tau_sensitivity
 from berm.analyses.sem.fitting import cfa, growth, sem
+from berm.analyses.sem.scores import factor_scores
 from berm.analyses.simple.correlation import correlation_bf
 from berm.analyses.simple.ttest import ttest_bf
 from berm.atomic import FileError
@@ -89,6 +90,7 @@ __all__ = [
     "emtrends",
     "escalc",
     "evidence_label",
+    "factor_scores",
     "fit_many",
     "fixef",
     "forest",

@@ -100,7 +100,7 @@ def add_priors(parser: ArgumentParser) -> None:
     group.add_argument("--prior-table", type=Input, metavar="FILE", help="an edited table from 'berm priors'")
 
 
-def add_sampling(parser: ArgumentParser) -> None:
+def add_sampling(parser: ArgumentParser, has_backends: bool = True) -> None:
     group = parser.add_argument_group("sampling")
     group.add_argument("--chains", type=int, metavar="N", help="(default: 4)")
     group.add_argument("--iter", type=int, metavar="N", help="iterations a chain, warmup included (default: 2000)")
@@ -109,8 +109,10 @@ def add_sampling(parser: ArgumentParser) -> None:
     group.add_argument("--cores", type=int, metavar="N", help="(default: all)")
     group.add_argument("--adapt-delta", type=probability, metavar="P", help="NUTS's target acceptance rate")
     group.add_argument("--max-treedepth", type=int, metavar="N", help="NUTS's largest tree depth")
-    group.add_argument("--sample-prior", choices=("no", "yes", "only"), help="'only' ignores the response")
-    group.add_argument("--backend", help="auto (the default), collapsed, pymc, bambi or numpyro")
+    parser.set_defaults(sample_prior=None, backend=None)
+    if has_backends:
+        group.add_argument("--sample-prior", choices=("no", "yes", "only"), help="'only' ignores the response")
+        group.add_argument("--backend", help="auto (the default), collapsed, pymc, bambi or numpyro")
     add_run(group)
     parser.add_argument("--save", type=Output, metavar="FILE", help="keep the fit, as NetCDF, for the other commands")
 

@@ -1,4 +1,4 @@
-"""The summary of a fit or of a diagnostic meta-analysis, which `fit`, `dta` and `summary` all give."""
+"""The summary of any kind of fit, which `fit`, `dta`, `sem` and `summary` all give."""
 
 from argparse import Namespace
 
@@ -6,12 +6,17 @@ import pandas as pd
 
 import berm
 from berm.analyses.dta.result import DiagnosticAccuracy
+from berm.analyses.sem import predictive
+from berm.analyses.sem.ml import MLFit
+from berm.analyses.sem.result import SemFit
 from berm.inference.estimates import central_interval
 from berm_cli import terminal
 from berm_cli.result import Result
 
 
-def summarise(result: berm.Fit | DiagnosticAccuracy, prob: float, robust: bool = False) -> Result:
+def summarise(result: berm.Fit | DiagnosticAccuracy | SemFit | MLFit, prob: float, robust: bool = False) -> Result:
+    if isinstance(result, SemFit | MLFit):
+        return _of_sem(result, prob, robust)
     return _of_dta(result, prob) if isinstance(result, DiagnosticAccuracy) else _of_fit(result, prob, robust)
 
 
@@ -33,6 +38,27 @@ def _of_dta(result: DiagnosticAccuracy, prob: float) -> Result:
         "comparisons": lambda: result.compare(prob=prob).table,
     }
     return Result(tables, lambda: result.summary(prob))
+
+
+def _of_sem(fit: SemFit | MLFit, prob: float, robust: bool) -> Result:
+    def measures() -> pd.DataFrame:
+        values = fit.fit_measures if isinstance(fit, MLFit) else predictive.fit_measures(fit, prob)
+        return pd.Series(values, name="value").rename_axis("measure").to_frame()
+
+    def scores() -> pd.DataFrame:
+        table = berm.factor_scores(fit, probs=central_interval(prob))
+        table.columns = [".".join(pair) for pair in table.columns]
+        return table.set_axis(table.index + 1).rename_axis("row")
+
+    shared = {"fit_measures": measures, "scores": scores}
+    if isinstance(fit, MLFit):
+        return Result({"estimates": lambda: fit.parameters} | shared, lambda: fit)
+    tables = {
+        "estimates": lambda: fit.summary(prob, robust).table,
+        "priors": lambda: berm.prior_summary(fit),
+        "draws": lambda: berm.as_draws_df(fit),
+    }
+    return Result(tables | shared, lambda: fit.summary(prob, robust))
 
 
 def tell_seed(args: Namespace, seed: int) -> None:

@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import Generic, TypeVar
 
 from berm.display.document import Block, Picture
 from berm.display.page import Page
+from berm.errors import UnsupportedError
 
 Curve = TypeVar("Curve", bound=Page, covariant=True)
 
@@ -31,3 +33,11 @@ class Analysis(Page, ABC, Generic[Curve]):
         self, widths: Sequence[float] | None, vary: str | Sequence[str] | None, error: float | None
     ) -> Curve:
         """What `prior_sensitivity` returns."""
+
+
+@singledispatch
+def account_of(result: object, prob: float) -> Account:
+    """A kind of fit that is no `Analysis` registers its own."""
+    if isinstance(result, Analysis):
+        return result.account(prob)
+    raise UnsupportedError(f"report() does not take a {type(result).__name__}.")

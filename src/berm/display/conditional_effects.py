@@ -24,6 +24,7 @@ from berm.inference.marginal.conditional import (
     trials_columns,
 )
 from berm.inference.marginal.predictors import Names
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ class ConditionalEffects(Page):
         return [("Formula", str(self.fit.spec.design.formula)), ("Shown", f"{self.legend}: {self.label}")], sections
 
 
+@takes(Posterior)
 def conditional_effects(
     fit: Posterior,
     effects: Names = None,

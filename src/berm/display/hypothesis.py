@@ -14,6 +14,7 @@ from berm.display.ratios import bayes_factor_text, format_error, format_probabil
 from berm.display.sentences import sentence
 from berm.errors import BermError
 from berm.inference.hypotheses.table import Outcome, Statements, assess, read_claims, tabulate
+from berm.model.kinds import takes
 from berm.model.posterior import Sampled
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ def estimates_as_text(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     return text.assign(**{"CI.Level": ["NA" if math.isnan(p) else f"{100 * p:g}%" for p in table["CI.Level"]]})
 
 
+@takes(Sampled)
 def hypothesis(
     fit: Sampled,
     hypothesis: Statements,

@@ -11,11 +11,12 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.display.page import Page, Section
-from berm.errors import BermError, choose, listed, rows_named, warn
+from berm.errors import BermError, UnsupportedError, choose, listed, rows_named, warn
 from berm.inference.comparison import check_comparable, model_labels
 from berm.inference.kfold import Folds, held_out_elpd, kfold_terms, make_folds
 from berm.inference.loo import K_LIMIT, check_posterior, high_k, loo_terms, pareto_limit, waic_terms
-from berm.model.posterior import Posterior
+from berm.model.kinds import takes
+from berm.model.posterior import Posterior, Sampled
 
 _P_WAIC_LIMIT = 0.4
 _FEW_REFITS = 10  # as many as kfold needs by default
@@ -25,7 +26,7 @@ _FEW_REFITS = 10  # as many as kfold needs by default
 class Criterion(Page):
     """An estimate of the expected log predictive density (elpd) of new data."""
 
-    fit: Posterior
+    fit: Sampled
     terms: pd.DataFrame  # for each fitted row, at least its `lpd` under the whole fit and its `elpd`
     names: ClassVar[tuple[str, str, str]]  # of the elpd, the effective number of parameters, and -2 elpd
 
@@ -57,7 +58,7 @@ class Criterion(Page):
         sections = [Section(self._source(), self.estimates.map("{:z.1f}".format)), *self._diagnostics()]
         if self.problem:
             sections.append(Section(self.problem))
-        return [("Formula", str(self.fit.spec.design.formula))], sections
+        return [("Formula", self.fit.spec.title)], sections
 
     def _shares(self) -> pd.DataFrame:
         lpd, elpd = self.terms["lpd"], self.terms["elpd"]
@@ -106,6 +107,8 @@ class Loo(Criterion):
         remedy = f"Use loo(fit, reloo=True), which refits the model {'once' if count == 1 else f'{count} times'}"
         if count > _FEW_REFITS:
             remedy += f", or kfold(fit), which refits it {_FEW_REFITS} times"
+        if not isinstance(self.fit, Posterior):
+            remedy = "Check those rows for outliers"
         if self.k_threshold == pareto_limit(self.fit.ndraws) < K_LIMIT:
             remedy += f"; with 2,200 draws the limit would be {K_LIMIT}"
         return f"{rows}\nelpd_loo is unreliable, and probably too high. {remedy}."
@@ -158,7 +161,7 @@ class Waic(Criterion):
             return ""
         return (
             f"p_waic is above {_P_WAIC_LIMIT} for {high.sum()} of the {len(high)} rows of "
-            f"'{self.fit.spec.design.formula}', so elpd_waic is unreliable. Use loo(fit)."
+            f"'{self.fit.spec.title}', so elpd_waic is unreliable. Use loo(fit)."
         )
 
 
@@ -179,7 +182,7 @@ class Kfold(Criterion):
         return f"Based on {self.folds.max() + 1}-fold cross-validation."
 
 
-def loo(fit: Posterior, *, reloo: bool = False, k_threshold: float = K_LIMIT) -> Loo:
+def loo(fit: Sampled, *, reloo: bool = False, k_threshold: float = K_LIMIT) -> Loo:
     """Leave-one-out cross-validation by Pareto-smoothed importance sampling.
 
     `reloo=True` refits the model without each row whose Pareto k is above `k_threshold`, or above the lower limit
@@ -187,23 +190,26 @@ def loo(fit: Posterior, *, reloo: bool = False, k_threshold: float = K_LIMIT) ->
     """
     if isinstance(k_threshold, bool) or not (isinstance(k_threshold, Real) and k_threshold <= 1):
         raise BermError(f"k_threshold must be a number of at most 1, not {k_threshold!r}.")
+    if reloo and not isinstance(fit, Posterior):
+        raise UnsupportedError("reloo=True takes only the result of brm().")
     terms = loo_terms(fit)
     limit = pareto_limit(fit.ndraws, k_threshold)
     refitted = (terms["pareto_k"].to_numpy() > limit) & bool(reloo)
-    if refitted.any():
+    if isinstance(fit, Posterior) and refitted.any():
         terms.loc[refitted, "elpd"] = held_out_elpd(fit, list(np.argwhere(refitted)))[refitted]
     result = Loo(fit, terms, limit, refitted)
     _warn_if_unreliable(result)
     return result
 
 
-def waic(fit: Posterior) -> Waic:
+def waic(fit: Sampled) -> Waic:
     """The widely applicable information criterion. `loo` estimates the same quantity, and more reliably."""
     result = Waic(fit, waic_terms(fit))
     _warn_if_unreliable(result)
     return result
 
 
+@takes(Posterior)
 def kfold(
     fit: Posterior, K: int = 10, *, folds: Folds = None, group: str | None = None, seed: int | None = None
 ) -> Kfold:
@@ -219,7 +225,7 @@ def kfold(
 
 
 def loo_compare(
-    *models: Posterior | Criterion, criterion: str = "loo", model_names: Sequence[str] | None = None
+    *models: Sampled | Criterion, criterion: str = "loo", model_names: Sequence[str] | None = None
 ) -> pd.DataFrame:
     """Models from best to worst, with each one's difference in elpd from the best and that difference's error.
 

@@ -23,6 +23,7 @@ from berm.inference.marginal.contrasts import Method, contrast, level_labels
 from berm.inference.marginal.means import CellWeights, Margins, marginal
 from berm.inference.marginal.predictors import Names, expand, labels, linear_predictor
 from berm.inference.marginal.scales import Scale, parameter_name, response_scale
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior
 
 
@@ -143,6 +144,7 @@ def brief(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else labels([value])[0]
 
 
+@takes(Posterior)
 def emmeans(
     fit: Posterior,
     specs: Names = None,
@@ -170,6 +172,7 @@ def emmeans(
     return MarginalMeans(fit, margins, "response" if scale else "emmean", _named(weights), level, error, scale)
 
 
+@takes(Posterior)
 def emtrends(
     fit: Posterior,
     specs: Names = None,

@@ -11,6 +11,7 @@ from berm.design.data import Data
 from berm.errors import PriorError
 from berm.inference.draws import Variables
 from berm.inference.predict import ReFormula
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
 from berm.priors.prior import Priors, as_priors
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 Stat = str | Callable[[Array], float]
 
 
+@takes(Sampled)
 def mcmc_plot(
     fit: Sampled,
     type: str = "intervals",
@@ -41,6 +43,7 @@ def mcmc_plot(
     return mcmc.mcmc_plot(fit, type, variable, regex, threshold, prob, prob_outer)
 
 
+@takes(Posterior)
 def pp_check(
     fit: Posterior,
     type: str | None = None,
@@ -72,6 +75,7 @@ def pp_check(
     return ppc.pp_check(fit, type, ndraws, stat, group, x, newdata, re_formula, allow_new_levels, seed, resp)
 
 
+@takes(Posterior)
 def plot_ranef(fit: Posterior, group: str | None = None, coef: Variables = None, *, sort: bool = True) -> "Figure":
     """Each level's deviation from the population, beside the estimate that its own rows would give without pooling.
 

@@ -12,10 +12,11 @@ import pandas as pd
 
 from berm.atomic import atomic_write
 from berm.display import document
-from berm.display.analysis import Analysis
+from berm.display.analysis import Analysis, account_of
 from berm.display.document import Block, Heading, Paragraph, Picture, Table
 from berm.display.hypothesis import Hypotheses, hypothesis
 from berm.display.numbers import format_rows
+from berm.display.page import Page
 from berm.display.plots import mcmc_plot, pp_check
 from berm.display.ratios import bayes_factor_text, format_error
 from berm.display.report_method import is_stated, joined, method
@@ -24,7 +25,7 @@ from berm.errors import BermError
 from berm.inference.diagnostics import convergence_problems
 from berm.inference.hypotheses.table import Statements
 from berm.model.derived import reported_coefficients
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
 
 _MOST_IN_TEXT = 12  # coefficients in sentences, and panels in a figure
@@ -69,7 +70,7 @@ class Report:
 
 
 def report(
-    fit: Posterior | Analysis[Any],
+    fit: Sampled | Analysis[Any] | Page,
     hypotheses: Statements | Hypotheses | None = None,
     *,
     title: str | None = None,
@@ -80,12 +81,11 @@ def report(
 
     `hypotheses` is what `hypothesis` takes or what it returns, or `[]` for none. By default each coefficient with a
     proper prior is tested against zero, the intercept only if its prior was chosen. `prob` is the level of the
-    estimates' intervals. In place of a fit it takes the result of `ttest_bf`, `correlation_bf` or `anova_bf`.
+    estimates' intervals. It also takes the result of `ttest_bf`, `correlation_bf`, `anova_bf` or `sem`; the last tests
+    nothing by default.
     """
-    if isinstance(fit, Analysis):
-        if hypotheses is not None:
-            raise BermError("This result has its own hypotheses, so report() takes no others.")
-        return _report_analysis(fit, title, prob, figures)
+    if not isinstance(fit, Posterior):
+        return _report_analysis(fit, hypotheses, title, prob, figures)
     fit.check_one_data_set("report()", "Use fit.summary() and hypothesis().")
     title = f"Bayesian Analysis of {fit.spec.design.formula.response}" if title is None else str(title)
     blocks: list[Block] = [Heading(title, 1)]
@@ -104,23 +104,31 @@ def report(
     return Report(title, blocks + (_pictures(fit, tests, prob) if figures else []), tests)
 
 
-def _report_analysis(analysis: Analysis[Any], title: str | None, prob: float, figures: bool) -> Report:
+def _report_analysis(
+    result: object, hypotheses: Statements | Hypotheses | None, title: str | None, prob: float, figures: bool
+) -> Report:
+    if hypotheses is not None and isinstance(result, Analysis):
+        raise BermError("This result has its own hypotheses, so report() takes no others.")
+    if hypotheses and not isinstance(result, Sampled):
+        raise BermError("Hypotheses need a Bayesian fit.")
     if not 0 < prob < 1:
         raise BermError(f"prob must lie between 0 and 1, not {prob!r}.")
-    account = analysis.account(prob)
+    account = account_of(result, prob)
+    tests = _tests(result, hypotheses) if isinstance(result, Sampled) else None
     title = account.title if title is None else str(title)
     blocks = [Heading(title, 1), Heading("Method", 2), *account.method, Heading("Results", 2), *account.results]
-    return Report(title, [*blocks, *(account.pictures if figures else [])], None)
+    blocks += [] if tests is None else _evidence(tests)
+    return Report(title, [*blocks, *(account.pictures if figures else [])], tests)
 
 
-def _tests(fit: Posterior, hypotheses: Statements | Hypotheses | None) -> Hypotheses | None:
+def _tests(fit: Sampled, hypotheses: Statements | Hypotheses | None) -> Hypotheses | None:
     if isinstance(hypotheses, Hypotheses):
         if hypotheses.fit is not fit:
             raise BermError("These hypotheses were tested on another fit.")
         return hypotheses
     if hypotheses is not None:
         return None if isinstance(hypotheses, list | tuple | dict) and not hypotheses else hypothesis(fit, hypotheses)
-    names = _testable(fit.spec)
+    names = _testable(fit.spec) if isinstance(fit, Posterior) else []
     if any(name.startswith("bsp_") for name in names):  # no class holds both kinds of coefficient
         return hypothesis(fit, [f"{name} = 0" for name in names], class_="")
     return hypothesis(fit, [f"{name.removeprefix('b_')} = 0" for name in names]) if names else None
@@ -150,7 +158,7 @@ def _estimates(fit: Posterior, prob: float) -> list[Block]:
         scale = "log" if fit.spec.family.link == "identity" else fit.spec.family.link
         sentences.append(f"The linear predictor of mu is on the {scale} scale.")
     if len(summary.fixed):
-        cells = _cells(summary.fixed, level)
+        cells = estimate_cells(summary.fixed, level)
         tables.append(Table("Population-Level Coefficients", cells, note))
         if len(cells) <= _MOST_IN_TEXT:
             for name, mean, _, interval, *_ in cells.to_numpy():
@@ -161,13 +169,13 @@ def _estimates(fit: Posterior, prob: float) -> list[Block]:
     further = [table for table in (summary.spec_pars, summary.rescor_pars) if len(table)]
     if others := others + further:
         kinds = ["Group-Level"] * bool(summary.random) + ["Distributional"] * bool(further)
-        tables.append(Table(f"{joined(kinds)} Parameters", _cells(pd.concat(others), level), note))
+        tables.append(Table(f"{joined(kinds)} Parameters", estimate_cells(pd.concat(others), level), note))
     if len(summary.mo):
-        tables.append(Table("Shares of the Steps of Monotonic Effects", _cells(summary.mo, level), note))
+        tables.append(Table("Shares of the Steps of Monotonic Effects", estimate_cells(summary.mo, level), note))
     return [*blocks, Paragraph(" ".join(sentences)), *tables]
 
 
-def _cells(table: pd.DataFrame, level: str) -> pd.DataFrame:
+def estimate_cells(table: pd.DataFrame, level: str) -> pd.DataFrame:
     numbers = table.to_numpy()
     # A heavy tail inflates the sd far beyond the scale of the interval.
     estimates = format_rows(numbers[:, :4], np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2]))

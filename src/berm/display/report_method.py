@@ -1,6 +1,6 @@
 """The method section of a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 
 import numpy as np
@@ -11,8 +11,10 @@ from berm.display.document import Block, Code, Heading, Paragraph, Table
 from berm.display.summary import categories_text, joint_priors
 from berm.errors import listed
 from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
-from berm.model.posterior import Posterior
+from berm.model.base import Spec
+from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
+from berm.priors.prior import Prior
 
 _CODINGS = {
     "contr.treatment": "treatment contrasts, which compare each level with the first",
@@ -32,10 +34,12 @@ def method(fit: Posterior) -> list[Block]:
         *_codings(fit.spec),
         Heading("Priors", 3),
         *_priors(fit.spec),
-        Heading("Sampling and Convergence", 3),
-        Paragraph(_sampling(fit)),
-        *_convergence(fit),
+        *sampling_and_convergence(fit),
     ]
+
+
+def sampling_and_convergence(fit: Sampled) -> list[Block]:
+    return [Heading("Sampling and Convergence", 3), Paragraph(_sampling(fit)), *_convergence(fit)]
 
 
 def joined(items: Sequence[str]) -> str:
@@ -46,7 +50,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def is_stated(spec: ModelSpec, name: str) -> bool:
+def is_stated(spec: Spec, name: str) -> bool:
     """Whether the user chose the prior of a coefficient, an sd or sigma."""
     row = spec.prior_rows[name]
     return spec.priors.in_use(row)[1] == "user"
@@ -124,27 +128,32 @@ def _codings(spec: ModelSpec) -> list[Block]:
     return [Paragraph(" ".join(sentences)), *matrices] if sentences else []
 
 
-def _priors(spec: ModelSpec) -> list[Block]:
+def prior_table(spec: Spec, joint: Mapping[str, Prior]) -> Table:
+    """`joint` has the priors that cover several parameters."""
     rows = []
     for name, prior in ((name, spec.distributions[name]) for name in spec.prior_rows):
         text = str(prior) if spec.prior_rows[name].text else "flat"
         if not prior.is_constant and np.isfinite([prior.lower, prior.upper]).any():
             text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-∞").replace("inf]", "∞)")
         rows.append((name, text, is_stated(spec, name)))
-    rows += [(name, row.text, spec.priors.in_use(row)[1] == "user") for name, row in joint_priors(spec).items()]
+    rows += [(name, row.text, spec.priors.in_use(row)[1] == "user") for name, row in joint.items()]
     cells = [(name, text, "chosen" if stated else "default") for name, text, stated in rows]
+    note = "Distributions have Stan's names and parameters: the second of a normal is its standard deviation."
+    return Table("Prior Distributions", pd.DataFrame(cells, columns=["Parameter", "Prior", "Source"]), note, False)
+
+
+def _priors(spec: ModelSpec) -> list[Block]:
+    table = prior_table(spec, joint_priors(spec))
     sentences = ["Parameters had the priors in the table below."]
     if spec.design.centres.any():
         sentences.append("The prior of the intercept refers to the predictors' means; its estimate refers to zero.")
     from_data = spec.family.link in ("identity", "log", "inverse", "sqrt") and not spec.family.has_categories
-    if from_data and any(not stated and "student_t" in text for _, text, stated in rows):
+    if from_data and any(source == "default" and "student_t" in text for _, text, source in table.cells.to_numpy()):
         sentences.append("Default Student-t priors take their location and scale from the response.")
-    note = "Distributions have Stan's names and parameters: the second of a normal is its standard deviation."
-    table = Table("Prior Distributions", pd.DataFrame(cells, columns=["Parameter", "Prior", "Source"]), note, False)
     return [Paragraph(" ".join(sentences)), table]
 
 
-def _sampling(fit: Posterior) -> str:
+def _sampling(fit: Sampled) -> str:
     sampling = fit.sampling
     details = [f"{sampling.warmup:,} of them warm-up", *[f"thinned by {sampling.thin}"] * (sampling.thin > 1)]
     details += [f"{key} = {value:g}" for key, value in sampling.control.items()]
@@ -156,7 +165,7 @@ def _sampling(fit: Posterior) -> str:
     )
 
 
-def _convergence(fit: Posterior) -> list[Block]:
+def _convergence(fit: Sampled) -> list[Block]:
     table, sentences = diagnostics(fit).dropna(), []
     if len(table):
         sentences.append(

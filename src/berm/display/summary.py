@@ -13,7 +13,7 @@ from berm.display.page import Page, Section
 from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
 from berm.priors.prior import Prior
 
@@ -47,7 +47,7 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
     table = describe(draws, list(fit.scalars), robust, probs)
     table.columns = pd.Index(["Estimate", "Est.Error", f"l-{100 * prob:.10g}% CI", f"u-{100 * prob:.10g}% CI"])
     table = table.join(diagnostics(fit))
-    text = _as_text(table)
+    text = estimates_text(table)
 
     def section(heading: str, labels: dict[str, str]) -> pd.DataFrame:
         if labels:
@@ -67,12 +67,12 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
     spec_pars = section("Further Distributional Parameters:", {name: name for name in spec.dpars})
     pairs = {name: name.split("__")[1:] for name in fit.scalars if name.startswith("rescor__")}
     rescor = section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
-    sections.append(Section(_footer(fit, robust)))
+    sections.append(Section(footer(fit, robust)))
     sections += [Section(textwrap.fill(f"Warning: {problem}", _LINE)) for problem in convergence_problems(fit)]
-    return Summary(fixed, random, spec_pars, mo, rescor, _model_facts(fit) + _sampling_facts(fit), sections)
+    return Summary(fixed, random, spec_pars, mo, rescor, _model_facts(fit) + sampling_facts(fit), sections)
 
 
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+def estimates_text(table: pd.DataFrame) -> pd.DataFrame:
     numbers = table.to_numpy()
     # A heavy tail inflates the sd far beyond the scale of the interval.
     errors = np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2])
@@ -127,7 +127,7 @@ def _coding_text(fit: Posterior, variable: object, coding: Coding) -> str:
     return f"{coding.name} ({listed(coding.levels, 8)})"
 
 
-def _sampling_facts(fit: Posterior) -> list[tuple[str, str]]:
+def sampling_facts(fit: Sampled) -> list[tuple[str, str]]:
     sampling = fit.sampling
     chains = f"{sampling.chains} chain{'s, each' if sampling.chains > 1 else ''}"
     return [
@@ -148,7 +148,7 @@ def _prior_lines(fit: Posterior) -> list[str]:
     return lines + [f"{name} ~ {row.text}" for name, row in joint_priors(spec).items()]
 
 
-def _footer(fit: Posterior, robust: bool) -> str:
+def footer(fit: Sampled, robust: bool) -> str:
     method = f", by {fit.draws.sampler}" if fit.draws.sampler else ""
     return textwrap.fill(
         f"Back end: {fit.backend}{method}. Estimate and Est.Error are the "

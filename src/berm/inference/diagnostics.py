@@ -6,6 +6,7 @@ import pandas as pd
 from berm.arrays import Array
 from berm.errors import ConvergenceWarning, listed, warn
 from berm.inference.draws import Variables, select
+from berm.model.kinds import takes
 from berm.model.posterior import Sampled
 
 COLUMNS = ("Rhat", "Bulk_ESS", "Tail_ESS")
@@ -39,6 +40,7 @@ def varies(draws: Array) -> Array:
     return draws.max(axis=(-2, -1)) > draws.min(axis=(-2, -1))
 
 
+@takes(Sampled)
 def diagnostics(fit: Sampled, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
     """R-hat, bulk ESS and tail ESS of the summary's variables, or of others such as `variable="r_subj"`.
 

@@ -10,6 +10,7 @@ import pandas as pd
 from berm.arrays import Array
 from berm.errors import BermError, suggest
 from berm.inference.prior_draws import prior_variables
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import suffixed
 
@@ -55,6 +56,7 @@ def shift_draws(fit: Posterior, resp: str) -> Array | None:
     return np.ravel(fit.scalars.get(suffixed("ndt", resp), formula.fixed.get("ndt", 0.0)))
 
 
+@takes(Sampled)
 def as_draws_df(fit: Sampled, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
     """One row a draw and one column a variable, followed by `.chain`, `.iteration` and `.draw`."""
     chosen = select(all_variables(fit), variable, regex)

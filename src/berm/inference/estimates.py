@@ -10,6 +10,7 @@ from berm.arrays import Array
 from berm.design.groups import Grouping
 from berm.errors import BermError
 from berm.inference.draws import DRAW_NUMBERS, Variables, all_variables, select
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled, flat
 from berm.model.spec import cor_name, cor_pairs, sd_name, suffixed
 
@@ -72,6 +73,7 @@ def posterior_summary(
     return describe(np.column_stack([draws.ravel() for draws in chosen.values()]), list(chosen), robust, probs)
 
 
+@takes(Posterior)
 def fixef(
     fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS, pars: Variables = None
 ) -> pd.DataFrame:
@@ -82,6 +84,7 @@ def fixef(
     return describe(draws.to_numpy(), draws.columns, robust, probs) if summary else draws
 
 
+@takes(Posterior)
 def ranef(
     fit: Posterior,
     summary: bool = True,
@@ -105,6 +108,7 @@ def ranef(
     }
 
 
+@takes(Posterior)
 def coef(fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS) -> dict[str, pd.DataFrame]:
     """Each level's own coefficients, population-level plus deviation, laid out as in `ranef`.
 
@@ -124,6 +128,7 @@ def coef(fit: Posterior, summary: bool = True, robust: bool = False, probs: Prob
     return tables
 
 
+@takes(Posterior)
 def VarCorr(
     fit: Posterior, summary: bool = True, robust: bool = False, probs: Probs = PROBS
 ) -> dict[str, dict[str, pd.DataFrame]]:
@@ -161,7 +166,8 @@ def VarCorr(
     return result
 
 
-def prior_summary(fit: Posterior) -> pd.DataFrame:
+@takes(Sampled)
+def prior_summary(fit: Sampled) -> pd.DataFrame:
     """The rows of `get_prior` with the priors in use, each marked "user" or "default"."""
     return fit.spec.priors.frame_in_use()
 

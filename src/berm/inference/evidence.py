@@ -14,6 +14,7 @@ from berm.engines.integrator import Integrals, Integrator
 from berm.errors import BermError, PriorError, listed
 from berm.inference.diagnostics import RHAT_LIMIT, diagnose, diagnostics
 from berm.model.checks import check_identified, proper_prior_example
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
 
@@ -63,6 +64,7 @@ def effective_size(draws: Array) -> float:
     return float(np.nan_to_num(diagnose(draws[None].astype(float))[0, 1], nan=draws.size))
 
 
+@takes(Sampled)
 def marginal_likelihood(fit: Sampled, error: float | None = None) -> MarginalLikelihood:
     """The probability density of the data under the model and its priors, as a log with its standard error.
 

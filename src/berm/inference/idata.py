@@ -11,7 +11,7 @@ from berm.design.names import clean
 from berm.inference.estimates import effect_arrays
 from berm.inference.prior_draws import prior_parameters
 from berm.model.defaults import response_values
-from berm.model.posterior import Posterior
+from berm.model.posterior import Posterior, Sampled
 
 _SAMPLE_DIMS = ("chain", "draw")
 
@@ -36,7 +36,13 @@ def to_datatree(fit: Posterior) -> xr.DataTree:
     return xr.DataTree.from_dict(groups)
 
 
-def _dataset(fit: Posterior, variables: Mapping[str, Array]) -> xr.Dataset:
+def draws_tree(fit: Sampled) -> xr.DataTree:
+    """The groups posterior and sample_stats of any kind of fit."""
+    groups = {"posterior": fit.variables, "sample_stats": fit.draws.stats}
+    return xr.DataTree.from_dict({name: _dataset(fit, variables) for name, variables in groups.items() if variables})
+
+
+def _dataset(fit: Sampled, variables: Mapping[str, Array]) -> xr.Dataset:
     return xr.Dataset(
         {_node_name(name): (_SAMPLE_DIMS, _read_only(draws)) for name, draws in variables.items()},
         {"chain": np.arange(fit.sampling.chains), "draw": np.arange(fit.sampling.draws)},

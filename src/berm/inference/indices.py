@@ -10,6 +10,7 @@ from berm.errors import BermError, UnsupportedError
 from berm.inference.draws import Variables, select, shift_draws
 from berm.inference.estimates import central_interval
 from berm.model.defaults import response_values
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior
 
 # The sd of the latent variable that each link stands for.
@@ -21,6 +22,7 @@ def _draws(fit: Posterior, variable: Variables, regex: bool) -> pd.DataFrame:
     return pd.DataFrame({name: draws.ravel() for name, draws in chosen.items()})
 
 
+@takes(Posterior)
 def p_direction(fit: Posterior, variable: Variables = None, regex: bool = False, null: float = 0) -> pd.DataFrame:
     """The share of draws on each coefficient's more probable side of `null`."""
     draws = _draws(fit, variable, regex)
@@ -28,6 +30,7 @@ def p_direction(fit: Posterior, variable: Variables = None, regex: bool = False,
     return pd.DataFrame({"pd": np.maximum(above, below), "Direction": np.where(above >= below, "positive", "negative")})
 
 
+@takes(Posterior)
 def rope(
     fit: Posterior,
     variable: Variables = None,

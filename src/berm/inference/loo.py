@@ -11,8 +11,9 @@ import pandas as pd
 from berm.arrays import Array
 from berm.engines.running import progress_bar
 from berm.errors import BermError, rows_named, warn
-from berm.inference.predict import prepare
-from berm.model.posterior import Posterior
+from berm.inference.predict import log_lik_by_rows, prepare
+from berm.model.kinds import check_kind
+from berm.model.posterior import Posterior, Sampled
 
 K_LIMIT = 0.7
 _FEWEST_DRAWS = 25  # the tail is a fifth of the draws at most, and its fit needs five
@@ -28,9 +29,8 @@ class Smoothed:
     r_eff: Array  # (rows,): the likelihood's effective sample size, as a share of the draws
 
 
-def check_posterior(fit: Posterior) -> None:
-    if not isinstance(fit, Posterior):
-        raise BermError(f"Expected the result of brm(), not {type(fit).__name__}.")
+def check_posterior(fit: Sampled) -> None:
+    check_kind(fit, Sampled)
     fit.check_one_data_set("Cross-validation")
     if fit.sample_prior == "only":
         raise BermError('The fit has sample_prior="only", so it has seen no data to leave out. Refit without that.')
@@ -101,31 +101,31 @@ def loo_pit(fit: Posterior, resp: str | None = None) -> Array:
     return np.concatenate([(weights * cdf).sum(axis=0) for (_, weights), (_, cdf) in pairs]).clip(0, 1)
 
 
-def high_k(fit: Posterior, pareto_k: Array, limit: float) -> str:
+def high_k(fit: Sampled, pareto_k: Array, limit: float) -> str:
     """A sentence that names the rows whose weights are unreliable, or nothing."""
-    rows = fit.spec.design.kept[pareto_k > limit]
+    rows = fit.kept[pareto_k > limit]
     if not len(rows):
         return ""
     return (
         f"Pareto k is above {limit:.2g} for {len(rows)} of the {len(pareto_k)} rows of "
-        f"'{fit.spec.design.formula}': {rows_named(rows)}."
+        f"'{fit.spec.title}': {rows_named(rows)}."
     )
 
 
-def loo_terms(fit: Posterior) -> pd.DataFrame:
+def loo_terms(fit: Sampled) -> pd.DataFrame:
     """For each fitted row: `lpd`, `elpd` with its `mcse`, and the weights' `pareto_k`, `r_eff` and `ess`."""
     check_posterior(fit)
     if "loo" not in fit.cache:
         parts = [_loo_part(log_lik, smooth(log_lik, fit.sampling.chains)) for _, log_lik in _log_lik(fit)]
-        fit.cache["loo"] = pd.concat(parts).set_axis(fit.spec.design.kept)
+        fit.cache["loo"] = pd.concat(parts).set_axis(fit.kept)
     return fit.cache["loo"].copy()
 
 
-def waic_terms(fit: Posterior) -> pd.DataFrame:
+def waic_terms(fit: Sampled) -> pd.DataFrame:
     """For each fitted row: `lpd`, and `elpd`, which is less by the variance of the log-likelihood."""
     parts = [(log_mean_exp(log_lik), log_lik.var(axis=0, ddof=1)) for _, log_lik in _log_lik(fit)]
     lpd, penalty = np.hstack(parts)
-    return pd.DataFrame({"lpd": lpd, "elpd": lpd - penalty}, index=fit.spec.design.kept)
+    return pd.DataFrame({"lpd": lpd, "elpd": lpd - penalty}, index=fit.kept)
 
 
 def _loo_part(log_lik: Array, smoothed: Smoothed) -> pd.DataFrame:
@@ -151,13 +151,12 @@ def _loo_part(log_lik: Array, smoothed: Smoothed) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _log_lik(fit: Posterior) -> Iterator[tuple[slice, Array]]:
+def _log_lik(fit: Sampled) -> Iterator[tuple[slice, Array]]:
     check_posterior(fit)
-    prediction = prepare(fit)
     with progress_bar("Leaving rows out", fit.sampling.progress) as report:
-        for rows, log_lik in prediction.by_rows("log_lik"):
+        for rows, log_lik in log_lik_by_rows(fit):
             if (bad := ~np.isfinite(log_lik).all(axis=0)).any():
-                where = rows_named(fit.spec.design.kept[rows][bad])
+                where = rows_named(fit.kept[rows][bad])
                 raise BermError(f"Some draws give {where} no finite log-likelihood. Check that the fit converged.")
             yield rows, log_lik
-            report(rows.stop / prediction.count)
+            report(rows.stop / len(fit.kept))

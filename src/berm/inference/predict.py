@@ -1,6 +1,7 @@
 """What a fit says about rows: linear predictors, expected values, replicated responses and log likelihoods."""
 
 from collections.abc import Iterator
+from functools import singledispatch
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from berm.families.maths import NUMPY
 from berm.inference.censored import impute, probability_within
 from berm.limits import check_numbers
 from berm.model.correlated import draw_correlated, given_the_other_rows
+from berm.model.kinds import takes
 from berm.model.likelihood import (
     RowData,
     completed,
@@ -28,7 +30,7 @@ from berm.model.likelihood import (
     response_log_likelihood,
     weighted,
 )
-from berm.model.posterior import Posterior, flat
+from berm.model.posterior import Posterior, Sampled, flat
 from berm.model.responses import draw_responses, expected_value, is_truncated, probability_below
 
 Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf", "imputed"]
@@ -67,12 +69,7 @@ class Prediction:
         # Never the plain seed: data simulated with it would come back as their own replication's noise.
         self.seed = [fit.sampling.seed if seed is None else seed, *b"predict"]
         rng = np.random.default_rng(self.seed)
-        self.draw_ids = np.arange(fit.ndraws)
-        if ndraws is not None:
-            check_count("ndraws", ndraws)
-            if ndraws > fit.ndraws:
-                raise BermError(f"ndraws is {ndraws}, but the fit has only {fit.ndraws} draws.")
-            self.draw_ids = np.sort(rng.choice(fit.ndraws, ndraws, replace=False))
+        self.draw_ids = _some_draws(fit, ndraws, rng)
         self.values = {name: flat(value)[self.draw_ids] for name, value in fit.draws.parameters.items()}
         self.beta = np.array([self.values[name] for name in fit.spec.coefficients]).reshape(-1, len(self.draw_ids))
         self.groups = [self._group(part, rng) for part in groups]
@@ -234,6 +231,7 @@ class Prediction:
         return result
 
 
+@takes(Posterior)
 def prepare(
     fit: Posterior,
     newdata: Data | None = None,
@@ -287,6 +285,36 @@ def posterior_predict(
     return prepare(fit, newdata, re_formula, **options).whole("predict")
 
 
-def log_lik(fit: Posterior, newdata: Data | None = None, re_formula: ReFormula = None, **options: Any) -> Array:
-    """Each row's log likelihood under each draw. The arguments are those of `posterior_linpred`."""
-    return prepare(fit, newdata, re_formula, **options).whole("log_lik")
+@takes(Sampled)
+def log_lik(fit: Sampled, newdata: Data | None = None, re_formula: ReFormula = None, **options: Any) -> Array:
+    """Each row's log likelihood under each draw. The arguments are those of `posterior_linpred`.
+
+    A structural equation model takes only `ndraws`.
+    """
+    if isinstance(fit, Posterior):
+        return prepare(fit, newdata, re_formula, **options).whole("log_lik")
+    if newdata is not None or re_formula is not None or options.keys() - {"ndraws"}:
+        raise UnsupportedError("For this kind of fit, log_lik() gives the fitted rows and takes only ndraws=.")
+    ids = _some_draws(fit, options.get("ndraws"), fit.rng("predict"))
+    check_numbers(len(ids) * len(fit.kept), f"{len(ids):,} draws for each of {len(fit.kept):,} rows", "Pass ndraws=.")
+    return np.hstack([piece[ids] for _, piece in log_lik_by_rows(fit)])
+
+
+@singledispatch
+def log_lik_by_rows(fit: Sampled) -> Iterator[tuple[slice, Array]]:
+    """For some fitted rows at a time, (draws, rows). Each kind of fit registers its own."""
+    raise NotImplementedError
+
+
+@log_lik_by_rows.register
+def _of_regression(fit: Posterior) -> Iterator[tuple[slice, Array]]:
+    return prepare(fit).by_rows("log_lik")
+
+
+def _some_draws(fit: Sampled, ndraws: int | None, rng: np.random.Generator) -> Array:
+    if ndraws is None:
+        return np.arange(fit.ndraws)
+    check_count("ndraws", ndraws)
+    if ndraws > fit.ndraws:
+        raise BermError(f"ndraws is {ndraws}, but the fit has only {fit.ndraws} draws.")
+    return np.sort(rng.choice(fit.ndraws, ndraws, replace=False))

@@ -11,9 +11,11 @@ from berm.errors import DataError, UnsupportedError
 from berm.inference.estimates import PROBS, Probs, describe
 from berm.inference.predict import ReFormula, prepare
 from berm.inference.rowwise import known_responses
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior
 
 
+@takes(Posterior)
 def bayes_R2(
     fit: Posterior,
     summary: bool = True,

@@ -12,9 +12,11 @@ from berm.errors import BermError, PriorError, choose, listed
 from berm.inference.draws import DRAW_NUMBERS, Variables, draw_numbers, select
 from berm.inference.estimates import effect_arrays
 from berm.inference.prior_draws import prior_parameters, prior_variables
+from berm.model.kinds import takes
 from berm.model.posterior import Posterior, flat
 
 
+@takes(Posterior)
 def spread_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.DataFrame:
     """One column a variable, and one row for each draw and each combination of the indices.
 
@@ -40,6 +42,7 @@ def spread_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.Dat
     )
 
 
+@takes(Posterior)
 def gather_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.DataFrame:
     """As `spread_draws`, but with the variables below each other, in the columns `.variable` and `.value`."""
     tables = _tables(fit, variables, regex)
@@ -53,6 +56,7 @@ def gather_draws(fit: Posterior, *variables: str, regex: bool = False) -> pd.Dat
     )
 
 
+@takes(Posterior)
 def prior_draws(fit: Posterior, variable: Variables = None, regex: bool = False) -> pd.DataFrame:
     """Draws from the proper priors of a fit with `sample_prior="yes"`: one column a prior, or one a `variable`."""
     if fit.sample_prior == "only":

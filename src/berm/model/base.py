@@ -7,9 +7,11 @@ from berm.design.groups import Grouping
 from berm.formula.syntax import Node
 from berm.priors.distributions import Distribution
 from berm.priors.prior import Prior
+from berm.priors.table import PriorTable
 
 
 class Spec(ABC):
+    priors: PriorTable
     prior_only: bool = False
 
     @property

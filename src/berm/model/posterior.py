@@ -117,6 +117,11 @@ class Sampled:
             )
 
     @property
+    def kept(self) -> Array:
+        """The positions in the data of the rows that were fitted."""
+        raise NotImplementedError
+
+    @property
     def ndraws(self) -> int:
         return self.sampling.chains * self.sampling.draws
 
@@ -140,6 +145,10 @@ class Posterior(Sampled):
     """A regression model with its draws."""
 
     spec: ModelSpec
+
+    @property
+    def kept(self) -> Array:
+        return self.spec.design.kept
 
     @cached_property
     def coefficients(self) -> dict[str, Array]:

@@ -9,15 +9,17 @@ from berm.atomic import FileError, PathLike
 from berm.design.factors import label
 from berm.errors import BermError
 from berm.formula.syntax import names_in
-from berm.model.posterior import Draws, Posterior, Sampling
+from berm.model.base import Spec
+from berm.model.posterior import Draws, Posterior, Sampled, Sampling
 from berm.storage import container, models
 
 KIND = "brm"
 AnyFit = TypeVar("AnyFit", bound=Posterior)
+AnySampled = TypeVar("AnySampled", bound=Sampled)
 _DECISIVE_SETTINGS = ("chains", "iter", "warmup", "thin", "seed", "control")  # the others leave the draws as they are
 
 
-def versions(fit: Posterior) -> dict[str, str]:
+def versions(fit: Sampled) -> dict[str, str]:
     if "versions" not in fit.cache:
         fit.cache["versions"] = container.library_versions()
     return dict(fit.cache["versions"])
@@ -41,6 +43,11 @@ def restore(document: dict[str, Any], cls: type[AnyFit]) -> AnyFit:
     except BermError as error:
         version = document["versions"].get("berm")
         raise FileError(f"The fit was saved by berm {version} and cannot be loaded: {error}") from None
+    return with_sampling(spec, document, cls)
+
+
+def with_sampling(spec: Spec, document: dict[str, Any], cls: type[AnySampled]) -> AnySampled:
+    """The reverse of `describe_sampling`."""
     sampling = Sampling(**document["sampling"])
     fit = cls(spec, sampling, document["backend"], document["sample_prior"], None, document["requested_backend"])
     return _with_draws(fit, document)
@@ -63,10 +70,14 @@ def reuse(path: PathLike, wanted: AnyFit, any_seed: bool) -> AnyFit | None:
 
 
 def describe(fit: Posterior) -> dict[str, Any]:
+    return describe_sampling(fit) | {"model": models.describe(fit.spec)}
+
+
+def describe_sampling(fit: Sampled) -> dict[str, Any]:
+    """All but the model."""
     draws = fit.sampled
     return {
         "versions": versions(fit),
-        "model": models.describe(fit.spec),
         "sampling": {name: getattr(fit.sampling, name) for name in (*_DECISIVE_SETTINGS, "cores", "progress")},
         "backend": fit.backend,
         "requested_backend": fit.requested_backend,
@@ -81,7 +92,7 @@ def describe(fit: Posterior) -> dict[str, Any]:
     }
 
 
-def _with_draws(fit: AnyFit, document: dict[str, Any]) -> AnyFit:
+def _with_draws(fit: AnySampled, document: dict[str, Any]) -> AnySampled:
     saved = document["draws"]
     draws = saved and Draws(saved["parameters"], tuple(saved["effects"]), saved["stats"], saved["sampler"])
     fit = replace(fit, backend=document["backend"], sampled=draws)

@@ -28,18 +28,12 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
     design, formula, family = spec.design, spec.design.formula, spec.family
     return {
         "formula": {
-            "formulas": [str(_in_full(tree)) for tree in (formula.tree, *formula.more)],
+            "formulas": [str(in_full(tree)) for tree in (formula.tree, *formula.more)],
             "nl": formula.nl,
             "rescor": formula.rescor,
         },
         "family": {"name": family.name, "link": family.link} | {f"link_{d.name}": d.link for d in family.dpars},
-        "priors": [
-            *(_prior_row(row, "default") for row in spec.priors.defaults),
-            *(
-                _prior_row(row, "analysis" if isinstance(row, AnalysisDefault) else "user")
-                for row in spec.priors.stated
-            ),
-        ],
+        "priors": describe_priors(spec.priors),
         "prior_only": spec.prior_only,
         "data": design.source,
         "data2": design.data2,
@@ -55,11 +49,8 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
 
 
 def restore(model: dict[str, Any]) -> ModelSpec:
-    rows = model["priors"]
-    defaults = tuple(_prior(row) for row in rows if row["source"] == "default")
-    stated = tuple(_prior(row) for row in rows if row["source"] != "default")
     rebuilt = _rebuilt(model)
-    spec = ModelSpec(_with_saved_numbers(rebuilt, model), PriorTable(defaults, stated), model["prior_only"])
+    spec = ModelSpec(_with_saved_numbers(rebuilt, model), restore_priors(model["priors"]), model["prior_only"])
     structure = _structure(spec)
     if changed := [part for part, saved in model["structure"].items() if not alike(saved, structure[part])]:
         raise BermError(f"its formula and data give other {listed(changed)} than it was fitted with.")
@@ -67,6 +58,16 @@ def restore(model: dict[str, Any]) -> ModelSpec:
     if not (learns_the_same or _replays(spec.design)):
         raise BermError("its formula now gives other numbers than it was fitted with.")
     return spec
+
+
+def describe_priors(priors: PriorTable) -> list[dict[str, Any]]:
+    stated = (_prior_row(row, "analysis" if isinstance(row, AnalysisDefault) else "user") for row in priors.stated)
+    return [*(_prior_row(row, "default") for row in priors.defaults), *stated]
+
+
+def restore_priors(rows: list[dict[str, Any]]) -> PriorTable:
+    defaults = tuple(_prior(row) for row in rows if row["source"] == "default")
+    return PriorTable(defaults, tuple(_prior(row) for row in rows if row["source"] != "default"))
 
 
 def alike(first: Any, second: Any, tolerance: float = 1e-12) -> bool:
@@ -159,19 +160,19 @@ class _FullNumber(Number):
         return text if float(text := super().__str__()) == self.value else repr(self.value)
 
 
-def _in_full(node: Node) -> Node:
+def in_full(node: Node) -> Node:
     """The tree with numbers that print all their digits, since the last can decide a comparison."""
     match node:
         case Number(value):
             return _FullNumber(value)
         case Paren(inner):
-            return Paren(_in_full(inner))
+            return Paren(in_full(inner))
         case Unary(op, operand):
-            return Unary(op, _in_full(operand))
+            return Unary(op, in_full(operand))
         case Binary(op, left, right):
-            return Binary(op, _in_full(left), _in_full(right))
+            return Binary(op, in_full(left), in_full(right))
         case Call(function, arguments):
-            return Call(function, tuple((key, _in_full(argument)) for key, argument in arguments))
+            return Call(function, tuple((key, in_full(argument)) for key, argument in arguments))
     return node
 
 

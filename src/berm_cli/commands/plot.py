@@ -11,6 +11,7 @@ EXAMPLE = "berm plot fit.nc pp_check --type stat_grouped --stat mean --group con
 
 _KINDS = ("mcmc_plot", "pp_check", "conditional_effects", "hypothesis", "plot_ranef", "forest", "funnel", "bubble")
 _DTA_KINDS = ("sroc", "forest")
+_SEM_KINDS = ("path_diagram", "plot_loadings")
 # Each is passed to the plot's function under its own name.
 _SETTINGS: dict[str, dict[str, Any]] = {
     "type": {"help": "mcmc_plot: intervals, areas, dens, trace, ...; pp_check: dens_overlay, stat, bars, ..."},
@@ -35,7 +36,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def configure(parser: ArgumentParser) -> None:
-    kinds = list(dict.fromkeys((*_KINDS, *_DTA_KINDS)))
+    kinds = list(dict.fromkeys((*_KINDS, *_DTA_KINDS, *_SEM_KINDS)))
     options.add_saved(parser)
     parser.add_argument("kind", choices=kinds, metavar="kind", help=f"the plot's function: {', '.join(kinds)}")
     file = output_ending(".png", ".pdf", ".svg")

@@ -35,12 +35,14 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Result:
     import pandas as pd
 
+    from berm import Fit
     from berm.inference.estimates import central_interval
     from berm_cli import inputs
 
     if (reading := options.given(args, *options.READING)) and not args.data:
         raise UsageError(f"--{next(iter(reading))} needs --newdata.")
-    fit = inputs.saved_fit(args)
+    if not isinstance(fit := inputs.saved_fit(args), Fit):
+        raise UsageError("A structural equation model predicts no rows. Use 'berm summary --table scores'.")
     newdata = inputs.new_data(args, fit) if args.data else None
     names = ("re_formula", "allow_new_levels", "ndraws", "seed", "resp", "dpar", "nlpar", "robust")
     settings = options.given(args, *names)

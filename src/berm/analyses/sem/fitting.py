@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from berm.analyses.sem import account  # noqa: F401 (it registers with `report`)
 from berm.analyses.sem.identification import check_identified
 from berm.analyses.sem.ml import maximum_likelihood
 from berm.analyses.sem.model import make_ram
@@ -10,8 +11,9 @@ from berm.analyses.sem.priors import prior_table
 from berm.analyses.sem.result import SemFit
 from berm.analyses.sem.sampler import sample
 from berm.analyses.sem.spec import SemSpec
+from berm.analyses.sem.summary import heywood_flag
 from berm.design.data import Data
-from berm.errors import PriorError, choose
+from berm.errors import PriorError, choose, warn
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.model.posterior import Sampling
 from berm.priors.prior import Priors, as_priors
@@ -75,4 +77,6 @@ def _fit(
         return SemFit(spec, sampling, "collapsed", "no", None)
     fit = SemFit(spec, sampling, "collapsed", "no", sample(spec, sampling))
     warn_if_unconverged(fit)
+    if flag := heywood_flag(fit):
+        warn(flag)
     return fit

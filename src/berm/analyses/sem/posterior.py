@@ -24,6 +24,10 @@ class SemPosterior(Sampled):
     def ram(self) -> Ram:
         return self.spec.ram
 
+    @property
+    def kept(self) -> Array:
+        return self.ram.kept
+
     @cached_property
     def theta(self) -> Array:
         """The free parameters as lavaan has them, (draws, parameters), with the chains laid end to end."""

@@ -1,21 +1,54 @@
 """The Bayesian fit that `sem`, `cfa` and `growth` return."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
+from berm.analyses.sem import saving
 from berm.analyses.sem.posterior import SemPosterior
-from berm.analyses.sem.solution import row_labels
+from berm.analyses.sem.predictive import fit_measures
+from berm.analyses.sem.summary import SemSummary, parameter_table, summarise
+from berm.atomic import PathLike
+from berm.storage import fits
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 
 class SemFit(SemPosterior):
+    def summary(self, prob: float = 0.95, robust: bool = False) -> SemSummary:
+        """Fit measures, estimates and central `prob` intervals. `robust` gives the parameters' medians and MADs."""
+        return summarise(self, prob, robust)
+
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        """Posterior means, sds and central 95% intervals."""
-        est, std_all = self.solution["est"], self.solution["std_all"]
-        table = row_labels(self.ram.structure).assign(est=est.mean(axis=0), se=(est - est[0]).std(axis=0, ddof=1))
-        table[["ci_lower", "ci_upper"]] = np.quantile(est, [0.025, 0.975], axis=0).T
-        table = table.assign(std_lv=self.solution["std_lv"].mean(axis=0), std_all=std_all.mean(axis=0))
-        table[["std_all_lower", "std_all_upper"]] = np.quantile(std_all, [0.025, 0.975], axis=0).T
-        return table
+        """Posterior means, sds and central 95% intervals, raw and standardised, with R-hat and ESS."""
+        return parameter_table(self)
+
+    @cached_property
+    def fit_measures(self) -> dict[str, float]:
+        """`ppp`, and the posterior means of `cfi`, `tli` and `rmsea` with 95% intervals, such as `cfi.ci.lower`."""
+        return fit_measures(self, 0.95)
+
+    def save(self, path: PathLike) -> None:
+        """Write one NetCDF file for `berm.load`, ArviZ and xarray. It replaces a saved fit, but no other file."""
+        saving.save(self, path)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The versions of Python, berm and its libraries that made the fit."""
+        return fits.versions(self)
+
+    @cached_property
+    def idata(self) -> "DataTree":
+        """The draws and the sampler's statistics, for ArviZ."""
+        from berm.inference.idata import draws_tree
+
+        return draws_tree(self)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

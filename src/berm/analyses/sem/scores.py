@@ -1,0 +1,93 @@
+"""Factor scores: what each row says about its own latent variables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from berm.analyses.sem.ml import MLFit
+from berm.analyses.sem.posterior import SemPosterior
+from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.rows import by_pattern, conditional, moment_draws
+from berm.arrays import Array, chunks
+from berm.errors import BermError
+from berm.inference.estimates import PROBS, Probs, describe
+from berm.limits import check_numbers
+
+
+def factor_scores(fit: SemPosterior | MLFit, summary: bool = True, probs: Probs = PROBS) -> pd.DataFrame:
+    """Each row's latent variables given its observed ones, indexed by its position in the data.
+
+    The columns are (factor, statistic), as in `ranef`. A Bayesian fit's errors include the parameters' uncertainty, and
+    with `summary=False` it gives joint draws, one a row, with the columns (factor, row). An ML fit gives regression
+    scores, whose errors take the estimates as known.
+    """
+    if not isinstance(fit, SemPosterior | MLFit):
+        raise BermError(f"Expected the result of sem(), cfa() or growth(), not {type(fit).__name__}.")
+    if not (factors := fit.ram.structure.latent):
+        raise BermError("The model has no latent variables, so it has no factor scores.")
+    if isinstance(fit, MLFit):
+        if not summary:
+            raise BermError('Only a Bayesian fit has draws of the factor scores. Use estimator="bayes".')
+        tables = _at_the_estimates(fit, probs)
+    else:
+        tables = _summaries(fit, probs) if summary else _draws(fit)
+    return pd.concat(dict(zip(factors, tables, strict=True)), axis=1)
+
+
+def _given_rows(ram: Ram, covariance: Array, mean: Array, rows: slice) -> Iterator[tuple[Array, Array, Array]]:
+    """By pattern: its positions among `rows`, the means, (batch, row, factor), and their one covariance."""
+    latent = np.arange(ram.moments.size, ram.size)
+    for own, present in by_pattern(ram.moments, rows):
+        slopes, spread = conditional(covariance, latent, present)
+        gaps = ram.moments.values[rows][own[:, None], present] - mean[:, None, present]
+        yield own, mean[:, None, latent] + gaps @ slopes, spread
+
+
+def _drawn(fit: SemPosterior) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Some rows' numbers, and for each draw their factors' means, their variances and a joint draw."""
+    ram, (covariance, mean), rng = fit.ram, moment_draws(fit), fit.rng("factor scores")
+    for rows in chunks(ram.moments.count, fit.ndraws * ram.size):
+        for own, centre, spread in _given_rows(ram, covariance, mean, rows):
+            values, vectors = np.linalg.eigh(spread)  # a factor that is measured without error makes it singular
+            root = vectors * np.sqrt(values.clip(0))[:, None]
+            drawn = centre + rng.standard_normal(centre.shape) @ root.mT
+            yield ram.kept[rows][own], centre, np.square(root).sum(axis=2), drawn
+
+
+def _summaries(fit: SemPosterior, probs: Probs) -> list[pd.DataFrame]:
+    parts: list[list[pd.DataFrame]] = [[] for _ in fit.ram.structure.latent]
+    for index, centre, variance, drawn in _drawn(fit):
+        # The conditional moments give the mean and the sd with far less noise than the draws do.
+        estimate, error = centre.mean(axis=0), np.sqrt(centre.var(axis=0) + variance.mean(axis=0))
+        for k, own in enumerate(parts):
+            exact = {"Estimate": estimate[:, k], "Est.Error": error[:, k]}
+            own.append(describe(drawn[..., k], pd.Index(index), probs=probs).assign(**exact))
+    return [pd.concat(own).sort_index() for own in parts]
+
+
+def _draws(fit: SemPosterior) -> list[pd.DataFrame]:
+    count, factors = fit.ram.moments.count, len(fit.ram.structure.latent)
+    check_numbers(fit.ndraws * count * factors, f"{fit.ndraws:,} draws for {count:,} rows", "Use summary=True.")
+    index, drawn = zip(*((index, drawn) for index, _, _, drawn in _drawn(fit)), strict=True)
+    every = np.concatenate(drawn, axis=1)
+    return [pd.DataFrame(every[..., k], columns=np.concatenate(index)).sort_index(axis=1) for k in range(factors)]
+
+
+def _at_the_estimates(fit: MLFit, probs: Probs) -> list[pd.DataFrame]:
+    ram, moments = fit.ram, fit.ram.moments
+    _, _, covariance, mean = ram.implied(np.atleast_2d(fit.theta))
+    if not ram.structure.has_means:
+        mean[:, : moments.size] = moments.mean
+    estimate, variance = np.empty((2, moments.count, len(ram.structure.latent)))
+    whole = np.diag(covariance[0])[moments.size :]
+    for own, centre, spread in _given_rows(ram, covariance, mean, slice(None)):
+        estimate[own], variance[own] = centre[0], np.diag(spread[0])
+    # Beyond rounding, a negative variance comes from a Heywood case, which has no error to give.
+    error = np.sqrt(np.where(variance < -1e-9 * np.abs(whole), np.nan, variance.clip(0)))
+    columns, z = describe(np.zeros((2, 1)), [0], probs=probs).columns, stats.norm.ppf(np.atleast_1d(probs))
+    return [
+        pd.DataFrame(np.column_stack([m, s, m[:, None] + s[:, None] * z]), ram.kept, columns)
+        for m, s in zip(estimate.T, error.T, strict=True)
+    ]
