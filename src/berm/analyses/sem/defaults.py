@@ -33,7 +33,7 @@ def make_structure(
     labels = _labels(rows, roles)
     return Structure(
         text,
-        _tied(rows, stated, labels),
+        _tied(rows, stated, labels, roles.exogenous),
         (*roles.modelled, *roles.exogenous),
         tuple(roles.exogenous),
         tuple(roles.latent),
@@ -74,10 +74,13 @@ def _stated_rows(stated: Stated, roles: _Roles, std_lv: bool) -> list[Row]:
     markers, order = dict(roles.loadings[::-1]), [*roles.latent, *roles.observed]
     rows = []
     for (lhs, op, rhs), own in stated.parameters.items():
-        is_marker = op == LOADING and markers[lhs] == rhs and not (std_lv or own.is_freed)
+        is_marker = op == LOADING and markers[lhs] == rhs and not std_lv
         if op == COVARIANCE:
             lhs, rhs = sorted((lhs, rhs), key=order.index)
-        rows.append(Row(lhs, op, rhs, own.label, 1.0 if is_marker and own.value is None else own.value))
+        is_unit = is_marker or (std_lv and op == COVARIANCE and lhs == rhs and lhs in roles.latent)
+        rows.append(
+            Row(lhs, op, rhs, own.label, 1.0 if is_unit and own.value is None and not own.is_freed else own.value)
+        )
     return rows
 
 
@@ -109,7 +112,7 @@ def _labels(rows: list[Row], roles: _Roles) -> list[str]:
     return _distinct(row.label for row in rows)
 
 
-def _tied(rows: list[Row], stated: Stated, labels: list[str]) -> tuple[Row, ...]:
+def _tied(rows: list[Row], stated: Stated, labels: list[str], exogenous: list[str]) -> tuple[Row, ...]:
     """Rows joined by a label, `equal()` or `==` become one parameter, which is fixed if any of them is."""
     ties = {key: {key} for row in rows for key in (row.label or row.name,)}
     values: list[tuple[str, float]] = [(row.label or row.name, row.fixed) for row in rows if row.fixed is not None]
@@ -122,6 +125,8 @@ def _tied(rows: list[Row], stated: Stated, labels: list[str]) -> tuple[Row, ...]
     for label in (label for label in labels if "~" in label):
         if label not in by_name:
             raise FormulaError(f"equal() names no parameter '{label}'. {suggest(label, [row.name for row in rows])}")
+        if set(by_name[label].ends) <= set(exogenous):
+            raise FormulaError(f"equal() cannot use '{label}', which is held at the sample's value.")
         join(label, by_name[label].label or by_name[label].name)
     for left, right in stated.equalities:
         sides = [side for side in (left, right) if names_in(side)]
@@ -138,7 +143,9 @@ def _tied(rows: list[Row], stated: Stated, labels: list[str]) -> tuple[Row, ...]
     fixed: dict[str, float] = {}
     for key, value in values:
         if fixed.get(key, value) != value:
-            raise FormulaError(f"'{key}' is fixed at both {fixed[key]:g} and {value:g}. A first loading is 1 unless freed.")
+            raise FormulaError(
+                f"'{key}' is fixed at both {fixed[key]:g} and {value:g}. A first loading is 1 unless freed."
+            )
         fixed |= dict.fromkeys(ties[key], value)
     firsts: dict[str, str] = {}
     tied = []

@@ -1,6 +1,7 @@
 """A model's text and a user's table, checked and joined."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import pandas as pd
 from berm.analyses.sem.defaults import make_structure
 from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.ram import Ram
-from berm.analyses.sem.structure import COVARIANCE, REGRESSION, Structure
+from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Structure
+from berm.analyses.sem.syntax import read_model
 from berm.arrays import Array
 from berm.design.data import Data, column, kind_of, load, not_numbers, read_value
 from berm.errors import BermError, DataError, choose, listed, rows_named, suggest, warn
@@ -33,6 +35,9 @@ def make_ram(
             raise BermError(f"{name} must be True or False, not {flag!r}.")
     structure, frame = make_structure(model, function, **flags), load(data)
     _check_names(structure, frame)
+    _notice_uncorrelated_predictors(structure)
+    if function == "growth":
+        _notice_zero_intercepts(structure)
     values = np.column_stack([_numbers(frame, name) for name in structure.observed])
     kept = _kept_rows(structure, np.isnan(values), missing)
     values = values[kept]
@@ -57,6 +62,32 @@ def _check_names(structure: Structure, frame: pd.DataFrame) -> None:
                 f"In {row.label}*{row.rhs}, '{row.label}' is read as a label, though the data have such a column. "
                 "For an interaction, add the product to the data as a column."
             )
+
+
+def _notice_uncorrelated_predictors(structure: Structure) -> None:
+    """A predictor whose variance or mean is stated loses its automatic covariances, which is seldom meant."""
+    paths = [row.ends for row in structure.rows if row.op in (LOADING, REGRESSION)]
+    predictors = {source for _, source in paths} - {to for to, _ in paths}
+    linked = {frozenset(row.ends) for row in structure.rows if row.op == COVARIANCE}
+    pairs = combinations([name for name in structure.observed if name in predictors], 2)
+    if lacking := [f"{a} ~~ {b}" for a, b in pairs if frozenset((a, b)) not in linked]:
+        warn(
+            "As in lavaan, a predictor whose variance, covariance or mean is stated has only the covariances stated, "
+            f"so these are 0: {listed(lacking)}. State them, with 0* if that is meant."
+        )
+
+
+def _notice_zero_intercepts(structure: Structure) -> None:
+    stated = read_model(structure.text).parameters
+    meant = {
+        *structure.exogenous,
+        *(rhs if op == LOADING else lhs for lhs, op, rhs in stated if op in (LOADING, INTERCEPT)),
+    }
+    if names := [name for name in structure.observed if name not in meant]:
+        warn(
+            f"As in lavaan, growth() fixes at 0 the intercept of {listed(names)} too, not only those of indicators. "
+            f"Write {names[0]} ~ 1 to free it, or {names[0]} ~ 0*1 if 0 is meant."
+        )
 
 
 def _numbers(frame: pd.DataFrame, name: str) -> Array:

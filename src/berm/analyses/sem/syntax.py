@@ -75,12 +75,15 @@ def _masked(text: str) -> str:
 def _statements(text: str) -> list[str]:
     # Text copied from a PDF has a small tilde.
     plain = {"#": "", "!": "", ";": "\n", "\u02dc": "~", "\u223c": "~"}
-    text = re.sub(rf"{_QUOTED}|[#!].*|[;\u02dc\u223c]", lambda m: plain.get(m[0][0], m[0]), re.sub(r"\r\n?", "\n", text))
+    text = re.sub(
+        rf"{_QUOTED}|[#!].*|[;\u02dc\u223c]", lambda m: plain.get(m[0][0], m[0]), re.sub(r"\r\n?", "\n", text)
+    )
     statements: list[str] = []
     for line in filter(None, (line.strip() for line in text.split("\n"))):
         if block := re.match(r"(level|group|block|class)\s*:(?!=)[^~]*$", line):
             raise UnsupportedError(f"berm lacks '{block[1]}:' blocks: it fits one group at one level.")
-        if statements and (statements[-1][-1] in "+-*/^(,~=" or line[0] in "+-*/^),~=:"):
+        goes_on = line[0] in "+-*/^),~=:" and not (line[0] == "-" and "==" in line)
+        if statements and (goes_on or statements[-1][-1] in "+-*/^(,~="):
             statements[-1] += f" {line}"
         else:
             statements.append(line)
