@@ -83,7 +83,7 @@ def _number(value: float) -> str:
 
 def _notes(structure: Structure, name: str, shown: dict[str, str]) -> list[str]:
     """A shape's variance and, for a latent variable, its free intercept."""
-    notes = []
+    notes: list[str] = []
     for row in structure.rows:
         if row.ends == (name, name) and shown.get(row.name) and not structure.is_given(row):
             if row.is_variance:

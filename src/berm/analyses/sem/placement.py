@@ -50,7 +50,7 @@ def _left_to_right(names: Sequence[str], halves: Points, paths: list[Path]) -> P
         angles = 2 * np.pi * np.arange(len(names)) / len(names)
         radius = width * max(0.6, len(names) / 6)
         return dict(zip(names, radius * np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
-    points = {}
+    points: Points = {}
     for depth in set(depths.values()):
         own = [name for name in names if depths[name] == depth]
         heights = (len(own) - 1) / 2 - np.arange(len(own))

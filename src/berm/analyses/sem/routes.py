@@ -1,5 +1,6 @@
 """The course of each arrow in a path diagram and the place of its number, chosen to keep clear of all else."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -46,12 +47,12 @@ def _courses(row: Row, shapes: Shapes) -> Iterator[tuple[Array, float]]:
     if row.op == LOADING and to not in shapes.ellipses:
         for axis in np.flatnonzero(way):
             direction = -np.sign(way) * np.eye(2)[axis]
-            yield _arc(start, shapes.side(to, direction, -way / 2), 0), -1 - abs(way[axis]) / length
+            yield _arc(start, shapes.side(to, direction, -way / 2), 0), -1 - 3 * abs(way[axis]) / length
     for sign in (1, -1):
         inward = 0.5 * (sign * normal @ outward < 0)
         if row.op == COVARIANCE and not way.all() and not {to, source} & {*shapes.ellipses}:
             ends = shapes.side(source, sign * normal, way), shapes.side(to, sign * normal, -way)
-            yield _arc(*ends, sign * (0.1 + 0.27 * length)), inward - 1
+            yield _arc(*ends, sign * (0.1 + 0.27 * length)), 2 * inward - 1
         for bulge in (0.2 if row.op == COVARIANCE else 0, 0.35, 0.55, 0.8, 1.1, 1.5):
             yield _arc(start, end, sign * bulge), bulge + inward * bool(bulge)
 
@@ -59,8 +60,10 @@ def _courses(row: Row, shapes: Shapes) -> Iterator[tuple[Array, float]]:
 def route(rows: Sequence[Row], shapes: Shapes) -> list[Array]:
     """Each row's curve as points, from the edge of its source to that of its target."""
     curves: dict[Row, Array] = {}
-    for row in sorted(rows, key=lambda row: row.op == COVARIANCE):
-        found = []
+    for row in sorted(
+        rows, key=lambda row: (row.op == COVARIANCE, math.dist(*map(shapes.centres.__getitem__, row.ends)))
+    ):
+        found: list[tuple[float, Array]] = []
         for curve, cost in _courses(row, shapes):
             curve = curve[~(shapes.covers(row.ends[0], curve, 0.01) | shapes.covers(row.ends[1], curve, 0.01))]
             if len(curve) < 8 or (found and cost >= min(price for price, _ in found)):

@@ -1,4 +1,4 @@
-"""The Bayesian model: its parameters, of which variances are sds and covariances correlations, and their joint prior."""
+"""The Bayesian model: its parameters, with sds and correlations for variances and covariances, and their prior."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -120,7 +120,9 @@ class SemSpec(Spec):
             elif name in self.cors:
                 node = Binary("*", Binary("*", node, sd(rows[0].lhs)), sd(rows[0].rhs))
             mirrored = [f"{row.rhs}~~{row.lhs}" for row in rows if class_of(row) == "cor"]
-            found |= dict.fromkeys([label, *(row.name for row in rows), *mirrored], node)
+            found |= dict.fromkeys(
+                [label, *(key for row in rows for key in (row.name, row.label) if key), *mirrored], node
+            )
         found |= {name: Paren(node) for name, node in structure.defined.items()}
         return {name: node for name, node in found.items() if node != Name(name)}
 
@@ -130,7 +132,10 @@ class SemSpec(Spec):
         return {
             alias: name
             for (label, rows), name in zip(self.ram.structure.free.items(), self.names, strict=True)
-            for alias in (label, *(f"{a}~~{b}" for row in rows for a, b in (row.ends, row.ends[::-1])))
+            for alias in (
+                *(row.label or label for row in rows),
+                *(f"{a}~~{b}" for row in rows for a, b in (row.ends, row.ends[::-1])),
+            )
             if name in spreads
         }
 

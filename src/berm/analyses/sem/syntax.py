@@ -98,9 +98,7 @@ def _read_statement(statement: str, stated: Stated) -> None:
         if operator in _LACKING:
             raise UnsupportedError(f"berm lacks '{operator}', for {_LACKING[operator]}.")
     if len(found) != 1:
-        raise FormulaError(
-            "A statement needs exactly one of =~, ~, ~~, := and ==. A line goes on only where a + ends it or starts the next."
-        )
+        raise FormulaError("A statement needs exactly one of =~, ~, ~~, := and ==. To continue a line, end it with +.")
     op = found[0][0].replace(" ", "")
     left, right = parse(statement[: found[0].start()]), parse(statement[found[0].end() :])
     if op == "==":
