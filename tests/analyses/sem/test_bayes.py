@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from berm import (
     BermError,
+    BermWarning,
     PriorError,
     as_draws_df,
     bayes_factor,
@@ -163,3 +164,12 @@ def test_models_of_other_variables_are_not_compared():
     data = scores(9)
     with pytest.raises(BermError, match="only one of them predicts d"):
         bayes_factor(*(cfa(model, data, empty=True) for model in ("f =~ a + b + c", "f =~ a + b + c + d")))
+
+
+def test_both_signs_of_a_factor_with_a_useless_marker_are_found():
+    data = scores(10, 60, (0, 0.8, 0.8, 0, 0, 0), cor=0)
+    data["a"] -= np.polyval(np.polyfit(data.b, data.a, 1), data.b)
+    mirrored = pd.concat([data, data.assign(a=-data.a)])  # by symmetry, both signs are equally probable
+    with pytest.warns(BermWarning, match="opposite sign.*std_lv"):
+        fit = cfa("f =~ a + l*b + l*c", mirrored, seed=1)
+    assert np.mean(fit.scalars["l"] > 0) == pytest.approx(0.5, abs=0.05)

@@ -6,13 +6,16 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import optimize
 
+from berm.analyses.sem.signs import weak_mirrors
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.arrays import Array, chunks
+from berm.engines.adaptive.proposal import MOST_PARTS
 from berm.engines.collapsed.intervals import Interval
 from berm.model.constraints import Constraint, Parameter
 
 _STEP = 1e-7
+_NEGLIGIBLE = 14.0  # log density below the highest peak
 
 
 class SemDensity:
@@ -57,7 +60,8 @@ class SemDensity:
         self.scale_axes = [axis for axis, name in enumerate(self.coordinates) if name in spec.sds]
         size, patterns = ram.moments.size, len(ram.moments.counts)
         self.cost = 1e-9 * (1000 + self.has_data * (patterns * (40 * size**2 + 0.4 * size**3) + 15 * ram.size**2))
-        self.starts = self._peak()
+        with np.errstate(all="ignore"):
+            self.starts = self._peaks()
 
     def _group(self, names: list[str]) -> None:
         """Parameters that are bounded alike are mapped at once."""
@@ -100,15 +104,25 @@ class SemDensity:
         theta = self.spec.theta(values)
         return values, theta, log_density + self.spec.log_correlation_prior(values, theta, self.blocks)
 
-    def _peak(self) -> Array:
-        """The peak above the rough values."""
+    def _peaks(self) -> Array:
+        """The one above the rough values, and those of its mirror images that are not far lower."""
+        peaks = [self._climbed(self.guess)]
+        for signs in weak_mirrors(self.spec.ram, self.decode(peaks[0])[1]).values() if self.has_data else ():
+            peaks += [self._climbed(self.decode(peak)[0][0] * signs) for peak in peaks]
+            heights = self.smooth(np.vstack(peaks))
+            _, distinct = np.unique(-heights.round(2), return_index=True)
+            peaks = [peaks[i] for i in distinct[:MOST_PARTS] if heights[i] >= heights.max() - _NEGLIGIBLE]
+        return np.vstack(peaks)
+
+    def _climbed(self, values: Array) -> Array:
+        """The peak above these values, (1, dims)."""
         x = np.zeros((1, len(self.coordinates)))
-        with np.errstate(all="ignore"):
-            for at, axes, interval in self.groups:
-                x[0, axes] = 0 if interval is None else interval.encode(self.guess[at], 0.1 * self.units[at])
-            for name in (name for name in self.ruled if name in self.coordinates):
-                i, interval = self.index[name], self._interval(name, self.decode(x)[0])
-                x[:, self.coordinates.index(name)] = interval.encode(self.guess[[i]], 0.1 * self.units[i])
+        for at, axes, interval in self.groups:
+            unit = self.units[at]
+            x[0, axes] = interval.encode(values[at], 0.1 * unit) if interval else (values[at] - self.guess[at]) / unit
+        for name in (name for name in self.ruled if name in self.coordinates):
+            i, interval = self.index[name], self._interval(name, self.decode(x)[0])
+            x[:, self.coordinates.index(name)] = interval.encode(values[[i]], 0.1 * self.units[i])
         x = np.nan_to_num(x)
         if not (self.has_data and x.size and np.isfinite(self.smooth(x)[0])):
             return x

@@ -1,16 +1,22 @@
 """Drawing from a structural equation model's posterior, with nothing to compile."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from berm.analyses.sem.density import SemDensity
+from berm.analyses.sem.signs import weak_mirrors
 from berm.analyses.sem.spec import SemSpec
+from berm.analyses.sem.structure import LOADING
 from berm.arrays import Array
 from berm.engines.adaptive.chains import run_chains
 from berm.engines.adaptive.target import PoorProposalError
 from berm.engines.running import one_thread, progress_bar
+from berm.errors import ConvergenceWarning, warn
 from berm.model.posterior import Draws, Sampling
 
-_MOST_WITHOUT_GRADIENTS = 45  # parameters
+_CURE = "Its first indicator is too weak to set its scale: put a stronger one first, or use std_lv=True."
+_MOST_WITHOUT_GRADIENTS = 90  # parameters
 _NUTS_EVALUATIONS = 1_000_000  # about as many as take the time that NUTS does
 
 
@@ -25,16 +31,30 @@ def sample(spec: SemSpec, sampling: Sampling) -> Draws:
         x, stats, method = chains.x, {"acceptance_rate": chains.acceptance}, "independence Metropolis-Hastings"
     except PoorProposalError:
         (x, stats), method = _by_nuts(density, sampling), "NUTS"
+        if len(density.starts) > 1:
+            warn(f"NUTS explored only one sign of a factor, but both fit the data. {_CURE}", ConvergenceWarning)
     values = density.complete(x, np.empty(0), rng)
     parameters = {str(name): drawn.reshape(sampling.chains, -1) for name, drawn in values.items()}
+    _warn_of_flips(spec, np.column_stack(list(values.values())))
     return Draws(parameters, (), stats, f"{method}, with the latent variables integrated out")
+
+
+def _warn_of_flips(spec: SemSpec, values: Array) -> None:
+    is_loading = [rows[0].op == LOADING for rows in spec.ram.structure.free.values()]
+    for factor, signs in weak_mirrors(spec.ram, np.median(spec.theta(values), axis=0)[None]).items():
+        if (loadings := values[:, (signs < 0) & is_loading]).size:
+            flipped = np.mean(loadings @ np.median(loadings, axis=0) < 0)
+            if flipped > 0.02:
+                warn(
+                    f"The factor '{factor}' has the opposite sign in {flipped:.0%} of the draws, so means mislead. {_CURE}"
+                )
 
 
 def _by_nuts(density: SemDensity, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
     """On coordinates in which the posterior is about standard normal near its peak."""
     from berm.engines.nuts import run_nuts
 
-    (peak,), step = density.starts, 1e-3
+    peak, step = density.starts[0], 1e-3
     slopes = [[density.with_gradient(peak + sign * step * axis)[1] for axis in np.eye(len(peak))] for sign in (-1, 1)]
     curvature = np.subtract(slopes[0], slopes[1]) / (2 * step)
     values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
@@ -44,5 +64,5 @@ def _by_nuts(density: SemDensity, sampling: Sampling) -> tuple[Array, dict[str, 
         height, gradient = density.with_gradient(peak + root @ point)
         return height, root @ gradient
 
-    points, stats = run_nuts(whitened, len(peak), sampling)
+    points, stats = run_nuts(whitened, len(peak), replace(sampling, cores=1))  # threads would queue for Python
     return peak + points.reshape(-1, len(peak)) @ root, stats
