@@ -107,3 +107,16 @@ def test_a_refit_on_some_rows_is_the_fit_of_those_rows():
     priors = [prior("normal(0, 2)", name) for name in ("Intercept", "sd", "sigma")]
     fit, rows = brm("y ~ x + (1 | subj)", data, prior=priors, seed=1), np.flatnonzero(data.subj != 2)
     assert berm.as_draws_df(refit(fit, rows)).equals(berm.as_draws_df(fit.update(newdata=data.iloc[rows])))
+
+
+def test_editing_data2_after_the_fit_changes_nothing():
+    matrix = np.eye(4)
+    model = brm("y ~ fcor(V)", {"y": [1, 2, 4, 3]}, data2={"V": matrix}, empty=True)
+    matrix *= 9
+    np.testing.assert_array_equal(model.update(empty=True).spec.design.fcor, np.eye(4))
+
+
+def test_ids_in_a_file_of_new_rows_are_read_as_the_fit_has_them(tmp_path):
+    data = {"y": [0, 0.1, 9, 9.1, 4, 4.2], "g": ["1.1", "1.1", "1.10", "1.10", "x", "x"]}
+    (tmp_path / "new.csv").write_text("g\n1.10\n")
+    assert brm("y ~ factor(g)", data, seed=1).fitted(tmp_path / "new.csv").Estimate.iloc[0] > 8

@@ -1,6 +1,7 @@
 """A formula applied to data."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -138,7 +139,15 @@ def make_design(
     if not all(one.layout.names or one.side.group_terms or one.side.offsets for one in predictors):
         raise FormulaError(f"The model '{formula}' has no terms.")
     x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
-    learned = (contrasts, dict(data2 or {}), evaluator.state, codings, responses, predictors, tuple(groupings))
+    learned = (
+        deepcopy(contrasts),
+        deepcopy(dict(data2 or {})),
+        evaluator.state,
+        codings,
+        responses,
+        predictors,
+        tuple(groupings),
+    )
     centres, fcor = column_centres(x, predictors), among_rows(formula, family, data2 or {}, data, frame, kept)
     return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), centres, fcor)
 

@@ -33,7 +33,7 @@ class Rows:
 
     def __init__(self, design: Design, newdata: Data | None = None) -> None:
         self.design, self.is_new = design, newdata is not None
-        self.data = design.data if newdata is None else load(newdata)
+        self.data = design.data if newdata is None else load(newdata, design.data)
         self.evaluator = Evaluator(self.data, design.state)
         self.all = np.arange(len(self.data))
         self._read: dict[Observed | Predictor, Array] = {}
