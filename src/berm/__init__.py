@@ -19,6 +19,7 @@ from berm.analyses.meta.small_studies import pet_peese
 from berm.analyses.meta.subsets import cumul, leave1out
 from berm.analyses.meta.tau_priors import tau_sensitivity
 from berm.analyses.sem.fitting import cfa, growth, sem
+from berm.analyses.sem.plots import path_diagram, plot_loadings
 from berm.analyses.sem.scores import factor_scores
 from berm.analyses.simple.correlation import correlation_bf
 from berm.analyses.simple.ttest import ttest_bf
@@ -115,7 +116,9 @@ __all__ = [
     "meta_average",
     "model_matrix",
     "p_direction",
+    "path_diagram",
     "pet_peese",
+    "plot_loadings",
     "plot_prior",
     "plot_ranef",
     "post_hoc",
