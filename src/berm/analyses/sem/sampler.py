@@ -45,9 +45,7 @@ def _warn_of_flips(spec: SemSpec, values: Array) -> None:
         if (loadings := values[:, (signs < 0) & is_loading]).size:
             flipped = np.mean(loadings @ np.median(loadings, axis=0) < 0)
             if flipped > 0.02:
-                warn(
-                    f"The factor '{factor}' has the opposite sign in {flipped:.0%} of the draws, so means mislead. {_CURE}"
-                )
+                warn(f"'{factor}' has the opposite sign in {flipped:.0%} of the draws, so means mislead. {_CURE}")
 
 
 def _by_nuts(density: SemDensity, sampling: Sampling) -> tuple[Array, dict[str, Array]]:

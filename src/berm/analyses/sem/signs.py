@@ -19,7 +19,7 @@ def factor_signs(ram: Ram) -> dict[str, float]:
     structure, covariance = ram.structure, rough_covariance(ram)
     correlation = covariance / np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
     signs = {}
-    for factors in _mirrored_together(ram):
+    for factors in mirrored_together(ram):
         own = [i for i in ram.free_rows if structure.rows[i].op == LOADING and structure.rows[i].lhs == factors[0]]
         if own:
             among = correlation[np.ix_(ram.to[own], ram.to[own])]
@@ -31,7 +31,7 @@ def factor_signs(ram: Ram) -> dict[str, float]:
     return signs
 
 
-def _mirrored_together(ram: Ram) -> list[list[str]]:
+def mirrored_together(ram: Ram) -> list[list[str]]:
     """Sets of factors, joined by shared labels or fixed values, whose common sign nothing in the model sets."""
     structure = ram.structure
     groups = [{name} for name in structure.latent]
