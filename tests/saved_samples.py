@@ -13,6 +13,7 @@ from made_models import COV, DATA
 
 import berm
 from berm import bf, prior
+from berm.analyses.sem.result import SemFit
 from berm.storage.container import FORMAT
 
 SAMPLES = Path(__file__).parent / "storage" / "samples"
@@ -53,10 +54,32 @@ def _results():
         yield name, made_fit(formula, DATA, chains=2, draws=10, **options)
     studies = {"TP": [20, 31, 9, 44], "FP": [3, 8, 0, 12], "FN": [5, 2, 4, 9], "TN": [60, 71, 38, 90]}
     yield "dta", berm.dta(studies | {"year": [2001, 2004, 2010, 2012]}, study=None, covariates="year", **_BRIEF)
+    yield "sem", sem_result()
+
+
+def sem_result():
+    rng = np.random.default_rng(1)
+    items = pd.DataFrame(rng.normal(rng.normal(size=(60, 1)), 0.7, (60, 5)), columns=["u", "v", "w", "y", "größe"])
+    items.loc[2, "größe"] = items.loc[5:9, "v"] = np.nan
+    model = "f =~ u + a*v + c*w; y ~ b*f + größe; f ~ größe; u ~~ y; a == c; ab := a * b / 3"
+    return berm.sem(model, items, prior=prior("normal(0, 2)", coef="b"), **_BRIEF)
+
+
+def _sem_values(fit):
+    close = {
+        "draws": berm.as_draws_df(fit).mean().to_dict(),
+        "log_lik": berm.log_lik(fit).mean(axis=0).tolist(),
+        "standardised": fit.parameters.std_all.tolist(),
+        "scores": berm.factor_scores(fit)["f", "Estimate"].rename(str).to_dict(),
+    }
+    priors = berm.prior_summary(fit)[["prior", "class", "coef", "source"]].to_numpy().tolist()
+    return {"exact": {"priors": priors, "settings": [fit.sampling.seed, fit.versions["python"]]}, "close": close}
 
 
 def values(result):
     """What does not depend on random numbers: `exact` to the letter, and `close` to rounding error."""
+    if isinstance(result, SemFit):
+        return _sem_values(result)
     fit = getattr(result, "fit", result)
     data, draws = fit.spec.design.data, berm.as_draws_df(fit).filter(regex="^(?!prior_)")
     close = {
@@ -82,7 +105,8 @@ def evidence(fit):
 if __name__ == "__main__":
     (folder := SAMPLES / f"format{FORMAT}").mkdir()
     for name, result in _results():
-        getattr(result, "fit", result).spec.design.source.attrs = {"site": {1: "A"}}
+        if name != "sem":
+            getattr(result, "fit", result).spec.design.source.attrs = {"site": {1: "A"}}
         result.save(folder / f"{name}.nc")
         expected = values(result) | ({"evidence": evidence(result)} if name == "gaussian" else {})
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

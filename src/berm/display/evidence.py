@@ -18,7 +18,8 @@ from berm.inference.evidence import target_error
 from berm.inference.hypotheses.sensitivity import across_widths, varied_priors
 from berm.inference.hypotheses.table import read_claims
 from berm.inference.hypotheses.verdict import label_for
-from berm.model.posterior import Posterior, Sampled
+from berm.model.kinds import check_kind
+from berm.model.posterior import Sampled
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,7 +78,7 @@ class Sensitivity(Page):
 
 @overload
 def prior_sensitivity(
-    fit: Posterior,
+    fit: Sampled,
     hypothesis: str,
     widths: Sequence[float] | None = None,
     *,
@@ -95,7 +96,7 @@ def prior_sensitivity(
     error: float | None = None,
 ) -> Curve: ...
 def prior_sensitivity(
-    fit: Posterior | Analysis[Curve],
+    fit: Sampled | Analysis[Curve],
     hypothesis: str | None = None,
     widths: Sequence[float] | None = None,
     *,
@@ -115,6 +116,7 @@ def prior_sensitivity(
         if hypothesis is not None or class_ != "b" or group:
             raise BermError("This result has its own hypotheses. Write prior_sensitivity(result, widths=[...]).")
         return fit.across_priors(widths, vary, error)
+    check_kind(fit, Sampled)
     if not isinstance(hypothesis, str):
         raise BermError("prior_sensitivity() takes one hypothesis, as text.")
     ((name, _, claim),) = read_claims(fit.spec, hypothesis, class_, group, "standard")

@@ -167,6 +167,13 @@ def test_reports_give_the_fit_and_the_estimates(fit, ml):
     assert "<img" in berm.report(ml).html
 
 
+def test_a_priors_width_gives_the_bayes_factor_of_a_refit(fit):
+    found = berm.prior_sensitivity(fit, "b = 0", [3], error=0.03).table.iloc[0]
+    narrow = berm.sem(MODEL, DATA, prior=berm.prior("normal(0, 3)", coef="b"), **QUICK)
+    refit = berm.hypothesis(narrow, "b = 0", error=0.03).table.iloc[0]
+    assert abs(found.log_BF10 - refit.log_BF10) < 4.5 * np.hypot(found.log_BF_error, refit.log_BF_error)
+
+
 def _functions_of_a_fit():
     for name in berm.__all__:
         if inspect.isfunction(function := getattr(berm, name)):

@@ -103,10 +103,10 @@ def _bayesian_fit(measures: dict[str, float], level: str) -> str:
         text = f"The posterior predictive p-value was {_p(measures['ppp']).removeprefix('= ')}."
     if math.isnan(measures["cfi"]):
         return f"{text} There were no fit indices, which need a saturated model with more parameters than this one."
-    parts = [
-        f"{name.upper()} = {measures[name]:.3f}, {level} [{measures[f'{name}.ci.lower']:.3f}, {measures[f'{name}.ci.upper']:.3f}]"
-        for name in INDICES
-    ]
+    parts = []
+    for name in INDICES:
+        mean, low, high = (measures[name + end] for end in ("", ".ci.lower", ".ci.upper"))
+        parts.append(f"{name.upper()} = {mean:.3f}, {level} [{low:.3f}, {high:.3f}]")
     return f"{text} The Bayesian fit indices (Garnier-Villarreal & Jorgensen, 2020) were {'; '.join(parts)}."
 
 

@@ -6,20 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from berm.engines.integrator import Integrator
 from berm.errors import BermError, PriorError, as_numbers, choose
-from berm.inference.evidence import target_error
+from berm.inference.evidence import integrator, target_error
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.table import Outcome, judge, tabulate
 from berm.inference.hypotheses.verdict import prior_bearers, prior_obstacle
-from berm.model.posterior import Posterior
-from berm.model.spec import ModelSpec
+from berm.model.base import Spec
+from berm.model.posterior import Sampled
 from berm.priors.table import PriorTable
 
 _DRAWS = 4000
 
 
-def varied_priors(spec: ModelSpec, claim: Claim, vary: str | Sequence[str] | None) -> list[str]:
+def varied_priors(spec: Spec, claim: Claim, vary: str | Sequence[str] | None) -> list[str]:
     names = prior_bearers(spec, claim.parameters) if vary is None else [vary] if isinstance(vary, str) else list(vary)
     if not names:
         raise BermError("vary needs the name of at least one parameter.")
@@ -35,7 +34,7 @@ def varied_priors(spec: ModelSpec, claim: Claim, vary: str | Sequence[str] | Non
 
 
 def across_widths(
-    fit: Posterior, name: str, claim: Claim, varied: Sequence[str], widths: Sequence[float] | None, error: float | None
+    fit: Sampled, name: str, claim: Claim, varied: Sequence[str], widths: Sequence[float] | None, error: float | None
 ) -> pd.DataFrame:
     """A row of the hypothesis table for each width of the first varied prior; any others stretch with it."""
     fit.check_one_data_set("prior_sensitivity()")
@@ -50,7 +49,7 @@ def across_widths(
     rng = fit.rng("sensitivity")
     for width in np.unique(grid)[::-1]:
         spec = _stretched(fit.spec, varied, width / current)
-        integrals = Integrator(spec, fit.sampling.seed, fit.sampling.progress, integrals)
+        integrals = type(integrator(fit))(spec, fit.sampling.seed, fit.sampling.progress, integrals)
         draws = integrals.resampled(claim.parameters, _DRAWS, rng)
         samples = np.full(_DRAWS, np.nan) if claim.quantity is None else claim.value(claim.quantity, draws).ravel()
         outcome = Outcome(name, None, claim, samples, judge(integrals, claim, draws, error))
@@ -58,7 +57,7 @@ def across_widths(
     return pd.concat(rows[::-1]).set_index("Width").reset_index()
 
 
-def _stretched(spec: ModelSpec, names: Sequence[str], factor: float) -> ModelSpec:
+def _stretched(spec: Spec, names: Sequence[str], factor: float) -> Spec:
     rows = {}
     for name in names:
         row, prior = spec.prior_rows[name], spec.distributions[name]
@@ -70,4 +69,4 @@ def _stretched(spec: ModelSpec, names: Sequence[str], factor: float) -> ModelSpe
         rows[row.target] = replace(row, text=str(wider))
     new = list(rows.values())
     kept = [prior for prior in spec.priors.stated if prior.target not in {row.target for row in new}]
-    return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *new)))
+    return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *new)))  # type: ignore[type-var]
