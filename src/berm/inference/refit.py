@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from berm.arrays import Array
+from berm.design.design import column_centres
 from berm.design.replay import subset
 from berm.engines.choice import run
 from berm.inference.diagnostics import warn_if_unconverged
@@ -14,7 +15,8 @@ from berm.model.posterior import Posterior
 def refit(fit: Posterior, rows: Sequence[int] | Array) -> Posterior:
     """Fit these positions of the fitted rows, with priors, codings and transforms as they are."""
     fit.check_one_data_set("A refit")
-    spec = replace(fit.spec, design=subset(fit.spec.design, rows))
+    design = subset(fit.spec.design, rows)
+    spec = replace(fit.spec, design=replace(design, centres=column_centres(design.x, design.predictors)))
     check_identified(spec)
     backend, draws = run(spec, fit.sampling, fit.requested_backend)
     refitted = replace(fit, spec=spec, backend=backend, sampled=draws)

@@ -43,7 +43,7 @@ def test_likelihood_is_that_of_the_rows_and_has_its_gradient(seed, missing):
     data[[*"abc"]] = data[[*"abc"]].mask((rng.random((60, 3)) < missing) & [False, True, True])
     spec = sem("f =~ a + l*b + l*c\nf ~ x\nb ~~ c", data, meanstructure=True, empty=True).spec
     density = SemDensity(spec)
-    point = density.starts + rng.normal(0, 0.1, density.starts.shape)
+    point = density.starts[:1] + rng.normal(0, 0.1, density.starts.shape[1])
     _, theta, log_prior = density.decode(point)
     p = dict(zip(spec.ram.structure.free, theta[0], strict=True))
     loadings = np.array([1, p["l"], p["l"]])
@@ -62,7 +62,7 @@ def test_likelihood_is_that_of_the_rows_and_has_its_gradient(seed, missing):
 def test_a_regression_has_the_posterior_and_evidence_on_a_grid(control):
     data = scores(1, 12)
     priors = [prior("cauchy(0, 0.5)", coef="slope"), prior("exponential(1)", class_="sd")]
-    fit = sem("a ~ slope*b", data, prior=priors, seed=1, control=control)
+    fit = sem("a ~ slope*b", data, prior=priors, seed=1, control=control, chains=1 if control else 4, warmup=200)
     slope, sd = np.linspace(-4, 5, 901)[:, None], np.linspace(0.05, 6, 596)
     squares = 12 * np.var(data.a.to_numpy() - slope * data.b.to_numpy(), axis=1, keepdims=True)
     log_likelihood = -11 * np.log(sd * np.sqrt(2 * np.pi)) - np.log(12) / 2 - squares / (2 * sd**2)

@@ -109,9 +109,9 @@ class SemDensity:
         peaks = [self._climbed(self.guess)]
         for signs in weak_mirrors(self.spec.ram, self.decode(peaks[0])[1]).values() if self.has_data else ():
             peaks += [self._climbed(self.decode(peak)[0][0] * signs) for peak in peaks]
+            peaks = [one for i, one in enumerate(peaks) if not any(np.allclose(one, p, 0, 0.05) for p in peaks[:i])]
             heights = self.smooth(np.vstack(peaks))
-            _, distinct = np.unique(-heights.round(2), return_index=True)
-            peaks = [peaks[i] for i in distinct[:MOST_PARTS] if heights[i] >= heights.max() - _NEGLIGIBLE]
+            peaks = [peaks[i] for i in np.argsort(-heights)[:MOST_PARTS] if heights[i] >= heights.max() - _NEGLIGIBLE]
         return np.vstack(peaks)
 
     def _climbed(self, values: Array) -> Array:

@@ -27,7 +27,7 @@ def factor_signs(ram: Ram) -> dict[str, float]:
             strength = np.abs(among - np.eye(len(own))) @ np.abs(pattern)
             anchor = 0 if strength[0] >= 0.7 * strength.max() else int(strength.argmax())
             row = structure.rows[own[anchor]]
-            signs[row.label or row.name] = -1.0 if pattern[0] * pattern[anchor] < 0 else 1.0
+            signs[row.same_as or row.label or row.name] = -1.0 if pattern[0] * pattern[anchor] < 0 else 1.0
     return signs
 
 
