@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,7 @@ def lavaan(model, data, estimator, missing):
 
 
 def maximum_likelihood():
+    warnings.filterwarnings("ignore", "Heywood case")  # the 75 simulated countries give one
     large = "\n".join(f"f{k} =~ " + " + ".join(f"v{8 * k + i}" for i in range(1, 9)) for k in range(6))
     cases = {
         "Political democracy, ML": (DEMOCRACY, simulate_democracy(), "ML", "listwise"),

@@ -156,3 +156,22 @@ def test_summary_has_lavaans_sections_and_numbers():
     headings = [line[-1] for line in lines if line and line[-1].endswith(":")]
     assert headings[-5:] == ["Variables:", "Regressions:", "Intercepts:", "Variances:", "Parameters:"]
     assert any(line[:4] == ["f", "~", "x1", "(p)"] for line in lines)
+
+
+def test_estimates_survive_a_saturated_model_without_a_maximum():
+    data = COMPLETE.assign(a1=COMPLETE.a1[:82], b1=COMPLETE.b1[80:])  # two complete rows
+    with pytest.warns(BermWarning, match="no chi-square test"):
+        result = fit(FACTORS, data, robust=True)
+    assert np.isnan([result.fit_measures[name] for name in ("chisq", "cfi", "tli", "rmsea", "rmsea.ci.upper")]).all()
+    assert np.isfinite(result.parameters.se).all()
+    assert "NA" in repr(result)
+
+
+def test_the_origin_of_time_changes_no_fit():
+    def growth(origin):
+        slopes = " + ".join(f"{origin + k}*t{k + 1}" for k in range(4))
+        return fit(f"i =~ 1*t1 + 1*t2 + 1*t3 + 1*t4\ns =~ {slopes}", function="growth")
+
+    near, far = growth(0), growth(70)
+    assert far.fit_measures["chisq"] == pytest.approx(near.fit_measures["chisq"])
+    assert named(far).se["s~1"] == pytest.approx(named(near).se["s~1"])

@@ -88,8 +88,7 @@ def _rescaled(test: Statistic, mean: float) -> Statistic:
 
 def _trace(space: MomentSpace, at: Fitted, jacobian: Array | None) -> float:
     """For a model that is linear in the moments. Differences of traces scale the test of Yuan and Bentler (2000)."""
-    information = space.information(at.covariance, at.mean, observed=True)
-    information = information if jacobian is None else jacobian.T @ information @ jacobian
+    information = space.information(at.covariance, at.mean, observed=True, jacobian=jacobian)
     return float(np.trace(np.linalg.solve(information, space.score_products(at.covariance, at.mean, jacobian))))
 
 

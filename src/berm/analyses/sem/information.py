@@ -36,8 +36,15 @@ class MomentSpace:
         by_row = np.vstack([(left * multiples)[self.means], of_spreads])
         return by_row[:, ram.free_rows] @ np.eye(len(theta))[ram.slots]
 
-    def information(self, covariance: Array, mean: Array | None, observed: bool, complete: bool = False) -> Array:
-        """Of all rows together, (moments, moments). `complete` expects it as if no value were missing."""
+    def information(
+        self,
+        covariance: Array,
+        mean: Array | None,
+        observed: bool,
+        jacobian: Array | None = None,
+        complete: bool = False,
+    ) -> Array:
+        """Of all rows together, by the moments or along a `jacobian`. `complete` is as if no value were missing."""
         moments = self.moments
         present, counts = moments.present, moments.counts
         if complete:
@@ -50,7 +57,18 @@ class MomentSpace:
             sums = np.tensordot(precision, counts[:, None] * gaps, (0, 0))[self.means]
             across = (sums[:, self.first, self.second] + sums[:, self.second, self.first]) * self._halves
         of_means = np.tensordot(counts, precision, 1)[np.ix_(self.means, self.means)]
-        return np.block([[of_means, across], [across.T, self._kronecker(counts, precision, other)]])
+        if jacobian is None:
+            return np.block([[of_means, across], [across.T, self._kronecker(counts, precision, other)]])
+        by_mean, by_spread = np.split(jacobian, [len(self.means)])
+        mixed = by_mean.T @ across @ by_spread
+        if len(counts) > 1:
+            weighted = self._kronecker(counts, precision, other) @ by_spread
+        else:  # the same, without a matrix that grows with the fourth power of the variables
+            changes = np.zeros((jacobian.shape[1], moments.size, moments.size))
+            changes[:, self.first, self.second] = changes[:, self.second, self.first] = by_spread.T
+            changes = precision @ changes @ other
+            weighted = ((changes + changes.mT)[:, self.first, self.second] * self._halves * counts / 2).T
+        return by_mean.T @ of_means @ by_mean + mixed + mixed.T + by_spread.T @ weighted
 
     def _kronecker(self, counts: Array, one: Array, other: Array) -> Array:
         """The sum over patterns of tr(one dS other dS) / 2, for each pair of moments."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from berm.analyses.sem.identification import involved
 from berm.analyses.sem.information import MomentSpace
-from berm.analyses.sem.priors import _mirrored_together
 from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.signs import mirrored_together
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.analyses.sem.structure import LOADING
 from berm.arrays import Array
@@ -46,7 +46,7 @@ class Likelihood:
 
     def information(self, theta: Array, observed: bool) -> Array:
         jacobian = self.space.jacobian(self.ram, theta)
-        information = jacobian.T @ self.space.information(*self.moments(theta), observed) @ jacobian
+        information = self.space.information(*self.moments(theta), observed, jacobian)
         if not observed:
             return information
         # Only the moments' own curvature, which is mild, is left to finite differences.
@@ -131,7 +131,7 @@ def _climb(likelihood: Likelihood, theta: Array) -> tuple[Array, bool]:
 def _with_usual_signs(ram: Ram, theta: Array) -> Array:
     """Of two mirror images, the one in which a factor's first loading is positive."""
     free = [rows[0] for rows in ram.structure.free.values()]
-    for factors in _mirrored_together(ram):
+    for factors in mirrored_together(ram):
         first = next((k for k, row in enumerate(free) if row.op == LOADING and row.lhs in factors), None)
         if first is not None and theta[first] < 0:
             theta = np.where([(row.lhs in factors) != (row.rhs in factors) for row in free], -theta, theta)
