@@ -1,14 +1,19 @@
-"""What long computations share: a progress bar, and control of BLAS threads."""
+"""What long computations share: a progress bar, and threads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 PROGRESS_DELAY = 2.0  # seconds
+Item, Result = TypeVar("Item"), TypeVar("Result")
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 @cache
@@ -19,6 +24,24 @@ def _controller() -> Any:
 def one_thread() -> AbstractContextManager[Any]:
     """Threads slow small factorisations down, and would make the last digits depend on the core count."""
     return _controller().limit(limits=1, user_api="blas")
+
+
+@contextmanager
+def using_cores(cores: int) -> Iterator[None]:
+    """Lets `side_by_side` use so many threads."""
+    with ThreadPoolExecutor(cores) as pool:
+        token = _pool.set(pool if cores > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """For work that spends its time in large NumPy operations, and shares no random stream."""
+    if (pool := _pool.get()) is None or len(items) < 2:
+        return list(map(function, items))
+    return list(pool.map(np.errstate(**np.geterr())(function), items))
 
 
 @contextmanager

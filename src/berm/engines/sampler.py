@@ -8,7 +8,7 @@ from berm.arrays import chunks
 from berm.engines import prior
 from berm.engines.adaptive.chains import run_chains
 from berm.engines.densities import density_of
-from berm.engines.running import one_thread, progress_bar
+from berm.engines.running import one_thread, progress_bar, using_cores
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling, flat
 from berm.model.spec import ModelSpec
@@ -24,7 +24,7 @@ def sample(spec: ModelSpec, sampling: Sampling, patience: float = math.inf) -> D
     rng = np.random.default_rng(sampling.seed)
     shape = (sampling.chains, sampling.draws)
     effects = tuple(np.empty((*shape, len(g.levels), len(g.coefs))) for g in spec.design.groupings)
-    with one_thread(), progress_bar("Sampling", sampling.progress) as progress:
+    with one_thread(), using_cores(sampling.cores), progress_bar("Sampling", sampling.progress) as progress:
         density = density_of(spec)
         dims = density.starts.shape[1]
         if (4000 + 80 * dims**2) * density.cost > patience:

@@ -13,6 +13,7 @@ from berm.engines.collapsed.elimination import Covariance, Elimination, Factoris
 from berm.engines.collapsed.linear import LinearModel, gaussian_model, model_without_rows
 from berm.engines.collapsed.pilot import choose_sampled, run_pilot
 from berm.engines.collapsed.variances import Point, Variances
+from berm.engines.running import side_by_side
 from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
@@ -184,9 +185,12 @@ class Density:
         point = self.variances.decode(x[:, :split])
         sigma, covariances = self._relative(point)
         log_det, tails = np.empty(len(x)), np.empty((len(x), self.elimination.columns, self.elimination.columns))
-        for part in chunks(len(x), self.elimination.cells, _CACHE_CELLS):
+
+        def fill(part: slice) -> None:
             factorised, tails[part] = self._factorise(sigma, covariances, part)
             log_det[part] = factorised.log_det
+
+        side_by_side(fill, chunks(len(x), self.elimination.cells, _CACHE_CELLS))
         combined, log_density = self.coefficients.substitute(tails, x[:, split:], noise, point.values)
         return log_density + self._total(point, sigma, log_det, combined)
 
