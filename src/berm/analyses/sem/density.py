@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import optimize
 
-from berm.analyses.sem.signs import weak_mirrors
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.arrays import Array, chunks
@@ -107,7 +106,7 @@ class SemDensity:
     def _peaks(self) -> Array:
         """The one above the rough values, and those of its mirror images that are not far lower."""
         peaks = [self._climbed(self.guess)]
-        for signs in weak_mirrors(self.spec.ram, self.decode(peaks[0])[1]).values() if self.has_data else ():
+        for signs in self.spec.mirrors(self.decode(peaks[0])[1]).values() if self.has_data else ():
             peaks += [self._climbed(self.decode(peak)[0][0] * signs) for peak in peaks]
             peaks = [one for i, one in enumerate(peaks) if not any(np.allclose(one, p, 0, 0.05) for p in peaks[:i])]
             heights = self.smooth(np.vstack(peaks))

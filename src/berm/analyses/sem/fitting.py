@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from berm.analyses.sem import account  # noqa: F401 (it registers with `report`)
-from berm.analyses.sem.identification import check_identified
+from berm.analyses.sem.identification import check_identified, check_posterior_exists
 from berm.analyses.sem.ml import maximum_likelihood
 from berm.analyses.sem.model import make_ram
 from berm.analyses.sem.priors import prior_table
@@ -75,6 +75,7 @@ def _fit(
     sampling = Sampling.stated(chains, iter, warmup, thin, cores, seed, control, silent)
     if empty:
         return SemFit(spec, sampling, "collapsed", "no", None)
+    check_posterior_exists(spec)
     fit = SemFit(spec, sampling, "collapsed", "no", sample(spec, sampling))
     warn_if_unconverged(fit)
     if flag := heywood_flag(fit):

@@ -4,16 +4,34 @@ import numpy as np
 
 from berm.analyses.sem.information import MomentSpace
 from berm.analyses.sem.ram import Ram
+from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import by_parameter, row_units
 from berm.analyses.sem.structure import LOADING, REGRESSION, Structure
 from berm.arrays import Array
-from berm.errors import BermError, listed
+from berm.errors import BermError, PriorError, listed
+from berm.model.checks import proper_prior_example
 
 _RANK_TOLERANCE = 1e-11
 
 
-def degrees_of_freedom(ram: Ram) -> int:
-    return MomentSpace(ram.moments, ram.structure.has_means).size - len(ram.structure.free)
+def check_posterior_exists(spec: SemSpec) -> None:
+    """A factor's sd can shrink while a path from it grows, at a bounded cost in likelihood.
+
+    A flat prior on the path gives that ridge an infinite volume, unless the sd's prior falls steeply towards zero.
+    """
+    structure = spec.ram.structure
+    priors = {row: spec.distributions.get(name) for row, name in spec.name_of.items()}
+    shrinkable = {
+        row.lhs
+        for row, prior in priors.items()
+        if prior and row.is_variance and prior.lower == 0 < prior.upper and prior.name not in ("lognormal", "inv_gamma")
+    }.intersection(structure.latent)
+    for row, prior in priors.items():
+        if prior and not prior.is_proper and row.op in (LOADING, REGRESSION) and (factor := row.ends[1]) in shrinkable:
+            raise PriorError(
+                f"With a flat prior on {row.name} there may be no posterior: it can grow without bound as the sd of "
+                f"'{factor}' shrinks. Add, for example, {proper_prior_example(spec, spec.name_of[row])}."
+            )
 
 
 def check_identified(ram: Ram) -> None:

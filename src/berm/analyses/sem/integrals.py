@@ -60,6 +60,13 @@ class SemIntegrals(Integrals):
     def evidence(self, error: float) -> LogEstimate:
         return super().evidence(0.95 * error).over(self._share_left)
 
+    def posterior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
+        """Both integrals are under the cut prior as it stands, so what would normalise it cancels."""
+        each = error / math.sqrt(2)
+        with one_thread():
+            part = self._integral(self._density(constraints), repr(constraints), each)
+        return part.over(super().evidence(0.95 * each))
+
     def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
         spec, (first, *others) = self.spec, constraints
         touched = {str(name) for row in constraints for name in row.weights}

@@ -5,7 +5,7 @@ import numpy as np
 from berm.analyses.sem.identification import involved
 from berm.analyses.sem.information import MomentSpace
 from berm.analyses.sem.ram import Ram
-from berm.analyses.sem.signs import mirrored_together
+from berm.analyses.sem.signs import mirror_signs, mirrored_together
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.analyses.sem.structure import LOADING
 from berm.arrays import Array
@@ -134,5 +134,5 @@ def _with_usual_signs(ram: Ram, theta: Array) -> Array:
     for factors in mirrored_together(ram):
         first = next((k for k, row in enumerate(free) if row.op == LOADING and row.lhs in factors), None)
         if first is not None and theta[first] < 0:
-            theta = np.where([(row.lhs in factors) != (row.rhs in factors) for row in free], -theta, theta)
+            theta = theta * mirror_signs(ram.structure, set(factors))
     return theta

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from berm.analyses.sem.density import SemDensity
-from berm.analyses.sem.signs import weak_mirrors
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.structure import LOADING
 from berm.arrays import Array
@@ -15,7 +14,7 @@ from berm.engines.running import one_thread, progress_bar
 from berm.errors import ConvergenceWarning, warn
 from berm.model.posterior import Draws, Sampling
 
-_CURE = "Its first indicator is too weak to set its scale: put a stronger one first, or use std_lv=True."
+_CURE = "The indicator that sets its sign is too weak: put a stronger one first, or use std_lv=True and no bound."
 _MOST_WITHOUT_GRADIENTS = 90  # parameters
 _NUTS_EVALUATIONS = 1_000_000  # about as many as take the time that NUTS does
 
@@ -41,7 +40,7 @@ def sample(spec: SemSpec, sampling: Sampling) -> Draws:
 
 def _warn_of_flips(spec: SemSpec, values: Array) -> None:
     is_loading = [rows[0].op == LOADING for rows in spec.ram.structure.free.values()]
-    for factor, signs in weak_mirrors(spec.ram, np.median(spec.theta(values), axis=0)[None]).items():
+    for factor, signs in spec.mirrors(np.median(spec.theta(values), axis=0)[None]).items():
         if (loadings := values[:, (signs < 0) & is_loading]).size:
             flipped = np.mean(loadings @ np.median(loadings, axis=0) < 0)
             if flipped > 0.02:

@@ -1,33 +1,41 @@
 """The signs of factors: a model may fit as well, or nearly, with a factor turned into its mirror image."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.starts import rough_covariance
-from berm.analyses.sem.structure import INTERCEPT, LOADING, Row
+from berm.analyses.sem.structure import INTERCEPT, LOADING, Row, Structure
 from berm.arrays import Array
 
 _FIRM = 8.0  # a marker's standardised loading times the root of n, past which its sign is not in doubt
 
 
-def factor_signs(ram: Ram) -> dict[str, float]:
+def factor_signs(ram: Ram, leanings: Mapping[str, float]) -> dict[str, float]:
     """For each factor that could be mirrored without changing the likelihood, one loading and the sign that it keeps.
 
     It is the first loading, kept positive. If that indicator is weak, its sign would hardly separate the mirror images,
     so the strongest is kept on the side that makes the first more likely positive.
+
+    `leanings` has the prior log odds that each loading is positive, or NaN for one that is held at zero. Priors that
+    favour the mirror image get it, and one that allows only one sign needs no help.
     """
     structure, covariance = ram.structure, rough_covariance(ram)
     correlation = covariance / np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
+    loadings = {i: row for i in ram.free_rows if (row := structure.rows[i]).op == LOADING}
     signs = {}
     for factors in mirrored_together(ram):
-        own = [i for i in ram.free_rows if structure.rows[i].op == LOADING and structure.rows[i].lhs == factors[0]]
-        if own:
+        odds = {i: leanings[row.parameter] for i, row in loadings.items() if row.lhs in factors}
+        own = [i for i in odds if loadings[i].lhs == factors[0] and not np.isnan(odds[i])]
+        if own and not np.isinf(list(odds.values())).any():
             among = correlation[np.ix_(ram.to[own], ram.to[own])]
             pattern = np.linalg.eigh(among)[1][:, -1]
             strength = np.abs(among - np.eye(len(own))) @ np.abs(pattern)
             anchor = 0 if strength[0] >= 0.7 * strength.max() else int(strength.argmax())
-            row = structure.rows[own[anchor]]
-            signs[row.same_as or row.label or row.name] = -1.0 if pattern[0] * pattern[anchor] < 0 else 1.0
+            sides = np.where(pattern[0] * pattern < 0, -1.0, 1.0)
+            is_mirrored = sides @ [odds[i] for i in own] < -1e-6
+            signs[loadings[own[anchor]].parameter] = float(-sides[anchor] if is_mirrored else sides[anchor])
     return signs
 
 
@@ -51,6 +59,11 @@ def mirrored_together(ram: Ram) -> list[list[str]]:
     ]
 
 
+def mirror_signs(structure: Structure, factors: set[str]) -> Array:
+    """What mirroring these factors multiplies each free parameter by."""
+    return np.array([-1.0 if _flips(rows[0], factors) else 1.0 for rows in structure.free.values()])
+
+
 def _flips(row: Row, factors: set[str]) -> bool:
     return row.lhs in factors if row.op == INTERCEPT else (row.lhs in factors) != (row.rhs in factors)
 
@@ -63,5 +76,5 @@ def weak_mirrors(ram: Ram, theta: Array) -> dict[str, Array]:
         markers = [i for i, row in enumerate(structure.rows) if row.fixed and row.op == LOADING and row.lhs == factor]
         squares = ram.fixed[markers] ** 2 * variances[ram.source[markers]] / variances[ram.to[markers]]
         if len(markers) == 1 and squares[0] * ram.moments.count < _FIRM**2:
-            mirrors[factor] = np.array([-1.0 if _flips(rows[0], {factor}) else 1.0 for rows in structure.free.values()])
+            mirrors[factor] = mirror_signs(structure, {factor})
     return mirrors

@@ -12,7 +12,8 @@ from scipy.sparse.csgraph import connected_components
 
 from berm.analyses.sem.priors import class_of, coef_of
 from berm.analyses.sem.ram import Ram
-from berm.analyses.sem.structure import Row
+from berm.analyses.sem.signs import mirror_signs, mirrored_together, weak_mirrors
+from berm.analyses.sem.structure import LOADING, Row
 from berm.arrays import Array
 from berm.engines.collapsed import linalg
 from berm.errors import BermError
@@ -33,8 +34,8 @@ class Block(NamedTuple):
     is_complete: bool  # whether every pair has a free correlation of its own
 
 
-def sampled_name(row: Row) -> str:
-    """Of the parameter that stands for a free row."""
+def _sampled_name(row: Row) -> str:
+    """Of a free parameter, from the first of its rows."""
     if class_of(row) == "cor":
         return f"cor_{row.label or f'{row.lhs}__{row.rhs}'}"
     return f"sd_{coef_of(row)}" if row.is_variance else coef_of(row)
@@ -49,7 +50,7 @@ class SemSpec(Spec):
 
     @cached_property
     def _first_rows(self) -> dict[str, Row]:
-        return {sampled_name(rows[0]): rows[0] for rows in self.ram.structure.free.values()}
+        return {_sampled_name(rows[0]): rows[0] for rows in self.ram.structure.free.values()}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -58,6 +59,11 @@ class SemSpec(Spec):
                 "Two parameters would have one name. Give no label the name of a variable, sd_... or cor_...."
             )
         return tuple(self._first_rows)
+
+    @cached_property
+    def name_of(self) -> dict[Row, str]:
+        """Each free row's parameter. Rows that are tied share one, whatever their labels."""
+        return {row: _sampled_name(rows[0]) for rows in self.ram.structure.free.values() for row in rows}
 
     @property
     def title(self) -> str:
@@ -108,7 +114,7 @@ class SemSpec(Spec):
 
         def sd(name: str) -> Node:
             row = variances[name]
-            return Name(sampled_name(row)) if row.fixed is None else Call("sqrt", ((None, Number(row.fixed)),))
+            return Name(self.name_of[row]) if row.fixed is None else Call("sqrt", ((None, Number(row.fixed)),))
 
         found: dict[str, Node] = {
             row.label: Number(row.fixed) for row in structure.rows if row.label and row.fixed is not None
@@ -139,6 +145,19 @@ class SemSpec(Spec):
             if name in spreads
         }
 
+    def mirrors(self, theta: Array) -> dict[str, Array]:
+        """For each factor whose mirror image may be another peak, the signs by which that multiplies the parameters.
+
+        The default priors leave a factor without a marker one side, which is that of the starting values.
+        """
+        mirrors = weak_mirrors(self.ram, theta)
+        loadings = [(row, name) for row, name in self.name_of.items() if row.op == LOADING]
+        chosen = {row.lhs for row, name in loadings if self.priors.in_use(self.prior_rows[name])[1] == "user"}
+        for factors in mirrored_together(self.ram):
+            if chosen & set(factors):
+                mirrors[factors[0]] = mirror_signs(self.ram.structure, set(factors))
+        return mirrors
+
     @cached_property
     def _row_of(self) -> Array:
         """For each pair of variables, the row of their residual covariance, or -1."""
@@ -161,8 +180,8 @@ class SemSpec(Spec):
             if empty := [row.lhs for row in own if row.fixed is not None and row.fixed <= 0]:
                 raise BermError(f"'{empty[0]}' has no residual variance, so fix its covariances at 0 too.")
             is_plain = all(row.fixed is None and row not in tied for row in pairs)
-            cors = tuple(dict.fromkeys(sampled_name(row) for row in pairs if row.fixed is None))
-            sds = () if is_plain else tuple(sampled_name(row) for row in own if row.fixed is None)
+            cors = tuple(dict.fromkeys(self.name_of[row] for row in pairs if row.fixed is None))
+            sds = () if is_plain else tuple(self.name_of[row] for row in own if row.fixed is None)
             blocks.append(Block(rows, cors, sds, is_plain and len(pairs) == math.comb(len(rows), 2)))
         return blocks
 

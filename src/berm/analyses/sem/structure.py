@@ -23,6 +23,11 @@ class Row:
         return f"{self.lhs}{self.op}{self.rhs}"
 
     @property
+    def parameter(self) -> str:
+        """Its key in `Structure.free`, if it is free."""
+        return self.same_as or self.label or self.name
+
+    @property
     def is_variance(self) -> bool:
         return self.op == COVARIANCE and self.lhs == self.rhs
 
@@ -59,5 +64,5 @@ class Structure:
         free: dict[str, list[Row]] = {}
         for row in self.rows:
             if row.fixed is None and not self.is_given(row):
-                free.setdefault(row.same_as or row.label or row.name, []).append(row)
+                free.setdefault(row.parameter, []).append(row)
         return free

@@ -40,8 +40,7 @@ def parameter_table(fit: SemPosterior, prob: float = 0.95, robust: bool = False)
     table[["est", "se", "ci_lower", "ci_upper"]] = est
     table["std_lv"] = std_lv[:, 0]
     table[["std_all", "std_all_lower", "std_all_upper"]] = std_all[:, [0, 2, 3]]
-    name_of = {row: name for name, rows in structure.free.items() for row in rows}
-    names = [*(name_of.get(row, "") for row in structure.rows), *structure.defined]
+    names = [*(row.parameter for row in structure.rows), *structure.defined]
     table[[name.lower() for name in COLUMNS]] = diagnostics(fit).reindex(names).to_numpy()
     return table
 
