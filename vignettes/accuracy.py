@@ -4,8 +4,6 @@
 # In a recognition test, people say whether each word is old or new. The share of correct answers mixes how well they
 # remember with how readily they say "old". Signal detection theory parts the two, and it is a probit regression:
 # P("old") = Φ(d′ × old - c), with `old` coded as -0.5 and 0.5.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

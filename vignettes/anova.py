@@ -3,8 +3,6 @@
 #
 # One-way between, one-way within, two-way between, two-way within and mixed, with JASP's default priors. The data are
 # simulated, so the true effects are known.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

@@ -4,8 +4,6 @@
 # How well does a rapid test find an infection, and is a laboratory assay better? Each study compares one test with a
 # reference standard, and reports its true and false positives and negatives. **The studies here are simulated**, so
 # the truth is known: the rapid test has a sensitivity of 0.75 and a specificity of 0.95, and the assay 0.90 and 0.90.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

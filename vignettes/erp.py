@@ -4,8 +4,6 @@
 # In this simulated EEG experiment, 40 people with depression and 40 controls each see 30 neutral and 30 positive
 # pictures. The response is the late positive potential (LPP) of each trial, in µV. In truth positive pictures raise it
 # by 2.5 µV, the groups do not differ on average, and the rise is 1 µV smaller in depression.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

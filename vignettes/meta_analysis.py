@@ -3,8 +3,6 @@
 #
 # Does the BCG vaccine prevent tuberculosis? Colditz et al. (1994) collected 13 trials. Each gives a log risk ratio
 # `yi`, negative where the vaccine protects, and its sampling variance `vi`.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

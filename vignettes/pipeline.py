@@ -1,6 +1,11 @@
-"""A scripted EEG pipeline: one model at every channel and time point, imputed data, and planning the next study."""
+# %% [markdown]
+# # A scripted EEG pipeline
+#
+# One model at every channel and time point, imputed data, and planning the next study.
+#
+# In these simulated trials of 24 people, positive pictures raise the voltage from about 300 ms, most of all at Pz.
 
-# %% Simulated trials of 24 people. Positive pictures raise the voltage from about 300 ms, most of all at Pz.
+# %%
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,8 +29,13 @@ eeg = pd.concat(
     for time, effect in wave.items()
 )
 
-# %% One fit for each channel and time, on all cores. Run the script again and it reads them from the file.
-# On a cluster, add executor=dask.distributed.Client(address); the numbers stay the same.
+# %% [markdown]
+# ## Many fits
+#
+# One fit for each channel and time, on all cores. Run the script again and it reads them from the file.
+# On a cluster, add `executor=dask.distributed.Client(address)`; the numbers stay the same.
+
+# %%
 effects = prior("normal(0, 2)", class_="b")
 table = fit_many(
     "voltage ~ type + (type | subj)",
@@ -38,12 +48,22 @@ table = fit_many(
     file="pipeline.sqlite",
 )
 
-# %% Look for failures and convergence problems before anything else.
+# %% [markdown]
+# ## The table
+#
+# Look for failures and convergence problems before anything else.
+
+# %%
 assert table["Converged"].all() and (table["Error"] == "").all()
 tests = table[table["Kind"] == "hypothesis"]
 print(tests[["channel", "time", "Estimate", "CI.Lower", "CI.Upper", "log_BF10", "Evidence"]].round(2).to_string())
 
-# %% Each Bayes factor speaks of its own channel and time. None is corrected for the number of tests.
+# %% [markdown]
+# ## The time course
+#
+# Each Bayes factor speaks of its own channel and time. None is corrected for the number of tests.
+
+# %%
 figure, (above, below) = plt.subplots(2, sharex=True, figsize=(6, 5), layout="constrained")
 for channel, rows in tests.groupby("channel"):
     above.plot(rows["time"], rows["Estimate"], marker="o", label=channel)
@@ -56,8 +76,13 @@ above.legend()
 below.legend()
 figure.savefig(figures / "pipeline_time_course.png", dpi=150)
 
-# %% A mood score is missing for six people. Drawing from the observed scores stands in for an imputation program,
+# %% [markdown]
+# ## Imputed data
+#
+# A mood score is missing for six people. Drawing from the observed scores stands in for an imputation program,
 # which would also use the voltages. A real analysis needs twenty or more imputations.
+
+# %%
 rng = np.random.default_rng(1)
 peak = eeg.query("channel == 'Pz' and time == 500")
 people, observed = peak["subj"].unique(), rng.normal(size=18)
@@ -67,8 +92,14 @@ here = ThreadPoolExecutor(1)  # for a few quick fits, starting processes takes l
 print(brm_multiple("voltage ~ type + mood + (1 | subj)", imputed, prior=effects, seed=1, executor=here))
 
 
-# %% How many people would a study of a 1 µV effect need? Each contributes one difference between the picture types.
+# %% [markdown]
+# ## Planning the next study
+#
+# How many people would a study of a 1 µV effect need? Each contributes one difference between the picture types.
 # Twelve simulations a size keep this script short. The intervals show why a real plan needs hundreds.
+
+
+# %%
 def next_study(people, seed):
     return {"difference": np.random.default_rng(seed).normal(1, 1.6, people)}
 

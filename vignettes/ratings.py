@@ -3,8 +3,6 @@
 #
 # The answers on a rating scale have an order, but no known distances. A cumulative probit model takes each as a normal
 # latent opinion that thresholds cut into categories, and estimates where the thresholds lie.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

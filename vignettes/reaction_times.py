@@ -3,8 +3,6 @@
 #
 # Reaction times are skewed, and none is shorter than the time that it takes to see and to press. A Gaussian model knows
 # neither. This compares it with two families that were made for the purpose.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

@@ -3,8 +3,6 @@
 #
 # 300 students rate their motivation and the quality of their teaching, each on three items, and take two tests. The
 # data are simulated: teaching raises motivation, both raise the maths score, and only motivation raises reading.
-#
-# Run this file as a script, or cell by cell in an editor. It saves its figures under `./figures`.
 
 # %%
 from pathlib import Path

@@ -3,7 +3,7 @@
 #
 # The 13 trials of the BCG vaccine that Colditz et al. (1994) collected report how many of the vaccinated and of the
 # controls got tuberculosis. This vignette turns those counts into effect sizes, pools them, and asks how far the result
-# can be trusted. It saves its figures under `./figures`.
+# can be trusted.
 
 # %%
 from pathlib import Path

@@ -1,0 +1,98 @@
+site_name: berm
+site_description: brms-style Bayesian mixed models, meta-analysis and Bayes factors in Python
+site_dir: build/site
+use_directory_urls: false  # so that the site also opens from disk
+exclude_docs: hooks/
+watch: [README.md, vignettes]
+hooks: [docs/hooks/pages.py]
+extra_css: [style.css]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false  # no fonts from other hosts
+  palette: {primary: blue grey, accent: blue}
+  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: null
+            heading_level: 3
+            line_length: 90
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - tables
+  - toc: {permalink: true, toc_depth: 3}
+
+nav:
+  - Start:
+      - berm: index.md
+      - guide.md
+      - coming-from-brms.md
+      - departures.md
+      - command-line.md
+      - limits.md
+  - Models:
+      - Stating a model:
+          - formulas.md
+          - families.md
+          - data.md
+          - priors.md
+      - After the fit:
+          - results.md
+          - prediction.md
+          - model-checking.md
+          - marginal-means.md
+          - bayes-factors.md
+      - saving.md
+      - many-models.md
+  - Analyses:
+      - meta-analysis.md
+      - meta-analysis-robustness.md
+      - diagnostic-accuracy.md
+      - anova.md
+      - anova-follow-up.md
+      - t-tests-and-correlations.md
+      - sem.md
+  - Vignettes:
+      - A mixed model of EEG data: vignettes/erp.md
+      - Bayes factors: vignettes/bayes_factors.md
+      - Accuracy: vignettes/accuracy.md
+      - Reaction times: vignettes/reaction_times.md
+      - Likert ratings: vignettes/ratings.md
+      - Meta-analysis: vignettes/meta_analysis.md
+      - A systematic review: vignettes/systematic_review.md
+      - Diagnostic accuracy: vignettes/diagnostic_accuracy.md
+      - ANOVA: vignettes/anova.md
+      - Structural equation models: vignettes/sem.md
+      - Many models: vignettes/pipeline.md
+  - Methods:
+      - methods.md
+      - collapsed-engine.md
+      - backends-pymc-bambi.md
+      - bambi-families.md
+      - speed.md
+      - calibration.md
+      - file-format.md
+      - development.md
+  - API:
+      - api.md
+      - api-results.md
