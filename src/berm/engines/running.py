@@ -12,7 +12,8 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 PROGRESS_DELAY = 2.0  # seconds
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
