@@ -1,7 +1,7 @@
 """The models of the speed benchmark, on seeded simulated data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +22,7 @@ class Case:
     family: str = "gaussian"
     sdif: tuple[str, ...] = ()  # two-level factors, coded -0.5 and 0.5
     priors: dict[str, str] = field(default_factory=dict)  # by class
+    target: float = 0  # times the fastest peer
 
 
 def studies():
@@ -30,6 +31,40 @@ def studies():
     return pd.DataFrame(
         {"Author": [f"study {i}" for i in range(18)], "TE": rng.normal(0.55, np.hypot(0.3, se)), "seTE": se}
     )
+
+
+def nested_effects():
+    rng = np.random.default_rng(5)
+    study, se = np.sort(rng.integers(110, size=500)), rng.uniform(0.1, 0.4, 500)
+    effects = 0.3 + rng.normal(0, 0.25, 110)[study] + rng.normal(0, np.hypot(0.15, se))
+    return pd.DataFrame({"Author": study, "effect": range(500), "TE": effects, "seTE": se})
+
+
+def uneven_erp():
+    """Each person loses up to 60% of their trials to artefacts."""
+    rng, data = np.random.default_rng(6), berm.datasets.simulate_erp(seed=6)
+    people = pd.factorize(data["subj"])[0]
+    return data[rng.random(len(data)) < rng.uniform(0.4, 1, people.max() + 1)[people]]
+
+
+def factorial(subjects=48, items=32):
+    """Four lists, so that each subject and each item is in all cells of a 2 × 2 design."""
+    rng = np.random.default_rng(7)
+    subj, item = np.divmod(np.arange(subjects * items), items)
+    a, b = np.array(np.divmod((subj + item) % 4, 2)) - 0.5
+    effects = [0, 0.3, 0.2, 0.1] + rng.normal(0, [0.6, 0.3, 0.2, 0.2], (subjects, 4))[subj]
+    effects += rng.normal(0, [0.4, 0.2, 0.1, 0.1], (items, 4))[item]
+    y = rng.normal(np.vecdot(np.column_stack([np.ones(len(a)), a, b, a * b]), effects))
+    return pd.DataFrame({"subj": subj, "item": item, "a": a, "b": b, "y": y})[rng.random(len(y)) > 0.03]
+
+
+def ratings(rows=73_421, students=2972, lecturers=1128):
+    """Of the size of lme4's InstEval."""
+    rng = np.random.default_rng(8)
+    s, d = rng.integers(students, size=rows), rng.choice(lecturers, rows, p=rng.dirichlet(np.full(lecturers, 2)))
+    service = rng.integers(2, size=rows)
+    y = 3.3 - 0.1 * service + rng.normal(0, 0.33, students)[s] + rng.normal(0, 0.52, lecturers)[d]
+    return pd.DataFrame({"s": s, "d": d, "service": service, "y": rng.normal(y, 1.18)})
 
 
 def reading(subjects=60, items=48):
@@ -48,25 +83,29 @@ def reading(subjects=60, items=48):
 
 
 WEAK = {"b": "normal(0, 1)", "sd": "normal(0, 1)", "cor": "lkj(2)"}
-CASES = {
-    "meta": Case(
-        "TE | se(seTE) ~ 1 + (1 | Author)",
-        studies,
-        "thirdwave.csv",
-        priors={"Intercept": "normal(0, 1)", "sd": "cauchy(0, 0.5)"},
-    ),
-    "erp": Case(
-        "LPP ~ group * type + (type | subj)",
-        berm.datasets.simulate_erp,
-        "lpp.csv",
-        sdif=("group", "type"),
-        priors=dict.fromkeys(["Intercept", "b", "sd", "sigma"], "normal(0, 5)") | {"cor": "lkj(2)"},
-    ),
-    "crossed": Case("rt ~ cond + (cond | subj) + (cond | item)", reading, "reading.csv", "lognormal", ("cond",), WEAK),
-}
-CASES["bernoulli"] = Case(
-    "correct ~ cond + (cond | subj) + (1 | item)", reading, "reading.csv", "bernoulli", ("cond",), WEAK
+META = {"Intercept": "normal(0, 1)", "sd": "cauchy(0, 0.5)"}
+ERP = Case(
+    "LPP ~ group * type + (type | subj)",
+    berm.datasets.simulate_erp,
+    "lpp.csv",
+    sdif=("group", "type"),
+    priors=dict.fromkeys(["Intercept", "b", "sd", "sigma"], "normal(0, 5)") | {"cor": "lkj(2)"},
+    target=100,
 )
+CASES = {
+    "meta": Case("TE | se(seTE) ~ 1 + (1 | Author)", studies, "thirdwave.csv", priors=META, target=100),
+    "three-level": Case("TE | se(seTE) ~ 1 + (1 | Author) + (1 | effect)", nested_effects, priors=META, target=30),
+    "erp": ERP,
+    "erp-unbalanced": replace(ERP, simulate=uneven_erp, file=""),
+    "crossed": Case(
+        "rt ~ cond + (cond | subj) + (cond | item)", reading, "reading.csv", "lognormal", ("cond",), WEAK, 20
+    ),
+    "maximal": Case("y ~ a * b + (a * b | subj) + (a * b | item)", factorial, priors=WEAK, target=5),
+    "insteval": Case("y ~ service + (1 | s) + (1 | d)", ratings, "insteval.csv", target=5),
+    "bernoulli": Case(
+        "correct ~ cond + (cond | subj) + (1 | item)", reading, "reading.csv", "bernoulli", ("cond",), WEAK, 5
+    ),
+}
 
 
 def of_family(family):

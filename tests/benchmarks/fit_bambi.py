@@ -1,6 +1,7 @@
 """The model as a Bambi user would write it: with Bambi's priors and no correlations. se() needs plain PyMC."""
 
 import json
+import re
 import sys
 import time
 
@@ -52,10 +53,15 @@ def timed_sample(*arguments, **options):
 
 nutpie.sample = timed_sample
 settings = {"draws": 1000, "chains": 4, "cores": 2, "random_seed": job["seed"], "progressbar": False}
+if job["seed"] == 0:  # this run only fills the disk caches
+    settings |= {"draws": 10, "tune": 10}
 start = time.perf_counter()
 if "se(" in formula:
     with pm.Model():
-        effects = pm.Normal("mu", 0, 1) + pm.HalfCauchy("tau", 0.5) * pm.Normal("z_offset", shape=len(data))
+        effects = pm.Normal("mu", 0, 1)
+        for group in re.findall(r"\(1 \| (\w+)\)", formula):
+            codes, levels = pd.factorize(data[group])
+            effects += pm.HalfCauchy(f"tau_{group}", 0.5) * pm.Normal(f"{group}_offset", shape=len(levels))[codes]
         pm.Normal("y", effects, data["seTE"].to_numpy(), observed=data["TE"].to_numpy())
         trace = pm.sample(nuts_sampler="nutpie", **settings)
 else:

@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -13,15 +15,25 @@ from pathlib import Path
 from cases import CASES, FAMILY_CASES
 
 HERE = Path(__file__).parent
+START_UP = 8  # seconds allowed for importing
+SLOW = 30  # seconds; a fit that takes longer is not repeated
 
 
-def run(command, job):
-    """One fit in a fresh process, whose last line of output is its result."""
-    start = time.perf_counter()
-    done = subprocess.run([*command, job], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    result = json.loads(done.stdout.splitlines()[-1])
+def run(command, job, limit):
+    """One fit in a fresh process, whose last line of output is its result.
+
+    One that is stopped at the limit is credited with finishing there, with every draw effective.
+    """
+    start, pipe = time.perf_counter(), subprocess.PIPE
+    with subprocess.Popen([*command, job], stdout=pipe, stderr=pipe, text=True, start_new_session=True) as process:
+        try:
+            output, errors = process.communicate(timeout=limit + START_UP)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            return {"fit": limit, "ess": 4000, "rate": 4000 / limit, "stopped": True}
+    if process.returncode:
+        sys.exit(errors)
+    result = json.loads(output.splitlines()[-1])
     return result | {"script": time.perf_counter() - start, "rate": result["ess"] / result["fit"]}
 
 
@@ -34,17 +46,16 @@ def has_brms():
 
 def measure(name, tools, options, folder):
     case = CASES[name]
-    data = options.data / case.file if options.data and case.file else folder / "data.csv"
-    if data.parent == folder:
-        case.simulate().to_csv(data, index=False)
+    if not (options.data and (data := options.data / case.file).is_file()):
+        case.simulate().to_csv(data := folder / "data.csv", index=False)
     results = {}
     for tool, command in tools.items():
         runs = []
         # Python tools get a first run that fills their disk caches. brms compiles anew in every process.
         for seed in [1] if tool == "brms" else range(options.repeats + 1):
             job = {key: getattr(case, key) for key in ("formula", "family", "sdif", "priors")}
-            runs.append(run(command, json.dumps(job | {"data": str(data), "seed": seed})))
-            if not runs[0]["ess"]:  # the tool lacks this family
+            runs.append(run(command, json.dumps(job | {"data": str(data), "seed": seed}), options.limit))
+            if not runs[0]["ess"] or (seed and runs[-1]["fit"] > SLOW):  # an ESS of 0: the tool lacks this family
                 break
         runs = runs[1:] or runs
         if runs[0]["ess"]:
@@ -58,28 +69,48 @@ def main():
     parser.add_argument("--families", action="store_true", help="one model of each family")
     parser.add_argument("--data", type=Path, help="a folder of real tables to use in place of simulated ones")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--limit", type=float, default=1800, help="seconds after which a fit is stopped")
     parser.add_argument("--no-brms", action="store_true")
     options = parser.parse_args()
     tools = {tool: [sys.executable, HERE / f"fit_{tool}.py"] for tool in ("berm", "bambi")}
     if not options.no_brms and has_brms():
         tools["brms"] = ["Rscript", HERE / "fit_brms.R"]
-    print(
-        "| Model | berm | Bambi | brms | Ratio | Against sampling alone | Whole script, berm / peer |\n"
-        + "|---" * 7
-        + "|"
-    )
+    header = [
+        "Model",
+        "berm",
+        "Bambi",
+        "brms",
+        "Ratio",
+        "Target",
+        "Against sampling alone",
+        "Whole script: berm / peer",
+    ]
+    print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for name in options.cases or [name for name in CASES if (name in FAMILY_CASES) == options.families]:
         with tempfile.TemporaryDirectory() as folder:
             results = measure(name, tools, options, Path(folder))
-        cells = [
-            f"{r['fit']:.3g} s / {r['ess']:.0f}" if (r := results.get(t)) else "" for t in ("berm", "bambi", "brms")
-        ]
-        ours = results.pop("berm")
-        if peer := max(results.values(), key=lambda result: result["rate"], default=None):
-            sampling = max(result["ess"] / result["sampling"] for result in results.values())
-            cells += [f"{ours['rate'] / peer['rate']:.1f}×", f"{ours['rate'] / sampling:.1f}×"]
-            cells.append(f"{ours['script']:.2f} s / {peer['script']:.1f} s")
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        cells = [name, *(timing(results.get(tool)) for tool in ("berm", "bambi", "brms"))]
+        cells += ratios(results.pop("berm"), list(results.values()), CASES[name].target)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def timing(result):
+    if not result:
+        return ""
+    return f"over {result['fit']:.0f} s" if "stopped" in result else f"{result['fit']:.3g} s / {result['ess']:.0f}"
+
+
+def ratios(ours, peers, target):
+    """The last four cells. The last two of them are against the peers that finished."""
+    if not peers:
+        return [""] * 4
+    best, finished = max(peers, key=lambda peer: peer["rate"]), [peer for peer in peers if "stopped" not in peer]
+    cells = [f"{'over ' * ('stopped' in best)}{ours['rate'] / best['rate']:.1f}×", f"{target}×" if target else ""]
+    if not finished:
+        return [*cells, "", ""]
+    sampling = max(peer["ess"] / peer["sampling"] for peer in finished)
+    script = min(peer["script"] for peer in finished)
+    return [*cells, f"{ours['rate'] / sampling:.1f}×", f"{ours['script']:.2f} s / {script:.1f} s"]
 
 
 if __name__ == "__main__":
