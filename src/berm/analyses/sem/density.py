@@ -107,6 +107,9 @@ class SemDensity:
         """The one above the rough values, and those of its mirror images that are not far lower."""
         peaks = [self._climbed(self.guess)]
         for signs in self.spec.mirrors(self.decode(peaks[0])[1]).values() if self.has_data else ():
+            values, flips = self.decode(peaks[0])[0][0], signs < 0
+            if (np.abs(values / self.units)[flips] < 1e-3).all():  # it may be the saddle between two mirror images
+                peaks.append(self._climbed(values + self.units * flips))
             peaks += [self._climbed(self.decode(peak)[0][0] * signs) for peak in peaks]
             peaks = [one for i, one in enumerate(peaks) if not any(np.allclose(one, p, 0, 0.05) for p in peaks[:i])]
             heights = self.smooth(np.vstack(peaks))
