@@ -80,14 +80,12 @@ def test_reading_an_unconverged_fit_says_so(run, line):
     assert err.count("berm: warning: The effective sample size") == 1
 
 
-@pytest.mark.parametrize(
-    ("writer", "option"), [("os.fsync", "--save new.nc"), ("pathlib.Path.write_bytes", "-o new.csv")]
-)
-def test_a_full_disk_is_not_bad_input(run, monkeypatch, writer, option):
+@pytest.mark.parametrize("option", ["--save new.nc", "-o new.csv"])
+def test_a_full_disk_is_not_bad_input(run, monkeypatch, option):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(writer, fail)
+    monkeypatch.setattr("os.fsync", fail)
     code, _, err = run(f"{FIT} {option}")
     assert code == 1 and "No space left" in err
 
