@@ -16,6 +16,7 @@ from berm.design.files.reading import takes_option
 from berm.errors import listed
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.priors.prior import Prior, as_priors
+from berm.storage.container import check_replaceable
 from berm_cli import calls
 from berm_cli.options import READING, given
 
@@ -83,6 +84,12 @@ def _matrix(path: str) -> pd.DataFrame:
     if columns not in (rows, rows + 1):
         raise berm.DataError(f"{path} must hold a square matrix, but has {rows} rows and {columns} columns.")
     return table.set_axis(table.columns) if columns == rows else table.set_index(table.columns[0])
+
+
+def check_save(args: Namespace) -> None:
+    """Before any sampling, so that no fit is lost to a file that cannot be replaced."""
+    if args.save:
+        check_replaceable(args.save)
 
 
 def saved(args: Namespace) -> berm.Fit | DiagnosticAccuracy:

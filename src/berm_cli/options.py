@@ -62,7 +62,7 @@ def add_reading(parser: ArgumentParser) -> argparse._ActionsContainer:
     sheet = group.add_mutually_exclusive_group()
     sheet.add_argument("--sheet", metavar="NAME", help="a workbook's sheet")
     sheet.add_argument("--sheet-number", dest="sheet", type=int, metavar="N", help="the same, counting from 1")
-    group.add_argument("--sep", type=_separator, help=r"the separator; '\t' is a tab")
+    group.add_argument("--sep", help=r"the separator; '\t' is a tab")
     group.add_argument("--decimal", metavar="MARK", help="the decimal mark, '.' or ','")
     group.add_argument("--skip", type=int, metavar="N", help="lines above the header")
     group.add_argument("--encoding", help="of a text file (default: utf-8)")
@@ -71,10 +71,6 @@ def add_reading(parser: ArgumentParser) -> argparse._ActionsContainer:
     group.add_argument("--labels", **NAMES, help="SPSS columns to read as their value labels")
     group.add_argument("--codes", **NAMES, help="SPSS columns to read as their numbers")
     return group
-
-
-def _separator(text: str) -> str:
-    return "\t" if text == r"\t" else text
 
 
 def add_saved(parser: ArgumentParser) -> None:

@@ -5,7 +5,6 @@ import math
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from berm.display import style
 from berm.display.evidence_plots import draw_bayes_factors, mark_width
@@ -23,7 +22,7 @@ def plot_sequential(table: pd.DataFrame, bounds: tuple[float, float], stops: pd.
     logs = (math.log(bounds[0]), math.log(bounds[1]))
     figure, panels = _paths(table, "N", "Participants", logs)
     for name, axes in panels.items():
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        style.whole_x(axes)
         for log in logs:
             axes.axhline(log, color=style.ACCENT, linewidth=1, linestyle="--")
         stop = stops[stops["Hypothesis"] == name]

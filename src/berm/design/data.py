@@ -1,9 +1,6 @@
 """A user's table, and its columns as numbers or factors."""
 
 import os
-import re
-import unicodedata
-from numbers import Real
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -13,11 +10,10 @@ from berm.arrays import Array
 from berm.design.factors import as_factor, label, logical
 from berm.design.files.arrow import from_arrow
 from berm.design.files.doubts import check_no_doubt, with_doubts
-from berm.design.files.doubts import check_no_merged_labels as check_no_merged_labels
-from berm.design.files.numerals import IDENTIFIER
 from berm.design.files.reading import read_data as read_data
 from berm.design.files.reading import takes_option
-from berm.errors import DataError, listed, rows_named, suggest, warn
+from berm.design.text_columns import is_number
+from berm.errors import DataError, suggest
 
 
 class ArrowTable(Protocol):
@@ -28,10 +24,6 @@ class ArrowTable(Protocol):
 
 Data: TypeAlias = pd.DataFrame | ArrowTable | dict[str, Any] | str | os.PathLike[str]
 Value: TypeAlias = Array | pd.Categorical  # numbers, one column or several, or a factor
-
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf")
-_NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")
-_IDENTIFIER = re.compile(IDENTIFIER)
 
 
 def load(data: Data, fitted: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -115,49 +107,3 @@ def read_value(series: pd.Series) -> Value:
     if kind != "text":
         raise DataError(f"Column '{series.name}' holds {kind} values; convert it to numbers or use factor().")
     return as_factor(series)
-
-
-def is_number(label: object) -> bool:
-    return isinstance(label, Real) or _NUMBER.fullmatch(str(label).strip()) is not None
-
-
-def not_numbers(name: str, factor: pd.Categorical, advice: str = "") -> DataError:
-    """The error for text where numbers are needed, naming the cells."""
-    text = [label for label in factor.categories if not is_number(label)]
-    if not text:
-        return DataError(f"'{name}' holds numbers stored as text or categories; write as.numeric({name}){advice}.")
-    rows = np.flatnonzero(factor.isin(text))
-    cells = listed((repr(label) for label in dict.fromkeys(factor[rows[:200]])), 3)
-    return DataError(f"'{name}' should hold numbers, but has {cells} in {rows_named(rows)}. Mend those cells{advice}.")
-
-
-def check_text_predictor(series: pd.Series, factor: pd.Categorical) -> None:
-    """Catch what slips into a column of text unnoticed. Declared categories are taken as they are."""
-    if not isinstance(series.dtype, pd.CategoricalDtype):
-        _check_not_damaged_numbers(series, factor)
-        _warn_of_misspellings(series, factor)
-
-
-def _warn_of_misspellings(series: pd.Series, factor: pd.Categorical) -> None:
-    seen: dict[str, str] = {}
-    for level in factor.categories.tolist():
-        plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", level))).casefold().strip().rstrip(".")
-        if (first := seen.setdefault(plain, level)) != level:
-            warn(
-                f"'{series.name}' has the levels {first!r} and {level!r}, which are kept apart. "
-                f"If they are one, mend the cells; if not, write factor({series.name})."
-            )
-            return
-
-
-def _check_not_damaged_numbers(series: pd.Series, factor: pd.Categorical) -> None:
-    """Refuse a text predictor that looks like a numeric one with a stray cell or a decimal comma."""
-    numeric = [label for label in factor.categories if _NUMBER_OF_ANY_LOCALE.fullmatch(label)]
-    are_codes = all(label.isdigit() and not _IDENTIFIER.fullmatch(label) for label in numeric)
-    if not numeric or (are_codes and len(numeric) == len(factor.categories) <= 20):
-        return
-    share = factor.isin(numeric).sum() / max(1, (~factor.isna()).sum())
-    if (len(numeric) >= 2 and share >= (0.75 if are_codes else 0.6)) or len(numeric) > max(
-        10, len(factor.categories) / 2
-    ):
-        raise not_numbers(str(series.name), factor, f", or write factor({series.name}) if these are categories")

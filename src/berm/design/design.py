@@ -12,7 +12,7 @@ import pandas as pd
 from berm.arrays import Array
 from berm.design.contrasts import Coding, Contrast, make_coding
 from berm.design.covariances import among_rows
-from berm.design.data import Data, Value, check_text_predictor, column, load
+from berm.design.data import Data, Value, column, load
 from berm.design.expressions import Evaluator, columns_in, finite
 from berm.design.factors import collation_key, is_logical, occurring
 from berm.design.groups import Grouping, make_grouping
@@ -29,11 +29,12 @@ from berm.design.responses import (
     read_response,
     read_term,
 )
+from berm.design.text_columns import check_text_predictor
 from berm.errors import DataError, FormulaError, listed, rows_named, suggest, warn
 from berm.families.base import Family
 from berm.formula.model import Formula
 from berm.formula.sides import is_call
-from berm.formula.syntax import Call, Name, Node, names_in
+from berm.formula.syntax import Call, Name, Node, names_in, plain_text
 
 Observed = str | Node  # a response term's name, or an offset, a mo() term or a covariate of a non-linear formula
 
@@ -69,6 +70,9 @@ class Design:
     @property
     def layouts(self) -> list[Layout]:
         return [*(one.layout for one in self.predictors), *(part for g in self.groupings for part in g.layouts)]
+
+    def response_named(self, name: str) -> Response:
+        return next(response for response in self.responses if response.name == name)
 
     @property
     def se(self) -> Array | None:
@@ -120,7 +124,7 @@ def make_design(
     values = {variable: finite(variable, value, kept) for variable, value in everywhere.items()}
     contrasts = _checked_contrasts(contrasts, values)
     codings = {
-        variable: _coding(variable, everywhere[variable], value, frame, contrasts.get(_key(variable)))
+        variable: _coding(variable, everywhere[variable], value, frame, contrasts.get(plain_text(variable)))
         for variable, value in values.items()
         if isinstance(value, pd.Categorical)
     }
@@ -185,10 +189,6 @@ def read_responses(
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
 
-def _key(variable: Node) -> str:
-    return variable.name if isinstance(variable, Name) else str(variable)
-
-
 def _checked_contrasts(contrasts: Mapping[str, Contrast] | None, values: Mapping[Node, Value]) -> dict[str, Contrast]:
     """The user's contrasts by variable. One given for a column also applies to `factor(column)`."""
     if contrasts is not None and not isinstance(contrasts, Mapping):
@@ -197,10 +197,12 @@ def _checked_contrasts(contrasts: Mapping[str, Contrast] | None, values: Mapping
     checked: dict[str, Contrast] = {}
     for name, contrast in (contrasts or {}).items():
         if not (matching := coded_by(name, factors)):
-            numeric = any(_key(variable) == name for variable in values)
-            advice = f"It is numeric; write factor({name})." if numeric else suggest(str(name), [*map(_key, factors)])
+            numeric = any(plain_text(variable) == name for variable in values)
+            advice = (
+                f"It is numeric; write factor({name})." if numeric else suggest(str(name), [*map(plain_text, factors)])
+            )
             raise DataError(f"contrasts names '{name}', which is not a factor of the model. {advice}")
-        checked |= dict.fromkeys(map(_key, matching), contrast)
+        checked |= dict.fromkeys(map(plain_text, matching), contrast)
     return checked
 
 
@@ -209,7 +211,7 @@ def coded_by(name: str, variables: Iterable[Node]) -> list[Node]:
     return [
         variable
         for variable in variables
-        if _key(variable) == name
+        if plain_text(variable) == name
         or (getattr(variable, "function", "") in ("factor", "as.factor") and names_in(variable) == [name])
     ]
 
@@ -220,7 +222,7 @@ def _coding(
     if isinstance(variable, Name) and contrast is None and not is_logical(value):
         check_text_predictor(column(frame, variable.name), everywhere)
     levels = occurring(value)
-    coding = make_coding(_key(variable), levels, bool(value.ordered), contrast)
+    coding = make_coding(plain_text(variable), levels, bool(value.ordered), contrast)
     if lost := sorted(set(occurring(everywhere)) - set(levels), key=collation_key):
         warn(f"'{variable}' has no complete row for {listed(lost)}, so {coding.name} is built on {listed(levels)}.")
     return coding

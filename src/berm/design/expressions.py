@@ -1,6 +1,7 @@
 """The values of a formula's expressions on a table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,25 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design import bases
-from berm.design.data import Value, check_no_merged_labels, column, is_number, kind_of, not_numbers, read_value
+from berm.design.data import Value, column, kind_of, read_value
 from berm.design.factors import as_factor, is_logical, label, logical, with_levels
+from berm.design.files.doubts import check_no_merged_labels
+from berm.design.text_columns import is_number, not_numbers
 from berm.errors import DataError, FormulaError, UnsupportedError, rows_named, suggest
 from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate
 from berm.formula.syntax import FLAGS, Binary, Call, Logical, Name, Node, Number, Text, names_in, read_flag, unwrap
 from berm.limits import check_numbers
 
-_STATISTICS: dict[str, Callable[[Array], Any]] = {
+STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": np.mean,
     "median": np.median,
-    "sd": lambda x: np.std(x, ddof=1),
-    "var": lambda x: np.var(x, ddof=1),
+    "sd": partial(np.std, ddof=1),
+    "var": partial(np.var, ddof=1),
     "min": np.min,
     "max": np.max,
 }
 _FACTORS = ("factor", "as.factor", "ordered")
-_TRANSFORMS = ["I", "scale", "poly", "bs", "splines::bs", *_FACTORS, "relevel", "as.numeric", *_STATISTICS]
+_TRANSFORMS = ["I", "scale", "poly", "bs", "splines::bs", *_FACTORS, "relevel", "as.numeric", *STATISTICS]
 _CONSTANTS = {"pi": np.pi, **FLAGS}  # unless a column has the name
 
 
@@ -158,7 +161,7 @@ class Evaluator:
             case "bs" | "splines::bs":
                 return self.spline(call)
         x = self.numbers(call.bind(["x", "na.rm"])["x"])
-        return self.full(self.learn(call, x, lambda seen: float(_STATISTICS[call.function](seen))))
+        return self.full(self.learn(call, x, lambda seen: float(STATISTICS[call.function](seen))))
 
     def declared_factor(self, call: Call) -> pd.Categorical:
         arguments = call.bind(["x", "levels", "labels", "ordered"])

@@ -37,11 +37,6 @@ class Predictor:
         """What brms puts before its coefficients' names."""
         return "_".join(part for part in (self.dpar, self.resp, self.nlpar) if part)
 
-    @property
-    def scope(self) -> dict[str, str]:
-        """The arguments of `prior` that select it."""
-        return {"resp": self.resp, "dpar": self.dpar, "nlpar": self.nlpar}
-
     def named(self, name: str) -> str:
         return f"{self.prefix}_{name}" if self.prefix else name
 

@@ -145,14 +145,6 @@ def _chosen(design: Design, re_formula: str | float | None) -> list[list[int]]:
     return [sorted(set(coefs)) for coefs in chosen]
 
 
-def population_matrix(design: Design, frame: Data) -> pd.DataFrame:
-    """The population-level design of mu for new rows, where mu is linear in its coefficients."""
-    mu = design.predictors[0]
-    if mu.prefix or mu.monotonic:
-        raise UnsupportedError("This needs one linear predictor for mu: no mo(), nl, mvbind() or categorical family.")
-    return pd.DataFrame(Rows(design, frame).columns_of(mu), columns=list(design.columns[: mu.columns.stop]))
-
-
 def subset(design: Design, rows: Sequence[int] | Array) -> Design:
     """The design of some of the fitted rows. Levels of groupings that no longer occur are dropped."""
     groupings, codes = [], []

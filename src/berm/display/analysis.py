@@ -3,12 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import singledispatch
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 from berm.display.document import Block, Picture
 from berm.display.page import Page
-from berm.errors import UnsupportedError
 
 Curve = TypeVar("Curve", bound=Page, covariant=True)
 
@@ -23,6 +21,11 @@ class Account:
     pictures: Sequence[Picture]
 
 
+@runtime_checkable
+class Reportable(Protocol):
+    def account(self, prob: float) -> Account: ...
+
+
 class Analysis(Page, ABC, Generic[Curve]):
     @abstractmethod
     def account(self, prob: float) -> Account:
@@ -33,11 +36,3 @@ class Analysis(Page, ABC, Generic[Curve]):
         self, widths: Sequence[float] | None, vary: str | Sequence[str] | None, error: float | None
     ) -> Curve:
         """What `prior_sensitivity` returns."""
-
-
-@singledispatch
-def account_of(result: object, prob: float) -> Account:
-    """A kind of fit that is no `Analysis` registers its own."""
-    if isinstance(result, Analysis):
-        return result.account(prob)
-    raise UnsupportedError(f"report() does not take a {type(result).__name__}.")

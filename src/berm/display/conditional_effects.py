@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from berm.design.design import Design
-from berm.display.marginal_means import brief
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.page import Page, Section
+from berm.display.wording import brief
 from berm.errors import BermError, choose, listed
 from berm.inference.marginal.combinations import NOT_ESTIMABLE
 from berm.inference.marginal.conditional import (
@@ -109,12 +109,12 @@ def conditional_effects(
     for effect in chosen:
         grid = effect_grid(design, effect, conditions, int_conditions, resolution)
         tables[":".join(effect)] = predict_grid(fit, grid, quantity, has_trials, re_formula, prob, robust, seed)
-    legend = f"{'Median' if robust else 'Mean'} and {100 * prob:g}% interval of {method}"
+    legend = f"{'Median' if robust else 'Mean'} and {percent(prob)} interval of {method}"
     return ConditionalEffects(fit, chosen, tables, quantity.categorical, _label(design, quantity, has_trials), legend)
 
 
 def _label(design: Design, quantity: Quantity, has_trials: bool) -> str:
-    chosen = next(one for one in design.responses if one.name == (quantity.resp or ""))
+    chosen = design.response_named(quantity.resp or "")
     response = str(chosen.node)
     if quantity.method == "posterior_linpred":
         return f"{quantity.dpar or response} (linear predictor)"

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from berm.display import style
-from berm.display.marginal_means import brief
+from berm.display.wording import brief
 
 _WIDTH, _HEIGHT = 3.9, 2.9
 _MOST_TICKS = 12

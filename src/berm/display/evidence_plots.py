@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from berm.display import style
 from berm.display.density import bulk, density, window
-from berm.display.marks import filled_curve, label_x
+from berm.display.marks import filled_curve, heights_at_null, label_x, prior_and_posterior_key, prior_curve
 from berm.display.ratios import bayes_factor_text, format_ratio
 from berm.errors import BermError
 from berm.formula.arithmetic import constant
@@ -55,7 +55,7 @@ def plot_hypotheses(fit: Sampled, outcomes: Sequence[Outcome], labels: Sequence[
     figure, panels = style.panels(len(shown), 3, _WIDTH, 2.8)
     for axes, (outcome, label) in zip(panels, shown, strict=True):
         _hypothesis(axes, fit, outcome, label)
-    style.legend(figure, {"Posterior": style.key(style.MODEL), "Prior": style.key(style.ACCENT, 1.2, linestyle="--")})
+    prior_and_posterior_key(figure)
     return figure
 
 
@@ -70,7 +70,7 @@ def _hypothesis(axes: Axes, fit: Sampled, outcome: Outcome, label: str) -> None:
         x = np.linspace(max(limits[0], support[0]), min(limits[1], support[1]), 400)
         exact = exact_prior_density(fit, claim, x)
         curve = density(prior, limits, support) if exact is None else (x, exact)
-        axes.plot(*curve, color=style.ACCENT, linewidth=1.2, linestyle="--")
+        prior_curve(axes, *curve)
     for cut in cuts:
         axes.axvline(cut, color=style.GREY, linewidth=0.6)
     title = f"BF10 {'= ' * math.isnan(verdict.bound)}{bayes_factor_text(verdict)}".replace(
@@ -79,8 +79,7 @@ def _hypothesis(axes: Axes, fit: Sampled, outcome: Outcome, label: str) -> None:
     if claim.is_point and not math.isnan(verdict.log_bf) and math.isfinite(log_prior := log_prior_ordinate(fit, claim)):
         # These come from the integrals, so the posterior's need not lie on the curve of its draws.
         logs = (log_prior, log_prior - verdict.log_bf)
-        for log, face, edge in zip(logs, ("white", style.MODEL), (style.ACCENT, "white"), strict=True):
-            axes.plot(0, math.exp(log), "o", markersize=6, color=face, markeredgecolor=edge, clip_on=False, zorder=4)
+        heights_at_null(axes, *map(math.exp, logs))
         title += f"\nAt the null: prior {format_ratio(logs[0], 0.01)}, posterior {format_ratio(logs[1], 0.01)}"
     axes.set_title(title, **style.text())
     axes.set_ylim(bottom=0)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.page import Page, Section
 from berm.display.ratios import bayes_factor_text, format_error, format_probability, format_ratio
 from berm.display.sentences import sentence
@@ -86,7 +86,7 @@ class Hypotheses(Page):
 def estimates_as_text(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     numeric = ["Estimate", "Est.Error", "CI.Lower", "CI.Upper"]
     text = pd.DataFrame(format_rows(table[numeric].to_numpy(), table["Est.Error"]), labels, numeric)
-    return text.assign(**{"CI.Level": ["NA" if math.isnan(p) else f"{100 * p:g}%" for p in table["CI.Level"]]})
+    return text.assign(**{"CI.Level": ["NA" if math.isnan(p) else percent(p) for p in table["CI.Level"]]})
 
 
 @takes(Sampled)

@@ -130,7 +130,9 @@ def draw_intervals(
 def mark_cut_ends(axes: Axes, estimates: Array, positions: Array, colour: str, size: float) -> None:
     low, high = axes.get_xlim()
     for edge, cut, arrow in ((low, estimates[:, 1] < low, "<"), (high, estimates[:, 2] > high, ">")):
-        axes.plot([edge] * cut.sum(), positions[cut], arrow, color=colour, markersize=size, clip_on=False, scalex=False)
+        if cut.any():  # an empty line that is not clipped would upset the automatic layout
+            at = positions[cut]
+            axes.plot([edge] * len(at), at, arrow, color=colour, markersize=size, clip_on=False, scalex=False)
 
 
 def draw_diamonds(axes: Axes, estimates: Array, positions: Array, half_height: float = 0.28) -> None:

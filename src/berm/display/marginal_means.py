@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.page import Page, Section
 from berm.display.ratios import bayes_factor_text, format_error
+from berm.display.wording import brief
 from berm.errors import BermError, choose, listed
 from berm.inference.estimates import central_interval
 from berm.inference.evidence import target_error
@@ -117,7 +118,7 @@ class MarginalMeans(Page):
         for note in dict.fromkeys(outcome.verdict.note for outcome in self.outcomes if outcome.verdict.note):
             names = [outcome.name for outcome in self.outcomes if outcome.verdict.note == note]
             sections.append(Section(f"{'All rows' if len(names) == len(grid) else listed(names)}: {note}"))
-        legend = f"Medians and {100 * self.level:g}% highest-density intervals."
+        legend = f"Medians and {percent(self.level)} highest-density intervals."
         if tested.any():
             legend += " BF10 is against H0, that the row is 0 on the scale of the link."
         return facts, [*sections, Section(legend)]
@@ -138,10 +139,6 @@ class MarginalMeans(Page):
             text["Error"] = [format_error(outcome.verdict.error) for outcome in self.outcomes]
             text["Evidence"] = list(self.table["Evidence"])
         return text
-
-
-def brief(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else labels([value])[0]
 
 
 @takes(Posterior)

@@ -74,3 +74,17 @@ def cloud(axes: Axes, x: Array, y: Array) -> None:
     """Points that get fainter and smaller as they get more."""
     size, alpha = np.clip(40 / len(x) ** 0.4, 1.5, 4), np.clip(12 / np.sqrt(len(x)), 0.08, 0.9)
     axes.plot(x, y, "o", color=style.MODEL, markersize=size, markeredgewidth=0, alpha=alpha, rasterized=len(x) > 2000)
+
+
+def heights_at_null(axes: Axes, prior: float, posterior: float) -> None:
+    """The two densities at zero, whose ratio is the Bayes factor."""
+    for height, face, edge in ((prior, "white", style.ACCENT), (posterior, style.MODEL, "white")):
+        axes.plot(0, height, "o", markersize=6, color=face, markeredgecolor=edge, clip_on=False, zorder=4)
+
+
+def prior_curve(axes: Axes, x: Array, y: Array) -> None:
+    axes.plot(x, y, color=style.ACCENT, linewidth=1.2, linestyle="--")
+
+
+def prior_and_posterior_key(figure: Figure) -> None:
+    style.legend(figure, {"Posterior": style.key(style.MODEL), "Prior": style.key(style.ACCENT, 1.2, linestyle="--")})

@@ -15,6 +15,7 @@ from berm.arrays import Array
 from berm.display import style
 from berm.display.density import EVERYWHERE, Interval, bulk, density, window
 from berm.display.marks import MOST_ROWS, cloud, filled_curve, histogram, interval_rows, label_x, row_panels
+from berm.display.numbers import percent
 from berm.errors import BermError, choose
 from berm.inference.diagnostics import varies
 from berm.inference.draws import Variables, all_variables, select
@@ -143,8 +144,8 @@ def _rows(fit: Sampled, chosen: dict[str, Array], areas: bool, prob: float, prob
         interval_rows(axes, ends)
     (points,) = axes.plot(medians, rows, "o", color=style.INK, markersize=4, gid="median")
     axes.set_xlim(limits)
-    entries = {"Median": points, f"{100 * prob:g}%": Patch(color=style.MODEL_MID)}
-    style.legend(figure, entries | {f"{100 * prob_outer:g}% interval": style.key(style.MODEL, 1)})
+    entries = {"Median": points, percent(prob): Patch(color=style.MODEL_MID)}
+    style.legend(figure, entries | {f"{percent(prob_outer)} interval": style.key(style.MODEL, 1)})
     return figure
 
 

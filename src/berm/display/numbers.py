@@ -27,6 +27,27 @@ def format_rows(values: Array, errors: Sequence[float] | Array) -> list[list[str
     ]
 
 
+def summary_rows(numbers: Array, thousands: str = "") -> list[list[str]]:
+    """Rows of an estimate, its error, its interval's two ends, R-hat, and the bulk and tail ESS."""
+    # A heavy tail inflates the sd far beyond the scale of the interval.
+    estimates = format_rows(numbers[:, :4], np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2]))
+
+    def check(value: float, decimals: int) -> str:
+        return "NA" if math.isnan(value) else f"{value:{thousands}.{decimals}f}"
+
+    return [[*own, *map(check, checks, (2, 0, 0))] for own, checks in zip(estimates, numbers[:, 4:], strict=True)]
+
+
+def percent(proportion: float) -> str:
+    """A stated level or share, with all its digits but none of rounding's."""
+    return f"{100 * proportion:.10g}%"
+
+
+def interval_columns(prob: float) -> tuple[str, str]:
+    """brms's headings for the ends of an interval."""
+    return f"l-{percent(prob)} CI", f"u-{percent(prob)} CI"
+
+
 def _decimals(size: float, error: float) -> int:
     if error > 0 and math.isfinite(error):
         return 1 - _exponent(5 * error)

@@ -1,7 +1,8 @@
 """Results that print in a terminal and in Jupyter."""
 
+import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -28,6 +29,26 @@ class Page:
 
     def _repr_html_(self) -> str:
         return as_html(*self.page())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sheet(Page):
+    """A page whose text is made already."""
+
+    facts: list[tuple[str, str]]
+    sections: list[Section]
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        return self.facts, self.sections
+
+
+def prose(text: str) -> Section:
+    """A paragraph, in lines that fit a terminal."""
+    return Section(textwrap.fill(text, 92))
+
+
+def warnings_of(problems: Iterable[str]) -> list[Section]:
+    return [prose(f"Warning: {problem}") for problem in problems if problem]
 
 
 def as_text(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:

@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from pandas.api.types import is_numeric_dtype
 
 from berm.design.data import column
@@ -36,7 +35,7 @@ def intervals(check: Check, x: str | None) -> Figure:
     size = float(np.clip(30 / count**0.4, 0.6, 4))
     axes.plot(places, y, "o", color=style.INK, markersize=size, markeredgewidth=0, rasterized=many, gid="observed")
     if x is None:
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+        style.whole_x(axes)
     label_x(axes, "Row" if x is None else str(x), 5.6, places, window((places.min(), places.max())))
     label_y(axes, label, 2.8, ends, window((y.min(), y.max()), bulk(ends)))
     entries = {check.observed: style.key(style.INK, 0, marker="o", markersize=3)}

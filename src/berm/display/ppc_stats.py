@@ -1,7 +1,6 @@
 """Predictive checks of statistics of a data set."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.patches import Patch
 
 from berm.arrays import Array
 from berm.design.data import column
+from berm.design.expressions import STATISTICS
 from berm.design.factors import as_factor
 from berm.display import style
 from berm.display.density import bulk, window
@@ -19,14 +19,6 @@ from berm.display.ppc_check import Check
 from berm.errors import BermError, choose
 from berm.inference.predict import Prediction
 
-_STATS: dict[str, Callable[..., Any]] = {
-    "mean": np.mean,
-    "median": np.median,
-    "sd": partial(np.std, ddof=1),
-    "var": partial(np.var, ddof=1),
-    "min": np.min,
-    "max": np.max,
-}
 _MOST_PANELS = 12
 _MOST_BARS = 200
 
@@ -112,7 +104,7 @@ def _statistics(
     """The groups' names, and each statistic's label, observed values (groups,) and simulated ones (draws, groups)."""
     for stat in stats:
         if not callable(stat):
-            choose("stat", stat, _STATS)
+            choose("stat", stat, STATISTICS)
     groups = _rows_by_level(check.prediction, group, least=2 if "sd" in stats or "var" in stats else 1)
     observed = [_by_group(stat, check.y[None], groups)[0] for stat in stats]
     replicated = np.hstack([[_by_group(stat, part, groups) for stat in stats] for part in check.replications()])
@@ -140,7 +132,7 @@ def _by_group(stat: Stat, responses: Array, groups: dict[str, Array]) -> Array:
     """The statistic of each data set in each group, (data sets, groups)."""
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(stat, str):
-            return np.column_stack([_STATS[stat](responses[:, rows], axis=1) for rows in groups.values()])
+            return np.column_stack([STATISTICS[stat](responses[:, rows], axis=1) for rows in groups.values()])
         values = np.array([[stat(response[rows]) for rows in groups.values()] for response in responses])
     if values.ndim != 2 or values.dtype.kind not in "biuf":
         raise BermError("stat must turn an array of responses into one number.")

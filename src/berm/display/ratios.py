@@ -34,3 +34,8 @@ def format_probability(probability: float) -> str:
     if math.isnan(probability):
         return "NA"
     return "<0.001" if probability < 0.0005 else ">0.999" if probability > 0.9995 else f"{probability:.3f}"
+
+
+def apa_p(p: float) -> str:
+    """What follows "p" in APA style."""
+    return "< .001" if p < 0.001 else "> .999" if p > 0.999 else f"= {f'{p:.3f}'.removeprefix('0')}"

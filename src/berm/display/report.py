@@ -1,28 +1,28 @@
 """`report`: the method and results of a fit, in APA style."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from berm.atomic import atomic_write
 from berm.display import document
-from berm.display.analysis import Analysis, account_of
+from berm.display.analysis import Analysis, Reportable
 from berm.display.document import Block, Heading, Paragraph, Picture, Table
 from berm.display.hypothesis import Hypotheses, hypothesis
-from berm.display.numbers import format_rows
+from berm.display.numbers import percent, summary_rows
 from berm.display.page import Page
 from berm.display.plots import mcmc_plot, pp_check
 from berm.display.ratios import bayes_factor_text, format_error
-from berm.display.report_method import is_stated, joined, method
+from berm.display.report_method import is_stated, method
 from berm.display.summary import summarise
-from berm.errors import BermError
+from berm.display.wording import NOT_CONVERGED, joined
+from berm.errors import BermError, UnsupportedError
 from berm.inference.diagnostics import convergence_problems
+from berm.inference.estimates import central_interval
 from berm.inference.hypotheses.table import Statements
 from berm.model.derived import reported_coefficients
 from berm.model.posterior import Posterior, Sampled
@@ -91,8 +91,7 @@ def report(
     blocks: list[Block] = [Heading(title, 1)]
     methods, estimates, tests = method(fit), _estimates(fit, prob), _tests(fit, hypotheses)
     if convergence_problems(fit):
-        alert = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
-        blocks.append(Paragraph(alert, alert=True))
+        blocks.append(Paragraph(NOT_CONVERGED, alert=True))
     if fit.spec.prior_only:
         blocks.append(Paragraph("The response was ignored: every estimate here describes the prior alone.", alert=True))
     # The alerts are repeated under Results, which may be copied on its own.
@@ -111,9 +110,10 @@ def _report_analysis(
         raise BermError("This result has its own hypotheses, so report() takes no others.")
     if hypotheses and not isinstance(result, Sampled):
         raise BermError("Hypotheses need a Bayesian fit.")
-    if not 0 < prob < 1:
-        raise BermError(f"prob must lie between 0 and 1, not {prob!r}.")
-    account = account_of(result, prob)
+    central_interval(prob)
+    if not isinstance(result, Reportable):
+        raise UnsupportedError(f"report() does not take a {type(result).__name__}.")
+    account = result.account(prob)
     tests = _tests(result, hypotheses) if isinstance(result, Sampled) else None
     title = account.title if title is None else str(title)
     blocks = [Heading(title, 1), Heading("Method", 2), *account.method, Heading("Results", 2), *account.results]
@@ -148,11 +148,11 @@ def _testable(spec: ModelSpec) -> list[str]:
 
 
 def _estimates(fit: Posterior, prob: float) -> list[Block]:
-    summary, level = summarise(fit, prob=prob), f"{100 * prob:g}% CrI"
+    summary, level = summarise(fit, prob=prob), f"{percent(prob)} CrI"
     source = "prior" if fit.spec.prior_only else "posterior"
     note = f"M and SD = {source} mean and standard deviation; CrI = central credible interval."
     blocks: list[Block] = [Heading("Estimates", 3)]
-    sentences = [f"We report {source} means with central {100 * prob:g}% credible intervals (CrI)."]
+    sentences = [f"We report {source} means with central {percent(prob)} credible intervals (CrI)."]
     tables = []
     if fit.spec.family.link != "identity" or fit.spec.family.log_scale:
         scale = "log" if fit.spec.family.link == "identity" else fit.spec.family.link
@@ -176,18 +176,11 @@ def _estimates(fit: Posterior, prob: float) -> list[Block]:
 
 
 def estimate_cells(table: pd.DataFrame, level: str) -> pd.DataFrame:
-    numbers = table.to_numpy()
-    # A heavy tail inflates the sd far beyond the scale of the interval.
-    estimates = format_rows(numbers[:, :4], np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2]))
     rows = [
-        [name, mean, sd, f"[{low}, {high}]", *map(_diagnostic, checks, (2, 0, 0))]
-        for name, (mean, sd, low, high), checks in zip(table.index, estimates, numbers[:, 4:], strict=True)
+        [name, mean, sd, f"[{low}, {high}]", *checks]
+        for name, (mean, sd, low, high, *checks) in zip(table.index, summary_rows(table.to_numpy(), ","), strict=True)
     ]
     return pd.DataFrame(rows, columns=["Parameter", "M", "SD", level, "R-hat", "Bulk ESS", "Tail ESS"])
-
-
-def _diagnostic(value: float, decimals: int) -> str:
-    return "NA" if math.isnan(value) else f"{value:,.{decimals}f}"
 
 
 def _evidence(tests: Hypotheses) -> list[Block]:

@@ -1,7 +1,6 @@
 """The method section of a report."""
 
-from collections.abc import Mapping, Sequence
-from importlib.metadata import version
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from berm.design.responses import OBSERVED
 from berm.display.document import Block, Code, Heading, Paragraph, Table
 from berm.display.summary import categories_text, joint_priors
+from berm.display.wording import counted, joined, observations, software
 from berm.errors import listed
 from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
 from berm.model.base import Spec
@@ -30,7 +30,7 @@ def method(fit: Posterior) -> list[Block]:
     return [
         Heading("Method", 2),
         Heading("Model", 3),
-        *_model(fit.spec, fit.cache.get("versions", {}).get("berm") or version("berm")),
+        *_model(fit.spec, software(fit)),
         *_codings(fit.spec),
         Heading("Priors", 3),
         *_priors(fit.spec),
@@ -40,14 +40,6 @@ def method(fit: Posterior) -> list[Block]:
 
 def sampling_and_convergence(fit: Sampled) -> list[Block]:
     return [Heading("Sampling and Convergence", 3), Paragraph(_sampling(fit)), *_convergence(fit)]
-
-
-def joined(items: Sequence[str]) -> str:
-    return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])}, and {items[-1]}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def is_stated(spec: Spec, name: str) -> bool:
@@ -61,12 +53,9 @@ def _model(spec: ModelSpec, fitted_by: str) -> list[Block]:
     kind = "multilevel" if design.groupings else "regression"
     opening = (
         f"We fitted a Bayesian {kind} model of {design.formula.response} ({spec.family.name} family, "
-        f"{spec.family.link} link) with the Python package berm (Version {fitted_by}). Its formula was"
+        f"{spec.family.link} link) with {fitted_by}. Its formula was"
     )
-    sentences = [f"The data had {counted(len(design.y), 'observation')}"]
-    dropped = len(design.source) - len(design.kept)
-    sentences[0] += f", after we excluded {counted(dropped, 'row')} with missing values." if dropped else "."
-    sentences += _response(spec)
+    sentences = [observations(len(design.y), len(design.source)), *_response(spec)]
     for grouping in design.groupings:
         names = [owner.named(name) for owner, name in grouping.effects]
         sizes = [len(block) for block in grouping.blocks[: len(grouping.blocks) // grouping.copies]]

@@ -24,6 +24,7 @@ ACCENT_LIGHT = "#F3C9A5"
 CHAINS = (MODEL, "#E69F00", "#009E73", "#CC79A7", MODEL_MID, ACCENT, "#F0E442", "#000000")
 INK = "#1A1A1A"
 GREY = "#6B6B6B"
+SERIES = (MODEL, ACCENT, "#009E73", "#CC79A7", "#E69F00", MODEL_MID, INK)  # of tests, or of a factor's levels
 OBSERVED_LIGHT = "#C4C4C4"
 FONT_SIZE = 9
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Arial Unicode MS", "Droid Sans Fallback")
@@ -67,6 +68,11 @@ def styled(axes: Axes) -> Axes:
     return axes
 
 
+def whole_x(axes: Axes) -> None:
+    """For an axis that counts."""
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
+
+
 def hide_y(axes: Axes) -> None:
     """For densities and counts, whose height has no meaning of its own."""
     axes.set_yticks([])
@@ -105,8 +111,11 @@ def key(colour: str, linewidth: float = 1.8, **look: Any) -> Line2D:
 def legend(figure: Figure, entries: dict[str, Any], loc: str = "outside upper center") -> None:
     """One key for the whole figure, by default in a row above it."""
     options: dict[str, Any] = {"loc": loc, "ncols": min(len(entries), 4), "columnspacing": 1.5}
-    font = {"family": _fonts(), "size": FONT_SIZE - 1}
-    figure.legend(list(entries.values()), list(entries), frameon=False, prop=font, labelcolor=INK, **options)
+    figure.legend(list(entries.values()), list(entries), frameon=False, prop=legend_font(), labelcolor=INK, **options)
+
+
+def legend_font() -> dict[str, Any]:
+    return {"family": _fonts(), "size": FONT_SIZE - 1}
 
 
 @cache

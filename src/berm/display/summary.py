@@ -1,6 +1,5 @@
 """The summary of a fit, in brms's layout."""
 
-import textwrap
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,8 @@ import pandas as pd
 
 from berm.design.contrasts import Coding
 from berm.design.responses import Response
-from berm.display.numbers import format_rows
-from berm.display.page import Page, Section
+from berm.display.numbers import interval_columns, summary_rows
+from berm.display.page import Section, Sheet, prose, warnings_of
 from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
@@ -17,11 +16,9 @@ from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
 from berm.priors.prior import Prior
 
-_LINE = 92  # characters of prose
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Page):
+class Summary(Sheet):
     """What `print(fit)` shows, with the unrounded tables under brms's names. `random` is by grouping factor."""
 
     fixed: pd.DataFrame
@@ -29,11 +26,6 @@ class Summary(Page):
     spec_pars: pd.DataFrame
     mo: pd.DataFrame
     rescor_pars: pd.DataFrame
-    facts: list[tuple[str, str]]
-    sections: list[Section]
-
-    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
-        return self.facts, self.sections
 
 
 def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: bool = False) -> Summary:
@@ -41,13 +33,13 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
     sections = [Section("\n".join(["Priors:", *_prior_lines(fit)]))] if priors else []
     if fit.sampled is None:
         sections.append(Section("The model was built with empty=True, so it has no draws."))
-        return Summary(pd.DataFrame(), {}, pd.DataFrame(), pd.DataFrame(), pd.DataFrame(), _model_facts(fit), sections)
+        return Summary(_model_facts(fit), sections, pd.DataFrame(), {}, pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
 
     draws = np.column_stack([values.ravel() for values in fit.scalars.values()])
     table = describe(draws, list(fit.scalars), robust, probs)
-    table.columns = pd.Index(["Estimate", "Est.Error", f"l-{100 * prob:.10g}% CI", f"u-{100 * prob:.10g}% CI"])
+    table.columns = pd.Index(["Estimate", "Est.Error", *interval_columns(prob)])
     table = table.join(diagnostics(fit))
-    text = estimates_text(table)
+    text = pd.DataFrame(summary_rows(table.to_numpy()), table.index, table.columns)
 
     def section(heading: str, labels: dict[str, str]) -> pd.DataFrame:
         if labels:
@@ -67,20 +59,8 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
     spec_pars = section("Further Distributional Parameters:", {name: name for name in spec.dpars})
     pairs = {name: name.split("__")[1:] for name in fit.scalars if name.startswith("rescor__")}
     rescor = section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
-    sections.append(Section(footer(fit, robust)))
-    sections += [Section(textwrap.fill(f"Warning: {problem}", _LINE)) for problem in convergence_problems(fit)]
-    return Summary(fixed, random, spec_pars, mo, rescor, _model_facts(fit) + sampling_facts(fit), sections)
-
-
-def estimates_text(table: pd.DataFrame) -> pd.DataFrame:
-    numbers = table.to_numpy()
-    # A heavy tail inflates the sd far beyond the scale of the interval.
-    errors = np.fmin(numbers[:, 1], numbers[:, 3] - numbers[:, 2])
-    rows = [
-        [*estimates, *("NA" if np.isnan(value) else f"{value:.{d}f}" for value, d in zip(row, (2, 0, 0), strict=True))]
-        for estimates, row in zip(format_rows(numbers[:, :4], errors), numbers[:, 4:], strict=True)
-    ]
-    return pd.DataFrame(rows, index=table.index, columns=table.columns)
+    sections += [footer(fit, robust), *warnings_of(convergence_problems(fit))]
+    return Summary(_model_facts(fit) + sampling_facts(fit), sections, fixed, random, spec_pars, mo, rescor)
 
 
 def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
@@ -148,11 +128,10 @@ def _prior_lines(fit: Posterior) -> list[str]:
     return lines + [f"{name} ~ {row.text}" for name, row in joint_priors(spec).items()]
 
 
-def footer(fit: Sampled, robust: bool) -> str:
+def footer(fit: Sampled, robust: bool) -> Section:
     method = f", by {fit.draws.sampler}" if fit.draws.sampler else ""
-    return textwrap.fill(
+    return prose(
         f"Back end: {fit.backend}{method}. Estimate and Est.Error are the "
         f"{'median and MAD' if robust else 'mean and sd'} of the draws. Bulk_ESS and Tail_ESS are effective sample "
-        "sizes, and Rhat is 1 when the chains agree.",
-        _LINE,
+        "sizes, and Rhat is 1 when the chains agree."
     )

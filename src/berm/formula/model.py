@@ -73,6 +73,11 @@ class Formula:
         return tuple(term for side in self.sides.values() for term in side.group_terms)
 
     @property
+    def names(self) -> set[str]:
+        """All that its formulas mention, and so every column that it could read."""
+        return {name for tree in (self.tree, *self.more) for name in names_in(tree)}
+
+    @property
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(variable for side in self.sides.values() for variable in side.variables))
 

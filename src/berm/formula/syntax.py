@@ -127,18 +127,28 @@ def unwrap(node: Node) -> Node:
     return unwrap(node.inner) if isinstance(node, Paren) else node
 
 
-def substituted(node: Node, meaning: Callable[[str], Node]) -> Node:
-    """With each name replaced by its meaning."""
+def plain_text(node: Node) -> str:
+    """As a user names it outside a formula, where a column needs no backticks."""
+    return node.name if isinstance(node, Name) else str(node)
+
+
+def with_leaves(node: Node, change: Callable[[Node], Node]) -> Node:
+    """With each name and constant changed."""
     match node:
         case Paren(inner):
-            return Paren(substituted(inner, meaning))
+            return Paren(with_leaves(inner, change))
         case Unary(op, inner):
-            return Unary(op, substituted(inner, meaning))
+            return Unary(op, with_leaves(inner, change))
         case Binary(op, left, right):
-            return Binary(op, substituted(left, meaning), substituted(right, meaning))
+            return Binary(op, with_leaves(left, change), with_leaves(right, change))
         case Call(function, arguments):
-            return Call(function, tuple((key, substituted(value, meaning)) for key, value in arguments))
-    return meaning(node.name) if isinstance(node, Name) else node
+            return Call(function, tuple((key, with_leaves(value, change)) for key, value in arguments))
+    return change(node)
+
+
+def substituted(node: Node, meaning: Callable[[str], Node]) -> Node:
+    """With each name replaced by its meaning."""
+    return with_leaves(node, lambda leaf: meaning(leaf.name) if isinstance(leaf, Name) else leaf)
 
 
 def split(node: Node, *operators: str) -> list[Node]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
+from berm.arrays import Array
 from berm.families.maths import Maths, Tensor
 from berm.model.spec import ModelSpec, Simplex, threshold_names
 
@@ -14,7 +17,7 @@ def reported_coefficients(spec: ModelSpec) -> dict[str, dict[str, float]]:
     for one in design.predictors:
         means = {spec.coefficients[i]: float(design.centres[i]) for i in one.columns if design.centres[i]}
         if one.has_thresholds:
-            response = next(response for response in design.responses if response.name == one.resp)
+            response = design.response_named(one.resp)
             for k, name in enumerate(threshold_names(response), 1):
                 intercepts[f"b_{one.named('Intercept')}[{k}]"] = {name: 1.0, **means}
         for i in one.columns:
@@ -23,6 +26,12 @@ def reported_coefficients(spec: ModelSpec) -> dict[str, dict[str, float]]:
             else:
                 others[spec.coefficients[i]] = {spec.coefficients[i]: 1.0}
     return intercepts | dict(sorted(others.items(), key=lambda item: item[0].startswith("bsp_")))
+
+
+def coefficient_values(spec: ModelSpec, values: Mapping[str, Array]) -> dict[str, Array]:
+    """Those sums, for draws of the parameters."""
+    sums = reported_coefficients(spec).items()
+    return {name: np.sum([w * values[key] for key, w in weights.items()], axis=0) for name, weights in sums}
 
 
 def shares(simplex: Simplex, values: Values) -> list[Tensor]:

@@ -16,8 +16,16 @@ from berm.errors import BermError, UnsupportedError, check_count, choose
 from berm.families.maths import NUMPY
 from berm.limits import MOST_CHAINS, MOST_ITERATIONS
 from berm.model.base import Spec
-from berm.model.derived import nonlinear_variables, reported_coefficients
+from berm.model.derived import coefficient_values, nonlinear_variables
 from berm.model.spec import ModelSpec
+
+
+def read_seed(seed: int | None = None) -> int:
+    """The user's, or a random one that a result can report."""
+    if seed is None:
+        return secrets.randbelow(2**31)
+    check_count("seed", seed, 0)
+    return seed
 
 
 @dataclass(frozen=True)
@@ -65,8 +73,7 @@ class Sampling:
         """From a user's arguments."""
         check_count("iter", iter)
         warmup, cores = iter // 2 if warmup is None else warmup, (os.cpu_count() or 1) if cores is None else cores
-        seed = secrets.randbelow(2**31) if seed is None else seed
-        return cls(chains, iter, warmup, thin, cores, seed, dict(control or {}), silent < 2)
+        return cls(chains, iter, warmup, thin, cores, read_seed(seed), dict(control or {}), silent < 2)
 
     @property
     def draws(self) -> int:
@@ -153,10 +160,7 @@ class Posterior(Sampled):
     @cached_property
     def coefficients(self) -> dict[str, Array]:
         """The `b_` and `bsp_` variables, each (chain, draw)."""
-        sums = reported_coefficients(self.spec).items()
-        return {
-            name: np.sum([w * self.draws.parameters[k] for k, w in weights.items()], axis=0) for name, weights in sums
-        }
+        return coefficient_values(self.spec, self.draws.parameters)
 
     @cached_property
     def scalars(self) -> dict[str, Array]:

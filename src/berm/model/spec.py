@@ -161,7 +161,7 @@ class ModelSpec(Spec):
         design, rows = self.design, dict[str, Prior]()
         for one in design.predictors:
             if one.has_thresholds:
-                response = next(response for response in design.responses if response.name == one.resp)
+                response = design.response_named(one.resp)
                 rows |= {
                     name: self._row(one, "Intercept", str(k)) for k, name in enumerate(threshold_names(response), 1)
                 }
@@ -179,7 +179,7 @@ class ModelSpec(Spec):
 
     def _with_minimum(self, row: Prior) -> Prior:
         """The prior with the smallest value of its response in place of min_Y."""
-        response = next(response for response in self.design.responses if response.name == row.resp)
+        response = self.design.response_named(row.resp)
         if set(LEAST_RESPONSE.findall(row.text)) - {"min_Y", suffixed("min_Y", row.resp)}:
             raise PriorError(f"In {row}: the smallest response is called {suffixed('min_Y', row.resp)}.")
         return replace(

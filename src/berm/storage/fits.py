@@ -8,7 +8,6 @@ import pandas as pd
 from berm.atomic import FileError, PathLike
 from berm.design.factors import label
 from berm.errors import BermError
-from berm.formula.syntax import names_in
 from berm.model.base import Spec
 from berm.model.posterior import Draws, Posterior, Sampled, Sampling
 from berm.storage import container, models
@@ -62,8 +61,7 @@ def reuse(path: PathLike, wanted: AnyFit, any_seed: bool) -> AnyFit | None:
         raise FileError(f"{path} holds a result of {kind}(), not of brm(), so it is left as it is.")
     if any_seed:
         wanted = replace(wanted, sampling=replace(wanted.sampling, seed=saved["sampling"]["seed"]))
-    formula = wanted.spec.design.formula
-    used = {name for tree in (formula.tree, *formula.more) for name in names_in(tree)}
+    used = wanted.spec.design.formula.names
     if saved["draws"] is None or not models.alike(_decisive(saved, used), _decisive(describe(wanted), used)):
         return None
     return _with_draws(wanted, saved)

@@ -16,7 +16,7 @@ from berm.design.replay import Rows
 from berm.errors import BermError, BermWarning, listed
 from berm.families import brmsfamily
 from berm.formula.model import bf
-from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary
+from berm.formula.syntax import Name, Node, Number, plain_text, with_leaves
 from berm.model.spec import ModelSpec
 from berm.priors.prior import AnalysisDefault, Prior
 from berm.priors.table import PriorTable
@@ -40,7 +40,12 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
         "contrasts": design.contrasts,
         "transforms": design.state,
         "codings": {
-            _key(node): {"name": c.name, "levels": list(c.levels), "suffixes": list(c.suffixes), "matrix": c.matrix}
+            plain_text(node): {
+                "name": c.name,
+                "levels": list(c.levels),
+                "suffixes": list(c.suffixes),
+                "matrix": c.matrix,
+            }
             for node, c in sorted(design.codings.items(), key=lambda item: not isinstance(item[0], Name))
         },
         "structure": _structure(spec),
@@ -144,7 +149,7 @@ def _with_saved_numbers(design: Design, model: dict[str, Any]) -> Design:
         contrasts=model["contrasts"],
         data2=model["data2"],
         state=model["transforms"],
-        codings={node: codings[_key(node)] for node in design.codings},
+        codings={node: codings[plain_text(node)] for node in design.codings},
         groupings=tuple(replace(g, cov=cov) for g, cov in zip(design.groupings, matrices["cov"], strict=True)),
         y=matrices["y"],
         x=matrices["x"],
@@ -162,22 +167,7 @@ class _FullNumber(Number):
 
 def in_full(node: Node) -> Node:
     """The tree with numbers that print all their digits, since the last can decide a comparison."""
-    match node:
-        case Number(value):
-            return _FullNumber(value)
-        case Paren(inner):
-            return Paren(in_full(inner))
-        case Unary(op, operand):
-            return Unary(op, in_full(operand))
-        case Binary(op, left, right):
-            return Binary(op, in_full(left), in_full(right))
-        case Call(function, arguments):
-            return Call(function, tuple((key, in_full(argument)) for key, argument in arguments))
-    return node
-
-
-def _key(node: Node) -> str:
-    return node.name if isinstance(node, Name) else str(node)
+    return with_leaves(node, lambda leaf: _FullNumber(leaf.value) if isinstance(leaf, Number) else leaf)
 
 
 def _observed_key(key: str | Node) -> str:

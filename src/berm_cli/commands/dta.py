@@ -36,14 +36,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     import berm
-    from berm.storage.container import check_replaceable
     from berm_cli import inputs, summaries
 
     covariates = args.covariates or args.covariates_of
     if args.table == "comparisons" and not (args.test or covariates):
         raise UsageError("--table comparisons needs --test or a categorical covariate.")
-    if args.save:
-        check_replaceable(args.save)
+    inputs.check_save(args)
     result = berm.dta(
         inputs.data(args),
         study=args.study or None,

@@ -23,13 +23,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Result:
     import berm
-    from berm.storage.container import check_replaceable
     from berm_cli import inputs, summaries
 
     if args.reuse and not args.save:
         raise UsageError("--reuse needs --save, which names the file.")
-    if args.save:
-        check_replaceable(args.save)
+    inputs.check_save(args)
     file = args.save if args.reuse else None
     fit = berm.brm(**inputs.model(args), prior=inputs.priors(args), **options.sampling(args), file=file)
     if args.save and not args.reuse:

@@ -38,7 +38,6 @@ def _text_or_file(text: str) -> str:
 
 def run(args: Namespace) -> Result:
     import berm
-    from berm.storage.container import check_replaceable
     from berm_cli import inputs, summaries
 
     is_bayesian = args.estimator == "bayes"
@@ -46,8 +45,7 @@ def run(args: Namespace) -> Result:
         raise UsageError(f"--{next(iter(given)).replace('_', '-')} needs --estimator bayes.")
     if not is_bayesian and args.prob != 0.95:
         raise UsageError("--prob needs --estimator bayes.")
-    if args.save:
-        check_replaceable(args.save)
+    inputs.check_save(args)
     settings = options.given(args, "std_lv", "orthogonal", "meanstructure", "missing")
     if is_bayesian:
         settings |= options.sampling(args) | {"prior": inputs.priors(args)}

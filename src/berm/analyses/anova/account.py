@@ -1,7 +1,6 @@
 """What `report` says of an ANOVA."""
 
 from functools import partial
-from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -12,8 +11,9 @@ from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.terms import term_name
 from berm.display.analysis import Account
 from berm.display.document import Block, Paragraph, Picture, Table
+from berm.display.numbers import percent
 from berm.display.ratios import format_error, format_probability, format_ratio
-from berm.display.report_method import counted, joined
+from berm.display.wording import counted, joined, software
 from berm.inference.hypotheses.verdict import label_about
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _MATCHED = (
 
 
 def account(result: "AnovaBF", prob: float) -> Account:
-    design, interval = result.design, f"{100 * prob:g}% credible interval"
+    design, interval = result.design, f"{percent(prob)} credible interval"
     shown = f"The {_MOST_MODELS} most probable of {len(result.models)} models. " * (len(result.models) > _MOST_MODELS)
     results: list[Block] = [
         Paragraph(_best_model(result, prob)),
@@ -77,7 +77,7 @@ def _method(result: "AnovaBF") -> list[Block]:
     scales = ", ".join(texts.scale_texts(design, result.scales))
     models = [
         f"We compared {len(result.models)} models, equally probable a priori, by default Bayes factors (Rouder, Morey, "
-        f"Speckman, & Province, 2012) in the Python package berm (Version {version('berm')}).",
+        f"Speckman, & Province, 2012) in {software()}.",
         *["A model with an interaction held its lower-order terms too."] * (len(design.factors) > 1),
         f"Every model, the null model included, held {joined(everywhere)}.",
         f"The scales of the Cauchy priors on standardised effects were: {scales}.",
@@ -101,7 +101,7 @@ def _best_model(result: "AnovaBF", prob: float) -> str:
     return (
         f"The most probable was {names[0]}, P(M | data) {_equals(format_probability(table['P(M|data)'].iloc[0]))}. The "
         f"data were {against}. The model-averaged R²{subjects} was {mean:.2f}, "
-        f"{100 * prob:g}% CrI [{low:.2f}, {high:.2f}]."
+        f"{percent(prob)} CrI [{low:.2f}, {high:.2f}]."
     )
 
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from berm.display import style
+from berm.display.numbers import percent
 
 _MARKERS = "osD^vPX*"
-_COLOURS = (style.MODEL, style.ACCENT, "#009E73", "#CC79A7", "#E69F00", style.MODEL_MID, style.INK)
 
 
 def plot_means(table: pd.DataFrame, dv: str, prob: float) -> Figure:
@@ -29,13 +29,13 @@ def plot_means(table: pd.DataFrame, dv: str, prob: float) -> Figure:
         for i, line in enumerate(series):
             rows = table[((titles == title) & (lines == line)).to_numpy()]
             places = np.arange(len(levels)) + (i - (len(series) - 1) / 2) * min(0.1, 0.6 / len(series))
-            look: dict[str, Any] = {"color": _COLOURS[i % len(_COLOURS)], "linewidth": 1.2}
+            look: dict[str, Any] = {"color": style.SERIES[i % len(style.SERIES)], "linewidth": 1.2}
             axes.vlines(places, rows["CI.Lower"], rows["CI.Upper"], **look)
             keys[line] = axes.plot(places, rows["Mean"], marker=_MARKERS[i % len(_MARKERS)], markersize=5, **look)[0]
         axes.set_xticks(range(len(levels)), labels, **style.text(size=style.FONT_SIZE - 1))
         axes.set_xlim(-0.5, len(levels) - 0.5)
         axes.set_xlabel(style.wrapped(x, width - 1), **style.text())
-        axes.set_ylabel(style.wrapped(f"{dv} (mean, {100 * prob:g}% CrI)", 2.2), **style.text())
+        axes.set_ylabel(style.wrapped(f"{dv} (mean, {percent(prob)} CrI)", 2.2), **style.text())
         axes.set_title(style.wrapped(title, width - 1), **style.text())
     limits = [axes.get_ylim() for axes in panels]
     for axes in panels:
@@ -57,7 +57,7 @@ def plot_residuals(residuals: pd.DataFrame, prob: float) -> Figure:
     slope = (high - low) / (2 * stats.norm.ppf(0.75))
     axes.plot(normal[[0, -1]], (low + high) / 2 + slope * normal[[0, -1]], color=style.ACCENT, linewidth=1)
     axes.set_xlabel("Normal quantile", **style.text())
-    axes.set_ylabel(f"Model-averaged residual (mean, {100 * prob:g}% CrI)", **style.text())
+    axes.set_ylabel(f"Model-averaged residual (mean, {percent(prob)} CrI)", **style.text())
     return figure
 
 
@@ -65,7 +65,8 @@ def _key_beside(figure: Figure, keys: dict[str, Any]) -> None:
     """A column on the right, which holds any number of levels."""
     labels = [style.shortened(label) for label in keys]
     figure.set_figwidth(figure.get_figwidth() + max(map(style.text_width, labels)) + 0.5)
-    font = {"family": style.text()["family"], "size": style.FONT_SIZE - 1}
-    legend = figure.legend(list(keys.values()), labels, loc="outside right center", frameon=False, prop=font)
+    legend = figure.legend(
+        list(keys.values()), labels, loc="outside right center", frameon=False, prop=style.legend_font()
+    )
     for label in legend.get_texts():
         label.set(parse_math=False, usetex=False, color=style.INK)

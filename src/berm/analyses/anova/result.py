@@ -1,6 +1,5 @@
 """`anova_bf`, and what it returns."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,9 +24,10 @@ from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness, read_
 from berm.analyses.simple.inputs import read_number
 from berm.design.data import Data
 from berm.display.analysis import Account
-from berm.display.page import Page, Section
-from berm.errors import BermError, check_count, choose
+from berm.display.page import Section, Sheet
+from berm.errors import BermError, choose
 from berm.inference.estimates import central_interval, describe
+from berm.model.posterior import read_seed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,13 +61,13 @@ class AnovaBF(DefaultTest):
         """Each term's type III `F`, `df1`, `df2`, `p` and `eta2_p`, and Greenhouse-Geisser `epsilon_GG` and `p_GG`."""
         return f_tests(self.design).loc[self.effects.index]
 
-    def summary(self, classical: bool = False) -> "AnovaSummary":
+    def summary(self, classical: bool = False) -> Sheet:
         """The printed tables. `classical=True` adds one with each term's F test beside its Bayes factors."""
         facts, sections = self.page()
         if classical:
             sections.append(Section("Bayes factors and F tests:", texts.classical_texts(self.effects, self.classical)))
             sections.append(Section("\n".join(f_test_notes(self.design, self.classical))))
-        return AnovaSummary(facts, sections)
+        return Sheet(facts, sections)
 
     def estimates(self, prob: float = 0.95) -> pd.DataFrame:
         """The intercept, each level's deviation from it, and each slope, averaged over the models with that term."""
@@ -150,15 +150,6 @@ class AnovaBF(DefaultTest):
         ]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class AnovaSummary(Page):
-    facts: list[tuple[str, str]]
-    sections: list[Section]
-
-    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
-        return self.facts, self.sections
-
-
 def anova_bf(
     data: Data,
     dv: str | Sequence[str],
@@ -186,8 +177,7 @@ def anova_bf(
     """
     choose("compare_to", compare_to, ("null", "best"))
     _check_error(error)
-    seed = secrets.randbelow(2**31) if seed is None else seed
-    check_count("seed", seed, 0)
+    seed = read_seed(seed)
     if not isinstance(r_terms, Mapping | None):
         raise BermError(f'r_terms maps terms to their scales, as in {{"A:B": 1}}, and cannot be {r_terms!r}.')
     design = read_design(data, dv, between, within, covariates, subject)

@@ -7,7 +7,7 @@ import pandas as pd
 from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.model import Scales
 from berm.analyses.anova.terms import Terms, term_name
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.ratios import format_error, format_probability, format_ratio
 
 
@@ -61,7 +61,7 @@ def estimate_texts(table: pd.DataFrame, prob: float) -> pd.DataFrame:
     labels = [f"{term}: {level}" if level else term for term, level in table.index]
     rows = format_rows(table.to_numpy(), table["Est.Error"].to_numpy())
     cells = [(mean, sd, f"[{low}, {high}]") for mean, sd, low, high in rows]
-    return pd.DataFrame(cells, labels, ["Mean", "SD", f"{100 * prob:g}% CrI"])
+    return pd.DataFrame(cells, labels, ["Mean", "SD", f"{percent(prob)} CrI"])
 
 
 def format_p(p: float) -> str:

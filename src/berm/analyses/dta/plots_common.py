@@ -7,13 +7,12 @@ from matplotlib.figure import Figure
 
 from berm.display import style
 
-_COLOURS = (style.MODEL, style.ACCENT, "#009E73", "#CC79A7", "#E69F00", style.MODEL_MID, style.INK)
 _MARKERS = "os^Dv"
 
 
 def look_of(position: int) -> tuple[str, str]:
     """The colour and the marker of a test."""
-    return _COLOURS[position % len(_COLOURS)], _MARKERS[position % len(_MARKERS)]
+    return style.SERIES[position % len(style.SERIES)], _MARKERS[position % len(_MARKERS)]
 
 
 def label_axes(axes: Axes, x: str, y: str) -> None:
@@ -28,8 +27,9 @@ def name_tests(figure: Figure, labels: Sequence[str], note: str) -> None:
     names = [style.wrapped(label, figure.get_figwidth() - 1) for label in labels if label]
     keys = [style.key(colour, marker=marker, markersize=5) for colour, marker in map(look_of, range(len(names)))]
     columns = max(1, min(len(names), int(figure.get_figwidth() / (max(map(style.text_width, names), default=0) + 0.7))))
-    font = {"family": style.text()["family"], "size": style.FONT_SIZE - 1}
-    legend = figure.legend(keys, names, loc="outside upper center", ncols=columns, frameon=False, prop=font)
+    legend = figure.legend(
+        keys, names, loc="outside upper center", ncols=columns, frameon=False, prop=style.legend_font()
+    )
     legend.set_title(style.wrapped(note, figure.get_figwidth() - 1))
     for text in (*legend.get_texts(), legend.get_title()):
         text.set(**style.text(size=style.FONT_SIZE - 1))

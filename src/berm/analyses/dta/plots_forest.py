@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from scipy.special import betaincinv, expit
+from scipy.special import expit
 
 from berm.analyses.dta.sroc_groups import Group, median_intervals, new_study_pairs, summary_pairs
 from berm.analyses.dta.tables import CELLS
+from berm.analyses.proportions import clopper_pearson
 from berm.arrays import Array
 from berm.display import style
 from berm.display.interval_table import Column, Panel, draw_diamonds, draw_intervals, interval_table, interval_texts
+from berm.display.numbers import percent
 from berm.inference.estimates import central_interval
 
 
@@ -24,7 +26,7 @@ class _Row:
 
 
 def plot_forests(groups: list[Group], note: str, prob: float, sort: bool, prediction: bool) -> Figure:
-    level = f"{100 * prob:.10g}%"
+    level = percent(prob)
     rows = [row for group in groups for row in _rows(group, prob, sort) if prediction or row.kind != "new"]
     kinds, estimates = np.array([row.kind for row in rows]), np.stack([row.estimates for row in rows], axis=1)
     studies, pooled, new = (kinds == kind for kind in ("study", "pooled", "new"))
@@ -68,18 +70,10 @@ def plot_forests(groups: list[Group], note: str, prob: float, sort: bool, predic
 
 def _rows(group: Group, prob: float, sort: bool) -> list[_Row]:
     probs, (tp, fp, fn, tn) = central_interval(prob), group.counts
-    observed = np.stack([_clopper_pearson(tp, fn, probs), _clopper_pearson(tn, fp, probs)], axis=1)
+    observed = np.stack([clopper_pearson(tp, fn, probs), clopper_pearson(tn, fp, probs)], axis=1)
     order = np.lexsort((observed[:, 1, 0], -observed[:, 0, 0])) if sort else np.arange(len(tp))
     rows = [_Row("heading", group.label)] if group.label else []
     rows += [_Row("study", group.studies[i], observed[i], tuple(f"{n:.0f}" for n in group.counts[:, i])) for i in order]
     for kind, label, pairs in (("pooled", "Pooled", summary_pairs), ("new", "New study", new_study_pairs)):
         rows.append(_Row(kind, label, median_intervals(expit(pairs(group.draws)), prob)))
     return rows
-
-
-def _clopper_pearson(right: Array, wrong: Array, probs: tuple[float, float]) -> Array:
-    """(proportion, lower, upper) for each study; NaN where it has nobody to count."""
-    lower = np.where(right > 0, betaincinv(np.maximum(right, 1), wrong + 1, probs[0]), 0)
-    upper = np.where(wrong > 0, betaincinv(right + 1, np.maximum(wrong, 1), probs[1]), 1)
-    total = right + wrong
-    return np.where(total[:, None] > 0, np.column_stack([right / np.maximum(total, 1), lower, upper]), np.nan)

@@ -14,6 +14,7 @@ from berm.analyses.dta.result import At, DiagnosticAccuracy, named
 from berm.analyses.dta.sroc_groups import check_result, conditions, median_intervals, new_study_pairs, summary_pairs
 from berm.analyses.dta.tables import CELLS
 from berm.arrays import Array
+from berm.display.numbers import percent
 from berm.display.page import Page, Section
 from berm.errors import BermError, as_numbers, check_count
 from berm.inference.estimates import central_interval
@@ -146,10 +147,6 @@ def predictive_values(
     pairs = new_study_pairs if new_study else summary_pairs
     accuracy = {name: expit(pairs(draws)) for name, draws in groups.items()}
     return PredictiveValues(accuracy, prevalences, population, prob, new_study, conditions(result, list(given)))
-
-
-def percent(proportion: float) -> str:
-    return f"{100 * proportion:.10g}%"
 
 
 def _given_accuracy(sensitivity: float | None, specificity: float | None) -> Array:

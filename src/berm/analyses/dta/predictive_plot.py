@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from berm.analyses.dta.plots_common import label_axes, look_of, name_tests
 from berm.display import style
+from berm.display.numbers import percent
 
 if TYPE_CHECKING:
     from berm.analyses.dta.predictive import PredictiveValues
@@ -38,7 +39,7 @@ def plot_predictive_values(values: "PredictiveValues") -> Figure:
     keys = {"Uninformative test": style.key(style.GREY, linewidth=0.7, linestyle=":")}
     if values.uncertain:
         kind = "prediction interval for a new study" if values.new_study else "credible interval"
-        keys = {f"{100 * values.prob:.10g}% {kind}": style.key(style.GREY, linewidth=7, alpha=0.25)} | keys
+        keys = {f"{percent(values.prob)} {kind}": style.key(style.GREY, linewidth=7, alpha=0.25)} | keys
     style.legend(figure, keys, loc="outside lower center")
     name_tests(figure, list(values.accuracy), values.note)
     return figure

@@ -14,6 +14,7 @@ from berm.analyses.dta.sroc_geometry import Ellipse, has_both, moses_littenberg
 from berm.analyses.dta.sroc_groups import Group, new_study_pairs, summary_pairs
 from berm.arrays import Array
 from berm.display import style
+from berm.display.numbers import percent
 from berm.errors import listed, warn
 
 _LARGEST_STUDY = 150  # a marker's area in square points
@@ -90,7 +91,7 @@ def _observed_range(group: Group) -> tuple[float, float]:
 
 
 def _keys(axes: Axes, tests: int, prob: float) -> dict[str, Any]:
-    colour, level = style.GREY if tests > 1 else look_of(0)[0], f"{100 * prob:.10g}%"
+    colour, level = style.GREY if tests > 1 else look_of(0)[0], percent(prob)
     keys = {
         "Study": style.key(colour, 0, marker="o", markerfacecolor="none", markeredgewidth=0.8),
         "Summary point": style.key(colour, 0, marker="o", markersize=8, markeredgecolor=style.INK),

@@ -1,6 +1,5 @@
 """A diagnostic meta-analysis and its comparisons as tables."""
 
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from berm.analyses.dta.models import MODELS
-from berm.display.numbers import format_rows
-from berm.display.page import Page, Section
+from berm.display.numbers import format_rows, interval_columns
+from berm.display.page import Page, Section, Sheet, prose, warnings_of
 from berm.display.ratios import format_probability
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.draws import DRAW_NUMBERS
@@ -22,20 +21,14 @@ if TYPE_CHECKING:
 _POINT = ["sensitivity", "specificity", "LR+", "LR-", "DOR", "AUC"]
 _SPREAD = ["sd_sensitivity", "sd_specificity", "cor", "I2_sensitivity", "I2_specificity", "I2"]
 _HSROC = ["threshold", "accuracy", "shape", "sd_threshold", "sd_accuracy"]
-_LINE = 92  # characters of prose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Summary(Page):
+class Summary(Sheet):
     """`table` has a row for each column of the result's `draws`, and `coefficients` one for each of the model's."""
 
     table: pd.DataFrame
     coefficients: pd.DataFrame
-    facts: list[tuple[str, str]]
-    sections: list[Section]
-
-    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
-        return self.facts, self.sections
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,14 +85,13 @@ def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
     if len(groups) == 2:
         sections += result.compare(prob=prob).sections()
     checks = diagnostics(fit)
-    notes = [
+    note = (
         "Estimate and Est.Error are the median and MAD of the draws. AUC is the area under the whole summary curve, "
         f"also where there are no studies. I2 is a share of 1. Largest Rhat {checks['Rhat'].max():.2f}; "
-        f"smallest Bulk_ESS {checks['Bulk_ESS'].min():.0f}. prior_summary(result.fit) lists the priors.",
-        *(f"Warning: {problem}" for problem in convergence_problems(fit)),
-    ]
-    sections += [Section(textwrap.fill(note, _LINE)) for note in notes]
-    return Summary(table, coefficients, _facts(result), sections)
+        f"smallest Bulk_ESS {checks['Bulk_ESS'].min():.0f}. prior_summary(result.fit) lists the priors."
+    )
+    sections += [prose(note), *warnings_of(convergence_problems(fit))]
+    return Summary(_facts(result), sections, table, coefficients)
 
 
 def _facts(result: "DiagnosticAccuracy") -> list[tuple[str, str]]:
@@ -122,7 +114,7 @@ def _facts(result: "DiagnosticAccuracy") -> list[tuple[str, str]]:
 def _described(draws: pd.DataFrame, prob: float) -> pd.DataFrame:
     """By medians, since the ratios are skewed and a median carries over from the logit scale."""
     table = describe(draws.to_numpy(), draws.columns, True, central_interval(prob))
-    return table.set_axis(["Estimate", "Est.Error", f"l-{100 * prob:.10g}% CI", f"u-{100 * prob:.10g}% CI"], axis=1)
+    return table.set_axis(["Estimate", "Est.Error", *interval_columns(prob)], axis=1)
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:

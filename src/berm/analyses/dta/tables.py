@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.data import Data, check_no_merged_labels, check_text_predictor, column, load, read_value
+from berm.design.data import Data, column, load, read_value
 from berm.design.factors import as_factor, occurring
+from berm.design.files.doubts import check_no_merged_labels
+from berm.design.text_columns import check_text_predictor
 from berm.errors import DataError, listed, rows_named
 
 CELLS = ("TP", "FP", "FN", "TN")

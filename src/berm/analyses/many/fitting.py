@@ -15,10 +15,11 @@ from berm.analyses.many.job import Job, Request, model_arguments, named, needed_
 from berm.analyses.many.running import COLUMNS, EVIDENCE, Result, Run, check_some_job_can_run, tabulate
 from berm.analyses.many.workers import isolated
 from berm.arrays import Array
-from berm.design.data import Data, check_no_merged_labels, check_text_predictor, column, kind_of, load
+from berm.design.data import Data, column, kind_of, load
 from berm.design.expressions import columns_in
 from berm.design.factors import as_factor
-from berm.design.files.doubts import with_doubts
+from berm.design.files.doubts import check_no_merged_labels, with_doubts
+from berm.design.text_columns import check_text_predictor
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, rows_named
 from berm.families.base import Family
 from berm.formula.model import Formula, bf

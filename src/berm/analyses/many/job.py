@@ -16,7 +16,6 @@ from berm.errors import BermError, choose
 from berm.families import brmsfamily
 from berm.fit import Fit, brm
 from berm.formula.model import Formula, bf
-from berm.formula.syntax import names_in
 from berm.inference.comparison import predicted
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.draws import Variables, select
@@ -48,8 +47,7 @@ def model_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def needed_columns(formula: Formula, frame: pd.DataFrame) -> Any:
     """A mask of the columns. fcor() checks its matrix's order against all of them."""
-    names = [name for tree in (formula.tree, *formula.more) for name in names_in(tree)]
-    return frame.columns.isin(names) | bool(formula.fcor)
+    return frame.columns.isin(formula.names) | bool(formula.fcor)
 
 
 def named(hypotheses: Statements | None) -> list[tuple[str, str]]:

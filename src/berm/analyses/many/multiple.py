@@ -1,6 +1,5 @@
 """`brm_multiple`: one model for several imputed data sets."""
 
-import secrets
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -12,13 +11,13 @@ from berm.analyses.many.pooled import check_poolable, pool
 from berm.analyses.many.workers import Failure, check_executor, completed, isolated
 from berm.design.data import Data
 from berm.engines.running import progress_bar
-from berm.errors import BermError, ConvergenceWarning, DataError, UnsupportedError, check_count, warn
+from berm.errors import BermError, ConvergenceWarning, DataError, UnsupportedError, warn
 from berm.families.base import Family
 from berm.fit import Fit, brm
 from berm.formula.model import Formula
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.model.checks import check_identified
-from berm.model.posterior import Draws
+from berm.model.posterior import Draws, read_seed
 from berm.priors.prior import AnalysisDefault, Prior, Priors
 
 
@@ -44,7 +43,7 @@ def brm_multiple(
     if "file" in options:
         raise UnsupportedError("brm_multiple() takes no file=. Keep its result with .save(path) and berm.load(path).")
     check_executor(executor, workers)
-    check_count("seed", seed := secrets.randbelow(2**31) if seed is None else seed, 0)
+    seed = read_seed(seed)
     model = model_arguments({"formula": formula, "family": family, "prior": prior} | options)
     # The first keeps the run's seed, which the summary shows.
     seeds = [seed, *(derived_seed(seed, number) for number in range(2, len(data) + 1))]

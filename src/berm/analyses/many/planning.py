@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from berm.analyses.many.identity import derived_seed
 from berm.analyses.many.job import Job, Request, model_arguments, named, needed_columns
 from berm.analyses.many.running import EVIDENCE, Run, tabulate
 from berm.analyses.many.workers import isolated
+from berm.analyses.proportions import clopper_pearson
 from berm.design.data import Data, load
 from berm.display.page import Page, Section
 from berm.display.ratios import format_ratio
@@ -53,8 +53,8 @@ class DesignAnalysis(Page):
             counts = {"H1": int((logs >= bound).sum()), "H0": int((logs <= -bound).sum())}
             row = {"Hypothesis": name, "Size": size}
             for side, count in counts.items():
-                lower, upper = _exact_interval(count, total)
-                row |= {side: count / total, f"{side}.Lower": lower, f"{side}.Upper": upper}
+                share, lower, upper = clopper_pearson(count, total - count, (0.025, 0.975))
+                row |= {side: share, f"{side}.Lower": lower, f"{side}.Upper": upper}
             row |= {"Undecided": (len(logs) - sum(counts.values())) / total, "Failed": (total - len(logs)) / total}
             rows.append(row | {"median_log_BF10": logs.median() if len(logs) else math.nan})
         return pd.DataFrame(rows)
@@ -81,12 +81,6 @@ class DesignAnalysis(Page):
         studies = f"{self.fits['Simulation'].nunique()} simulated at each size; seed = {self.seed}"
         note = Section("Brackets hold 95% intervals for the error of simulating so few studies.")
         return [("Formula", self.formula), ("Studies", studies)], [*sections, note]
-
-
-def _exact_interval(count: int, total: int) -> tuple[float, float]:
-    """Clopper and Pearson's, at 95%."""
-    lower = special.betaincinv(count, total - count + 1, 0.025) if count else 0.0
-    return lower, special.betaincinv(count + 1, total - count, 0.975) if count < total else 1.0
 
 
 def design_analysis(

@@ -19,7 +19,7 @@ def plot_chances(table: pd.DataFrame, threshold: float) -> Figure:
         if rows["Failed"].any():
             axes.plot(rows["Size"], rows["Failed"], color=style.GREY, linestyle=":", marker="x")
         axes.set_ylim(-0.03, 1.03)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+        style.whole_x(axes)
         axes.yaxis.set_major_locator(MaxNLocator(6, steps=[2]))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.set_xlabel("Sample size", **style.text())

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 
 from berm.atomic import as_path
 from berm.errors import BermError
+from berm.model.posterior import read_seed
 
 _SQLITE = b"SQLite format 3\0"
 _APPLICATION = b"berm"  # bytes 68 to 71 of SQLite's header are kept for this
@@ -50,7 +50,7 @@ def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
                 connection.execute(f"PRAGMA user_version = {_FORMAT}")
                 connection.execute("CREATE TABLE fits (key TEXT PRIMARY KEY, result TEXT NOT NULL)")
                 connection.execute("CREATE TABLE run (seed INTEGER NOT NULL)")
-                connection.execute("INSERT INTO run VALUES (?)", (secrets.randbelow(2**31),))
+                connection.execute("INSERT INTO run VALUES (?)", (read_seed(),))
             connection.execute("COMMIT")
             yield Store(connection)
     except sqlite3.Error as error:

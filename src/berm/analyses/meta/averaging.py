@@ -178,5 +178,4 @@ def _mixed(samples: Sequence[Array], shares: Array) -> Array:
     """Evenly spaced quantiles of a mixture of samples, which add no noise to theirs."""
     values = np.concatenate(samples)
     weights = np.concatenate([np.full(len(one), share / len(one)) for one, share in zip(samples, shares, strict=True)])
-    order = np.argsort(values)
-    return values[order][np.searchsorted(np.cumsum(weights[order]), (np.arange(_MIXED_DRAWS) + 0.5) / _MIXED_DRAWS)]
+    return np.quantile(values, (np.arange(_MIXED_DRAWS) + 0.5) / _MIXED_DRAWS, weights=weights, method="inverted_cdf")

@@ -28,6 +28,7 @@ from berm.design.design import Design
 from berm.design.factors import as_factor
 from berm.display import style
 from berm.display.density import Interval, window
+from berm.display.numbers import percent
 from berm.errors import BermError, UnsupportedError, choose, listed
 from berm.inference.estimates import central_interval
 from berm.inference.marginal.predictors import Predictor, labels
@@ -83,7 +84,7 @@ def bubble(
         axes.set_ylim(limits)
         axes.set_xlabel(style.wrapped(x_label, width - 0.9), **style.text())
         axes.set_ylabel(style.wrapped(y_label, height - 0.9), **style.text())
-    style.legend(figure, _keys(f"{100 * prob:.10g}%", prediction))
+    style.legend(figure, _keys(percent(prob), prediction))
     return figure
 
 

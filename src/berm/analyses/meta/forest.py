@@ -17,6 +17,7 @@ from berm.display import style
 from berm.display.density import Interval, density, window
 from berm.display.interval_table import Column, Panel, draw_intervals, interval_table, interval_texts, mark_cut_ends
 from berm.display.marks import filled_curve
+from berm.display.numbers import percent
 from berm.errors import UnsupportedError
 from berm.inference.estimates import central_interval
 from berm.model.posterior import Posterior
@@ -52,7 +53,7 @@ def forest(
     table = _Rows(forest_blocks(fit, studies, central_interval(prob), sort, prediction, scale.analysed))
     row_height, size = (float(np.interp(len(design.y), [20, 60], ends)) for ends in ([0.36, 0.22], [4.2, 3]))
     bold = set(np.flatnonzero(table.are("heading", "pooled")).tolist())
-    parts = _parts(table, scale, f"{100 * prob:.10g}%")
+    parts = _parts(table, scale, percent(prob))
     figure, (axes,) = interval_table(parts, table.positions, row_height, bold=bold, rules=table.rules)
 
     limits = _limits(table, scale)

@@ -16,6 +16,7 @@ from berm.analyses.meta.structure import studies_of
 from berm.arrays import Array
 from berm.display import style
 from berm.display.density import window
+from berm.display.numbers import percent
 from berm.errors import BermError
 from berm.inference.estimates import central_interval
 from berm.model.posterior import Posterior
@@ -51,7 +52,7 @@ def funnel(fit: Posterior, prob: float, xlabel: str | None, scale: Scale, null: 
     size = float(np.interp(len(x), [20, 150], [5.5, 3.5]))
     axes.plot(x, studies.se, "o", color=style.MODEL, markersize=size, mec="white", mew=0.5, zorder=4, gid="observed")
     keys["Model's mean" if mean_columns(design) else "Pooled effect"] = style.key(style.ACCENT, 1.1)
-    keys[f"{100 * prob:.10g}% of sampling errors"] = style.key(style.ACCENT, 0.9, linestyle="--")
+    keys[f"{percent(prob)} of sampling errors"] = style.key(style.ACCENT, 0.9, linestyle="--")
 
     set_effect_ticks(axes.xaxis, scale, limits, _WIDTH - 1)
     axes.set(xlim=limits, ylim=se[::-1])

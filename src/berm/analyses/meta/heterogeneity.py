@@ -20,7 +20,7 @@ from berm.analyses.meta.variances import check_intercepts_only, components, new_
 from berm.design.data import Data, load
 from berm.design.design import Design
 from berm.design.names import distinct
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.page import Page, Section
 from berm.errors import UnsupportedError, listed
 from berm.inference.estimates import central_interval, describe
@@ -75,7 +75,7 @@ def heterogeneity(
     counts = [f"{len(design.groupings[i].levels)} levels of {design.groupings[i].name}" for i in studies.levels]
     facts = [("Formula", str(design.formula)), ("Data", f"{len(design.y)} effects, {', '.join(counts)}")]
     notes = [
-        f"Estimates are posterior {'medians' if robust else 'means'}, with central {100 * prob:.10g}% intervals.",
+        f"Estimates are posterior {'medians' if robust else 'means'}, with central {percent(prob)} intervals.",
         "I2: tau2 as a percentage of the variance of a typical study's observed effect.",
     ]
     if mean_columns(design):

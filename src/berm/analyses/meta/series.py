@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from berm.analyses.meta.variants import Unconverged, Variants
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.page import Page, Section
 from berm.engines.running import progress_bar
 from berm.errors import BermWarning, ConvergenceWarning, DataError, listed, warn
@@ -54,7 +54,7 @@ class Series(Page):
 
 
 def summary_words(prob: float, robust: bool) -> str:
-    return f"posterior {'median' if robust else 'mean'} and {100 * prob:.10g}% interval"
+    return f"posterior {'median' if robust else 'mean'} and {percent(prob)} interval"
 
 
 def interval_texts(table: pd.DataFrame) -> list[str]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from berm.display import style
 from berm.display.density import window
+from berm.display.interval_table import mark_cut_ends
 from berm.display.marks import row_panels
 
 _PANEL_WIDTH = 2.9
@@ -52,6 +53,4 @@ def draw_rows(axes: Axes, table: pd.DataFrame, reference: str) -> None:
     for chosen, colour in ((known & ~is_reference, style.MODEL), (known & is_reference, style.ACCENT)):
         axes.hlines(rows[chosen], low[chosen], high[chosen], color=colour, linewidth=1.2)
         axes.plot(centre[chosen], rows[chosen], "o", color=colour, markersize=4)
-        for edge, cut, arrow in ((limits[0], low < limits[0], "<"), (limits[1], high > limits[1], ">")):
-            if (cut := cut & chosen).any():
-                axes.plot([edge] * cut.sum(), rows[cut], arrow, color=colour, markersize=3.5, clip_on=False)
+        mark_cut_ends(axes, np.column_stack([centre, low, high])[chosen], rows[chosen], colour, 3.5)

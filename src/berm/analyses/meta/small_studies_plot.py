@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from berm.analyses.meta.small_studies import POWERS, PetPeese
 from berm.analyses.meta.variants import EFFECT
 from berm.display import style
+from berm.display.numbers import percent
 from berm.inference.estimates import central_interval
 
 
@@ -28,7 +29,7 @@ def plot_small_studies(result: PetPeese) -> Figure:
     panels[0].set_ylabel("Effect", **style.text())
     keys = {
         "Observed": style.key(style.INK, 0, marker="o", markersize=3),
-        f"Regression and {100 * result.prob:.10g}% interval": style.key(style.MODEL, 1.5),
+        f"Regression and {percent(result.prob)} interval": style.key(style.MODEL, 1.5),
         "Adjusted effect": style.key(style.MODEL, 0, marker="D", markersize=5),
         "Unadjusted effect": style.key(style.ACCENT, 1, linestyle="--"),
     }

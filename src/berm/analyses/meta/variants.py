@@ -13,7 +13,7 @@ from berm.engines.integrator import Integrator
 from berm.errors import BermError, DataError, UnsupportedError, listed
 from berm.inference.diagnostics import convergence_problems
 from berm.model.checks import check_identified
-from berm.model.derived import reported_coefficients
+from berm.model.derived import coefficient_values
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec, sd_name
 from berm.priors.prior import Prior
@@ -87,11 +87,7 @@ class Variants:
         values = self._resampled(spec) if spec.is_gaussian else None
         if values is None:
             values = self._sampled(spec, called)
-        coefficients = {
-            name: np.sum([weight * values[key] for key, weight in weights.items()], axis=0)
-            for name, weights in reported_coefficients(spec).items()
-        }
-        return coefficients | {name: values[name] for name in (*spec.sds, *spec.cors)}
+        return coefficient_values(spec, values) | {name: values[name] for name in (*spec.sds, *spec.cors)}
 
     def _resampled(self, spec: ModelSpec) -> dict[str, Array] | None:
         """By importance sampling up to an effective size of `count`; None unless its weights can be trusted."""
@@ -110,9 +106,8 @@ class Variants:
         except UnsupportedError:
             return None
         self._previous = integrator
-        below = np.cumsum(sample.weights)
         # Keeping as many as were proposed loses least to resampling.
-        chosen = np.searchsorted(below, (np.arange(len(below)) + self._rng.random()) / len(below) * below[-1])
+        chosen = sample.chosen(len(log_weights), self._rng)
         return {name: np.concatenate([batch[name] for batch in batches])[chosen] for name in wanted}
 
     def _sampled(self, spec: ModelSpec, called: str) -> dict[str, Array]:

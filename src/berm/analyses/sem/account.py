@@ -2,32 +2,36 @@
 
 import math
 from functools import partial
-from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from berm.analyses.sem.layout import three_decimals
-from berm.analyses.sem.ml import MLFit
 from berm.analyses.sem.plots import path_diagram
 from berm.analyses.sem.predictive import INDICES, fit_measures
 from berm.analyses.sem.ram import Ram
-from berm.analyses.sem.result import SemFit
 from berm.analyses.sem.summary import heywood_flag, parameter_table
-from berm.display.analysis import Account, account_of
+from berm.display.analysis import Account
 from berm.display.document import Block, Code, Heading, Paragraph, Picture, Table
+from berm.display.numbers import percent
+from berm.display.ratios import apa_p
 from berm.display.report import estimate_cells
-from berm.display.report_method import counted, joined, prior_table, sampling_and_convergence
+from berm.display.report_method import prior_table, sampling_and_convergence
+from berm.display.wording import NOT_CONVERGED, counted, joined, observations, software
 from berm.inference.diagnostics import convergence_problems
 from berm.priors.prior import Prior
+
+if TYPE_CHECKING:
+    from berm.analyses.sem.ml import MLFit
+    from berm.analyses.sem.result import SemFit
 
 _OPERATORS = "=~ marks a loading, ~ a regression, ~~ a variance or covariance, ~1 an intercept, and := a definition."
 
 
-@account_of.register
-def _of_bayesian(fit: SemFit, prob: float) -> Account:
-    table, level, spec = parameter_table(fit, prob), f"{100 * prob:g}% CrI", fit.spec
+def bayesian_account(fit: "SemFit", prob: float) -> Account:
+    table, level, spec = parameter_table(fit, prob), f"{percent(prob)} CrI", fit.spec
     numbers = table[["est", "se", "ci_lower", "ci_upper", "rhat", "bulk_ess", "tail_ess"]]
     cells = estimate_cells(numbers.set_axis(_names(table)), level)
     cells.loc[(table["se"] == 0).to_numpy(), cells.columns[2:]] = ""
@@ -35,7 +39,7 @@ def _of_bayesian(fit: SemFit, prob: float) -> Account:
     note = f"M and SD = posterior mean and standard deviation; CrI = central credible interval. {_OPERATORS}"
     joint = {"correlations": spec.priors.in_use(Prior("", "cor"))[0]} if spec.cors else {}
     method = [
-        *_model(fit.ram, "a Bayesian structural equation model", fit.cache.get("versions", {}).get("berm")),
+        *_model(fit.ram, "a Bayesian structural equation model", software(fit)),
         Heading("Priors", 3),
         Paragraph(
             "Parameters had the priors in the table below. Those of variances and covariances were set on standard "
@@ -44,18 +48,13 @@ def _of_bayesian(fit: SemFit, prob: float) -> Account:
         prior_table(spec, joint),
         *sampling_and_convergence(fit),
     ]
-    alerts = [heywood_flag(fit)]
-    if convergence_problems(fit):
-        alerts.append(
-            "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
-        )
+    alerts = [heywood_flag(fit), NOT_CONVERGED * bool(convergence_problems(fit))]
     estimates = Table("Parameter Estimates", cells[_is_shown(fit.ram)], note)
     results = _results(alerts, _bayesian_fit(fit_measures(fit, prob), level), estimates)
     return Account("Bayesian Structural Equation Model", method, results, _pictures(fit))
 
 
-@account_of.register
-def _of_ml(fit: MLFit, prob: float) -> Account:
+def ml_account(fit: "MLFit", prob: float) -> Account:
     table, z = fit.parameters, special.ndtri((1 + prob) / 2)
     est, se = table["est"].to_numpy(), table["se"].where(table["se"] > 0).to_numpy()
     ends = zip(three_decimals(est - z * se, se), three_decimals(est + z * se, se), strict=True)
@@ -63,9 +62,9 @@ def _of_ml(fit: MLFit, prob: float) -> Account:
         "Parameter": _names(table),
         "Estimate": three_decimals(est, np.where(se > 0, se, np.abs(est))),
         "SE": three_decimals(se, se),
-        f"{100 * prob:g}% CI": [f"[{low}, {high}]" * bool(low) for low, high in ends],
+        f"{percent(prob)} CI": [f"[{low}, {high}]" * bool(low) for low, high in ends],
         "z": ["" if math.isnan(value) else f"{value:z.2f}" for value in table["z"]],
-        "p": ["" if math.isnan(p) else _p(p).removeprefix("= ") for p in table["pvalue"]],
+        "p": ["" if math.isnan(p) else apa_p(p).removeprefix("= ") for p in table["pvalue"]],
         "Standardised": three_decimals(table["std_all"].to_numpy()),
     }
     how = "a structural equation model by maximum likelihood"
@@ -73,15 +72,13 @@ def _of_ml(fit: MLFit, prob: float) -> Account:
         how += ", with sandwich standard errors and the Yuan-Bentler scaled test,"
     estimates = Table("Parameter Estimates", pd.DataFrame(cells)[_is_shown(fit.ram)], _OPERATORS)
     results = _results(fit.heywood, _classical_fit(fit.fit_measures), estimates)
-    return Account("Structural Equation Model", _model(fit.ram, how, None), results, _pictures(fit))
+    return Account("Structural Equation Model", _model(fit.ram, how, software()), results, _pictures(fit))
 
 
-def _model(ram: Ram, what: str, fitted_by: str | None) -> list[Block]:
+def _model(ram: Ram, what: str, fitted_by: str) -> list[Block]:
     moments, structure = ram.moments, ram.structure
-    opening = f"We fitted {what} with the Python package berm (Version {fitted_by or version('berm')})."
-    text = f"The data had {counted(moments.count, 'observation')}"
-    dropped = len(ram.frame) - moments.count
-    text += f", after we excluded {counted(dropped, 'row')} with missing values." if dropped else "."
+    opening = f"We fitted {what} with {fitted_by}."
+    text = observations(moments.count, len(ram.frame))
     if not moments.is_complete:
         text += " Incomplete rows entered by full-information likelihood, which takes values to be missing at random."
     if structure.exogenous:
@@ -100,7 +97,7 @@ def _bayesian_fit(measures: dict[str, float], level: str) -> str:
     if math.isnan(measures["ppp"]):
         text = "Too many values were missing for a posterior predictive p-value."
     else:
-        text = f"The posterior predictive p-value was {_p(measures['ppp']).removeprefix('= ')}."
+        text = f"The posterior predictive p-value was {apa_p(measures['ppp']).removeprefix('= ')}."
     if math.isnan(measures["cfi"]):
         return f"{text} There were no fit indices, which need a saturated model with more parameters than this one."
     parts = []
@@ -119,14 +116,10 @@ def _classical_fit(measures: dict[str, float]) -> str:
     cfi, tli, rmsea, low, high = (measures[name + kind] for name in (*INDICES, "rmsea.ci.lower", "rmsea.ci.upper"))
     return (
         f"The {'scaled ' * bool(test)}test of exact fit gave χ²({measures['df']:.0f}, N = {measures['ntotal']:,.0f}) = "
-        f"{measures['chisq' + test]:.2f}, p {_p(measures['pvalue' + test])}. The {'robust ' * bool(kind)}fit indices "
-        f"were CFI = {cfi:.3f}; TLI = {tli:.3f}; RMSEA = {rmsea:.3f}, 90% CI [{low:.3f}, {high:.3f}]. "
+        f"{measures['chisq' + test]:.2f}, p {apa_p(measures['pvalue' + test])}. The {'robust ' * bool(kind)}fit "
+        f"indices were CFI = {cfi:.3f}; TLI = {tli:.3f}; RMSEA = {rmsea:.3f}, 90% CI [{low:.3f}, {high:.3f}]. "
         f"The SRMR was {measures['srmr']:.3f}."
     )
-
-
-def _p(value: float) -> str:
-    return "< .001" if value < 0.001 else f"= {f'{value:.3f}'.removeprefix('0')}"
 
 
 def _names(table: pd.DataFrame) -> list[str]:
@@ -148,5 +141,5 @@ def _with_intervals(centres: pd.Series, lows: pd.Series, highs: pd.Series) -> li
     ]
 
 
-def _pictures(fit: SemFit | MLFit) -> list[Picture]:
+def _pictures(fit: "SemFit | MLFit") -> list[Picture]:
     return [Picture("Path Diagram", partial(path_diagram, fit))]

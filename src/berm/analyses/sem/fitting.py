@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from berm.analyses.sem import account  # noqa: F401 (it registers with `report`)
 from berm.analyses.sem.identification import check_identified, check_posterior_exists
 from berm.analyses.sem.ml import maximum_likelihood
 from berm.analyses.sem.model import make_ram

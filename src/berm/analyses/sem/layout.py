@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Row, Structure
 from berm.arrays import Array
 from berm.display.page import Section
@@ -40,3 +41,8 @@ def three_decimals(values: Array, errors: Array | float = 1.0) -> list[str]:
         return f"{value:.3e}" if value and (0 < error < 0.005 or abs(value) >= 1e7) else f"{value:z.3f}"
 
     return list(map(text, values, np.broadcast_to(errors, len(values))))
+
+
+def rows_used(moments: Moments) -> str:
+    patterns = f" in {len(moments.counts)} patterns of missing values (FIML)" * (not moments.is_complete)
+    return f"{moments.count}{patterns}"

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from berm.analyses.sem.account import ml_account
 from berm.analyses.sem.fit_measures import fit_measures
 from berm.analyses.sem.heywood import heywood_cases
 from berm.analyses.sem.identification import check_identified
-from berm.analyses.sem.layout import parameter_sections, three_decimals
+from berm.analyses.sem.layout import parameter_sections, rows_used, three_decimals
 from berm.analyses.sem.optimiser import Likelihood, estimate, inverse
 from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.solution import row_labels, solution
 from berm.arrays import Array
+from berm.display.analysis import Account
 from berm.display.page import Page, Section
 from berm.errors import warn
 
@@ -76,14 +78,17 @@ class MLFit(Page):
         """The fit itself, which prints as lavaan's summary with fit measures and the standardised solution."""
         return self
 
+    def account(self, prob: float) -> Account:
+        """What `report` says, with intervals of level `prob`."""
+        return ml_account(self, prob)
+
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         moments, table = self.ram.moments, self.parameters
         information = f"{'expected' if moments.is_complete else 'observed'} information"
-        patterns = "" if moments.is_complete else f" in {len(moments.counts)} patterns of missing values (FIML)"
         facts = [
             ("Estimator", self.estimator),
             ("Parameters", str(len(self.theta))),
-            ("Observations", f"{moments.count}{patterns}"),
+            ("Observations", rows_used(moments)),
             (
                 "Standard errors",
                 "sandwich; the scaled test is Yuan-Bentler's" if self.estimator == "MLR" else information,

@@ -12,7 +12,8 @@ from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Structure
 from berm.analyses.sem.syntax import read_model
 from berm.arrays import Array
-from berm.design.data import Data, column, kind_of, load, not_numbers, read_value
+from berm.design.data import Data, column, kind_of, load, read_value
+from berm.design.text_columns import not_numbers
 from berm.errors import BermError, DataError, choose, listed, rows_named, suggest, warn
 
 _SINGULAR = 1e-10  # the smallest eigenvalue of a correlation matrix

@@ -25,7 +25,9 @@ class Implied(NamedTuple):
 
 
 class Ram:
-    def __init__(self, structure: Structure, moments: Moments, frame: pd.DataFrame | None = None, kept: Array | None = None) -> None:
+    def __init__(
+        self, structure: Structure, moments: Moments, frame: pd.DataFrame | None = None, kept: Array | None = None
+    ) -> None:
         """`frame` is the user's whole table, and `kept` the positions in it of the rows of `moments`."""
         self.structure, self.moments = structure, moments
         self.frame = pd.DataFrame(moments.values, columns=list(structure.observed)) if frame is None else frame

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from berm.analyses.sem import saving
+from berm.analyses.sem.account import bayesian_account
 from berm.analyses.sem.posterior import SemPosterior
 from berm.analyses.sem.predictive import fit_measures
 from berm.analyses.sem.summary import SemSummary, parameter_table, summarise
 from berm.atomic import PathLike
+from berm.display.analysis import Account
 from berm.storage import fits
 
 if TYPE_CHECKING:
@@ -30,6 +32,10 @@ class SemFit(SemPosterior):
     def fit_measures(self) -> dict[str, float]:
         """`ppp`, and the posterior means of `cfi`, `tli` and `rmsea` with 95% intervals, such as `cfi.ci.lower`."""
         return fit_measures(self, 0.95)
+
+    def account(self, prob: float) -> Account:
+        """What `report` says, with intervals of level `prob`."""
+        return bayesian_account(self, prob)
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file for `berm.load`, ArviZ and xarray. It replaces a saved fit, but no other file."""

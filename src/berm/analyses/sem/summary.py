@@ -1,36 +1,29 @@
 """The summary of a Bayesian structural equation model, in lavaan's layout."""
 
-import textwrap
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from berm.analyses.sem.heywood import heywood_cases
-from berm.analyses.sem.layout import parameter_sections, three_decimals
+from berm.analyses.sem.layout import parameter_sections, rows_used, three_decimals
 from berm.analyses.sem.optimiser import estimate
 from berm.analyses.sem.posterior import SemPosterior
 from berm.analyses.sem.predictive import INDICES, fit_measures
 from berm.analyses.sem.solution import row_labels
-from berm.display.page import Page, Section
+from berm.display.numbers import interval_columns
+from berm.display.page import Section, Sheet, warnings_of
 from berm.display.summary import footer, sampling_facts
 from berm.errors import BermError
 from berm.inference.diagnostics import COLUMNS, convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
 
-_LINE = 92  # characters of prose
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SemSummary(Page):
+class SemSummary(Sheet):
     """What `print(fit)` shows. `table` has the unrounded numbers, in the columns of `fit.parameters`."""
 
     table: pd.DataFrame
-    facts: list[tuple[str, str]]
-    sections: list[Section]
-
-    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
-        return self.facts, self.sections
 
 
 def parameter_table(fit: SemPosterior, prob: float = 0.95, robust: bool = False) -> pd.DataFrame:
@@ -62,17 +55,16 @@ def heywood_flag(fit: SemPosterior) -> str:
 
 def summarise(fit: SemPosterior, prob: float, robust: bool) -> SemSummary:
     moments = fit.ram.moments
-    patterns = "" if moments.is_complete else f" in {len(moments.counts)} patterns of missing values (FIML)"
     dropped = len(fit.ram.frame) - moments.count
     facts = [
         ("Estimator", "Bayes"),
         ("Parameters", str(len(fit.ram.structure.free))),
-        ("Observations", f"{moments.count}{patterns}" + f" ({dropped} left out)" * bool(dropped)),
+        ("Observations", rows_used(moments) + f" ({dropped} left out)" * bool(dropped)),
     ]
     if fit.sampled is None:
-        return SemSummary(pd.DataFrame(), facts, [Section("The model was built with empty=True, so it has no draws.")])
+        return SemSummary(facts, [Section("The model was built with empty=True, so it has no draws.")], pd.DataFrame())
     table, measures = parameter_table(fit, prob, robust), fit_measures(fit, prob)
-    low, high = f"l-{100 * prob:.10g}% CI", f"u-{100 * prob:.10g}% CI"
+    low, high = interval_columns(prob)
     indices = [[measures[name + end] for end in ("", ".ci.lower", ".ci.upper")] for name in INDICES]
     rows = [three_decimals(np.array(row)) for row in ([measures["ppp"], np.nan, np.nan], *indices)]
     labels = ["Posterior predictive p-value (PPP)", *(f"Bayesian {name.upper()}" for name in INDICES)]
@@ -80,10 +72,8 @@ def summarise(fit: SemPosterior, prob: float, robust: bool) -> SemSummary:
     cells = cells[cells["Estimate"] != ""]
     sections = [Section("Model Fit:", cells)] if len(cells) else []
     sections += parameter_sections(fit.ram.structure, _columns(table, low, high))
-    sections.append(Section(footer(fit, robust)))
-    problems = filter(None, [*convergence_problems(fit), heywood_flag(fit)])
-    sections += [Section(textwrap.fill(f"Warning: {problem}", _LINE)) for problem in problems]
-    return SemSummary(table, facts + sampling_facts(fit), sections)
+    sections += [footer(fit, robust), *warnings_of([*convergence_problems(fit), heywood_flag(fit)])]
+    return SemSummary(facts + sampling_facts(fit), sections, table)
 
 
 def _columns(table: pd.DataFrame, low: str, high: str) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from berm.analyses.simple.models import EffectModel
 from berm.analyses.simple.quadrature import SIDES
 from berm.display import style
 from berm.display.density import window
-from berm.display.marks import filled_curve, label_x
+from berm.display.marks import filled_curve, heights_at_null, label_x, prior_and_posterior_key, prior_curve
 
 _INCHES = 5.0
 _EDGE = 3.0  # the y axis ignores tails beyond this coordinate, where a wide prior on a correlation has no bound
@@ -23,17 +23,15 @@ def plot_effect(model: EffectModel, title: str, label: str) -> Figure:
     prior = np.exp(np.minimum(model.log_prior(at) - slope, 700))
     posterior = np.exp(np.minimum(model.log_joint(at) - slope - model.integral.log, 700))
     filled_curve(axes, x, posterior)
-    axes.plot(x, prior, color=style.ACCENT, linewidth=1.2, linestyle="--")
+    prior_curve(axes, x, prior)
     axes.axvline(0, color=style.GREY, linewidth=0.6)
-    # The ratio of these two heights is the Bayes factor.
     at_null = np.exp(model.log_prior(np.zeros(1))[0] - np.array([0, model.integral.log]))
-    for height, face, edge in zip(at_null, ("white", style.MODEL), (style.ACCENT, "white"), strict=True):
-        axes.plot(0, height, "o", markersize=6, color=face, markeredgecolor=edge, clip_on=False, zorder=4)
+    heights_at_null(axes, *at_null)
     edge_at = max(_EDGE, *(abs(model.integral.quantile(prob)) for prob in (0.1, 0.9)))
     inner = posterior[np.abs(at) <= edge_at]
     axes.set_ylim(0, 1.08 * max(inner.max(), *at_null))
     axes.set_title(title, **style.text())
     axes.set_ylabel("Density", **style.text())
     label_x(axes, label, _INCHES, x, window((x[0], x[-1]), margin=0.02))
-    style.legend(figure, {"Posterior": style.key(style.MODEL), "Prior": style.key(style.ACCENT, 1.2, linestyle="--")})
+    prior_and_posterior_key(figure)
     return figure

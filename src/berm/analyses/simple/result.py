@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -16,9 +15,10 @@ from berm.analyses.simple.models import EffectModel
 from berm.arrays import Array
 from berm.display.analysis import Account
 from berm.display.document import Paragraph, Picture, Table
-from berm.display.numbers import format_rows
+from berm.display.numbers import format_rows, percent
 from berm.display.page import Section
-from berm.display.ratios import format_ratio
+from berm.display.ratios import apa_p, format_ratio
+from berm.display.wording import software
 from berm.errors import BermError
 from berm.inference.hypotheses.verdict import evidence_label
 
@@ -122,8 +122,8 @@ class EffectTest(DefaultTest, Generic[Model]):
     def account(self, prob: float) -> Account:
         alternative = self.hypothesis.replace("!=", "≠")  # a terminal may lack the sign, but a paper needs it
         method = (
-            f"We ran a Bayesian {self._name()} ({self.source}; {self._sample()}) with the Python package berm (Version "
-            f"{version('berm')}). The effect {self.symbol} is {self._meaning()}. We compared H1: {alternative} "
+            f"We ran a Bayesian {self._name()} ({self.source}; {self._sample()}) with {software()}. "
+            f"The effect {self.symbol} is {self._meaning()}. We compared H1: {alternative} "
             f"with H0: {self.symbol} = 0. Under H1 its prior was {self._prior()}. The Bayes factor and the posterior "
             "come from numerical integration, with no Monte Carlo error. The labels follow Lee and Wagenmakers (2013)."
         )
@@ -164,14 +164,12 @@ class EffectTest(DefaultTest, Generic[Model]):
         return self._symmetric_prior() + _DIRECTIONS[self.model.alternative]
 
     def _p_text(self) -> str:
-        p = self.p_value
-        value = "< .001" if p < 0.001 else "> .999" if p > 0.999 else f"= {f'{p:.3f}'.removeprefix('0')}"
-        return f"p {value}{' (one-sided)' * (self.model.alternative != 'two-sided')}"
+        return f"p {apa_p(self.p_value)}{' (one-sided)' * (self.model.alternative != 'two-sided')}"
 
     def _estimates(self, prob: float) -> pd.DataFrame:
         summary = self.posterior(prob)
         mean, sd, median, low, high = format_rows(summary.to_numpy()[None], [summary["SD"]])[0]
-        cells = {"Mean": mean, "SD": sd, "Median": median, f"{100 * prob:g}% CrI": f"[{low}, {high}]"}
+        cells = {"Mean": mean, "SD": sd, "Median": median, f"{percent(prob)} CrI": f"[{low}, {high}]"}
         return pd.DataFrame(cells, index=[self.symbol])
 
     def _plot(self, prob: float) -> "Figure":

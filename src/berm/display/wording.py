@@ -1,0 +1,33 @@
+"""Words and sentences that several reports and pages share."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from berm.inference.marginal.predictors import labels
+from berm.model.posterior import Sampled
+
+NOT_CONVERGED = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(items) if len(items) < 3 else f"{', '.join(items[:-1])}, and {items[-1]}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def software(fit: Sampled | None = None) -> str:
+    """With the version that made a saved fit, or else this one."""
+    saved = fit and fit.cache.get("versions", {}).get("berm")
+    return f"the Python package berm (Version {saved or version('berm')})"
+
+
+def observations(kept: int, rows: int) -> str:
+    excluded = f", after we excluded {counted(rows - kept, 'row')} with missing values" * (rows > kept)
+    return f"The data had {counted(kept, 'observation')}{excluded}."
+
+
+def brief(value: object) -> str:
+    """A predictor's value or level."""
+    return f"{value:.6g}" if isinstance(value, float) else labels([value])[0]
