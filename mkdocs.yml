@@ -27,11 +27,14 @@ plugins:
           paths: [src]
           options:
             docstring_style: null
+            filters: ['!^_', '!^page$']
             heading_level: 3
             line_length: 90
             members_order: source
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false

@@ -73,7 +73,8 @@ print(post_prob(fit, intercepts, model_names=["slopes", "intercepts"]))
 # %% [markdown]
 # ## The prior's width
 #
-# A wider prior favours the null. The estimate hardly moves, but the Bayes factor does, so report the range.
+# Once the prior is wider than the effect, more width favours the null. The estimate hardly moves, but the Bayes factor
+# does, so report the range.
 
 # %%
 sensitivity = prior_sensitivity(fit, "group2M1:type2M1 = 0")
