@@ -8,19 +8,23 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
 from berm.arrays import Array, chunks
-from berm.engines.adaptive.modes import find_modes
+from berm.engines.adaptive.modes import Mode, find_modes
 from berm.engines.adaptive.target import PoorProposalError
 from berm.engines.collapsed.density import Density, absorb_points
 from berm.engines.collapsed.elimination import Normal
 from berm.engines.collapsed.pilot import Pilot
-from berm.engines.guided.levels import Levels
+from berm.engines.guided.blocks import Block, blocks_of
+from berm.engines.guided.copies import useful_counts
+from berm.engines.guided.levels import Given, Levels
 from berm.engines.guided.quadratic import Quadratic, expand
 from berm.engines.guided.rows import RowLikelihood
 from berm.engines.guided.summed import SummedRows, is_summed
+from berm.engines.guided.threads import side_by_side
 from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec, sd_name
@@ -28,7 +32,8 @@ from berm.model.starts import rival_starts, starting_values
 
 _MOST_PARAMETERS = 50
 _MOST_EFFECTS = 5000
-_MOST_COPIES = 32
+_BLOCK_ROWS = 600  # counting each copy
+_JOB_SECONDS = 0.01  # the least work that is worth sharing among threads
 _CELLS = 60_000  # small enough for the several temporaries of a log density to stay in the processor's cache
 
 
@@ -46,17 +51,23 @@ class Guided:
                 f"{_MOST_EFFECTS} group effects; this one has {count} and {effects}."
             )
         self.rows: RowLikelihood = near.rows if near else (SummedRows if is_summed(spec) else RowLikelihood)(spec)
+        self.blocks_by_size: dict[tuple[int | None, int], list[Block]] = near.blocks_by_size if near else {}
         start = starting_values(spec)
         self.values: dict[Parameter, float] = dict(near.values) if near else dict(start.values.items())
         self.units, self.eta_units = start.units, start.eta_units
         if isinstance(self.rows, SummedRows):
             self.eta_units = self.rows.units(start.eta_units)
+        # The stand-in is far off once a predictor that it is not linear in moves, or a sigma that few rows inform.
+        self.is_curved = len(self.rows.x) > 1 or self.rows.design.formula.nl
+        has_scales = any(self.rows.names[i] in spec.dpars for i in self.rows.direct)
+        self.searches_with_refits = self.is_curved or (has_scales and self.rows.count < 12 * effects)
+        self.has_conflict = False  # between a prior and the data
         with np.errstate(all="ignore"):
             first = dict.fromkeys(spec.cors, 0.0) | self.values
             self._settle(near.quadratic if near else None)
             self._seek_rivals(first)
         self.noise_dims = len(self.density.coefficients.names) + effects
-        self._choose_copies()
+        self._choose_levels()
 
     @property
     def coordinates(self) -> tuple[object, ...]:
@@ -74,18 +85,27 @@ class Guided:
         self.quadratic, self.completing = quadratic, quadratic.completing()
         self.density = Density(self.spec, self.constraints, model=replace(model, pilot=pilot))
         self.starts, self.scale_axes = self.density.starts, self.density.scale_axes
-        self._use_levels(1)
+        self._use_levels(self.searches_with_refits, 1)
 
-    def _use_levels(self, copies: int) -> None:
-        rows, widest = self.rows, self.density.elimination.arrangement.widest
-        # The stand-in is far off once sigma and the like move, or a predictor that it is not linear in.
-        refits = bool(rows.direct) or len(rows.x) > 1 or rows.design.formula.nl
-        self.levels, evaluations = None, 1
-        if widest is not None and (refits or copies > 1) and not self.density.levels:
-            self.levels = Levels(rows, widest, self.density.elimination.products, 1e-3 * self.eta_units, refits, copies)
-            evaluations = copies + refits * (1 + math.comb(len(rows.x) + 2, 2))
-        self.row_cost = 1e-9 * rows.count * (4 * len(rows.x) + 6 * (1 + min(len(rows.direct), 4)))
-        self.cost = self.density.cost + evaluations * self.row_cost
+    def _use_levels(self, refits: bool, copies: int) -> None:
+        elimination = self.density.elimination
+        widest = None if self.density.levels or not (refits or copies > 1) else elimination.arrangement.widest
+        key = widest, _BLOCK_ROWS // 2 ** int(math.log2(copies))
+        if key not in self.blocks_by_size:
+            self.blocks_by_size[key] = blocks_of(self.rows, *key)
+        self.blocks = self.blocks_by_size[key]
+        self.quadratics = [self.quadratic.part(block.positions) for block in self.blocks]
+        self.levels = None
+        if widest is not None:
+            self.levels = Levels(self.blocks, widest, elimination.products, 1e-3 * self.eta_units, refits, copies)
+        self.cost = self._cost(refits, copies) if self.levels else self._cost(False, 1)
+
+    def _cost(self, refits: bool, copies: int) -> float:
+        rows, effects = self.rows, list(map(math.prod, self.shapes))
+        evaluations = copies + refits * (1 + math.comb(len(rows.x) + 2, 2))
+        each_row = 2 * len(rows.x) + evaluations * (2 + 2 * len(rows.x) + 6 * min(len(rows.direct), 2))
+        each_level = 12 * (copies + 4 * refits) * max(effects) if evaluations > 1 and effects else 0
+        return self.density.cost + 1e-9 * (rows.count * each_row + each_level + 25 * sum(effects))
 
     def _settle(self, quadratic: Quadratic | None) -> None:
         """Variational EM: find the mode under the stand-in, then refit that over the effects' distribution there."""
@@ -125,8 +145,15 @@ class Guided:
     def _seek_rivals(self, first: Mapping[Parameter, float]) -> None:
         """Look for other modes where there may be any, make the stand-in for the greatest, and start from them all."""
         rng, others = np.random.default_rng(0), rival_starts(self.spec, self.values)
+        if self.spec.sds and not self.spec.design.formula.nl:
+            # Group effects may have absorbed a conflict, which then shows only without them.
+            pooled = self._pooled()
+            if rivals := rival_starts(self.spec, pooled):
+                others, self.has_conflict = [*others, pooled, *rivals], True
         if not (self.starts.size and (others or self.constraints)):
             return
+        self.searches_with_refits |= bool(self.rows.direct)
+        self._use_levels(self.searches_with_refits, 1)
         guesses = [self.values, first, *others]
         for last_round in (False, True):
             self.starts = self.density.encode({str(k): np.array([g.get(k, 0.0) for g in guesses]) for k in self.values})
@@ -141,8 +168,17 @@ class Guided:
                 return
             guesses = [self._values_at(mode) for mode in modes]
             self.values = dict(guesses[0])
-            self._settle(None)
-            guesses[0] = self.values
+            self._settle(None if self.is_curved else self.quadratic)
+            guesses.insert(0, self.values)  # settling may have slid into another mode
+
+    def _pooled(self) -> dict[Parameter, float]:
+        """The stand-in's least-squares coefficients, with sds too small to matter."""
+        model = self.density.model
+        values = np.array([self.values[name] for name in model.names])
+        linear = np.setdiff1d(np.arange(len(values)), self.rows.direct)
+        values[linear] += np.linalg.lstsq(model.x[:, linear], model.y - model.x @ values)[0]
+        small = {name: min(self.values[name], self.units[name]) / 20 for name in self.spec.sds}
+        return self.values | dict(zip(model.names, values.tolist(), strict=True)) | small
 
     def _values_at(self, x: Array) -> dict[Parameter, float]:
         coefficients = next(self._draws(x[None], np.zeros, None))[1]
@@ -159,49 +195,75 @@ class Guided:
         levels = np.zeros(rows.count, int) if widest is None else rows.design.codes[widest]
         return expand(rows, etas, direct, np.array(steps), levels)
 
-    def _choose_copies(self) -> None:
-        rng = np.random.default_rng(0)
-
-        def noise() -> float:
-            logs = self.estimate(np.tile(self.starts[0], (200, 1)), rng)[0]
-            middle, high = np.quantile(np.maximum(logs, logs.max() - 30), [0.5, 0.93])
-            return float((high - middle) / 1.48) ** 2  # the low side of the weights is long, but does no harm
-
-        variance = noise() if self.shapes else 0.0
-        # The least cost for an effective draw, counting the noise thrice as it grows away from the mode.
-        options = np.arange(1, _MOST_COPIES + 1)
-        costs = (max(self.cost, 2e-5) + (options - 1) * self.row_cost) * np.exp(np.minimum(3 * variance / options, 50))
-        if (copies := int(options[costs.argmin()])) > 1:
-            self._use_levels(copies)
-            variance = noise()
-        if not variance < 5:
+    def _choose_levels(self) -> None:
+        """Take the proposal for the widest factor that costs least for an effective draw, by measuring its noise."""
+        rng, widest = np.random.default_rng(0), self.density.elimination.arrangement.widest
+        modes = find_modes(self, rng) if self.starts.size else [Mode(self.starts[0], np.eye(0), 0.0)]
+        self.starts = np.array([mode.x for mode in modes])
+        self.noise_efficiency = 1.0
+        if not self.shapes:
+            return
+        around = [
+            mode.x + rng.standard_normal((80, len(mode.x))) @ np.linalg.cholesky(mode.covariance).T for mode in modes
+        ]
+        options = [(False, 1)]
+        if widest is not None and not self.density.levels:
+            # Refits follow a posterior into the far places where the stand-in's noise was not measured.
+            is_risky = self.is_curved or (len(modes) > 1 and bool(self.rows.direct))
+            refitting = [True] if is_risky else [False, True] if self.searches_with_refits else [False]
+            options = list(product(refitting, useful_counts(self.shapes[widest][0])))
+            if self.has_conflict:  # a ridge may lead to large sds, where the noise is far greater than at the modes
+                options = [option for option in options if option[1] >= min(8, options[-1][1])]
+        best = math.inf, math.inf, options[0]
+        for cost, option in sorted((max(self._cost(*option), 1e-5) + 1e-5, option) for option in options):
+            if 1.15 * cost > best[0]:
+                break
+            self._use_levels(*option)
+            variance = max(self._noise(x, rng) for x in around)
+            # The noise counts more than once, as it grows away from the mode.
+            best = min(best, (cost * math.exp(min(2 * variance, 50)), variance, option))
+        if not best[1] < 5:
             raise PoorProposalError("the group effects are too far from normal")
-        self.noise_efficiency = math.exp(-variance)
+        self._use_levels(*best[2])
+        self.noise_efficiency = math.exp(-best[1])
+
+    def _noise(self, x: Array, rng: np.random.Generator) -> float:
+        """The variance of the log estimate, at those of these points that are in the posterior's bulk."""
+        logs = np.sort(self.estimate(np.tile(x, (3, 1)), rng)[0].reshape(3, -1), axis=0)
+        logs = logs[:, logs[2] > np.quantile(logs[2], 0.7, method="lower") - 4 - x.shape[1] / 2]
+        # The low side of the weights is long, but does no harm. For normal noise this mean square is 1.18 variances.
+        return float(np.mean(np.minimum(logs[2] - logs[1], 10) ** 2) / 1.18) if logs.size else math.inf
 
     def _draws(
         self, x: Array, normal: Normal, rng: np.random.Generator | None
     ) -> Iterator[tuple[Array, Array, list[Array]]]:
         """The log estimate, the coefficients and the effects, in small batches."""
         density, levels, rows = self.density, self.levels, self.rows
+        cells = max(block.rows.count for block in self.blocks) * (levels.copies if levels and rng else 1)
         noise = normal((density.coefficients.first_given, len(x))).T
         for piece in density.pieces(x, noise, normal, widest_mean=bool(levels)):
-            for part in chunks(len(piece.log_density), rows.count * (levels.copies if levels and rng else 1), _CELLS):
+            for part in _evenly(len(piece.log_density), cells, _CELLS):
                 values, effects = (
                     piece.coefficients[:, part],
-                    [piece.effects[g][..., part] for g in range(len(self.shapes))],
+                    [np.ascontiguousarray(piece.effects[g][..., part]) for g in range(len(self.shapes))],
                 )
                 for name, value in zip(density.coefficients.names, values, strict=True):
                     if isinstance(name, Effect):
                         effects[name.grouping][name.coef, name.level] = value
-                etas, direct = rows.linear(values, effects), values[rows.direct]
+                direct = values[rows.direct]
+                (a, b, c), move = self.completing, direct - self.quadratic.direct[:, None]
+                stand_in, true, kept = b @ move - np.sum(move * (a @ move), axis=0) / 2 - c, np.zeros(1), []
+                for block, quadratic in zip(self.blocks, self.quadratics, strict=True):
+                    etas = block.linear(values, effects)
+                    stand_in += quadratic(etas, direct)
+                    if levels:
+                        kept.append(etas)
+                    else:
+                        true = true + block.rows(etas, direct).sum(axis=0)
                 if levels:
                     g = levels.grouping
-                    precision = piece.covariances[g].precision[..., part]
-                    effects[g], true = levels.draw(etas, direct, effects[g], precision, normal, rng)
-                else:
-                    true = rows(etas, direct).sum(axis=0)
-                (a, b, c), move = self.completing, direct - self.quadratic.direct[:, None]
-                stand_in = self.quadratic(etas, direct) + b @ move - np.sum(move * (a @ move), axis=0) / 2 - c
+                    given = Given(kept, direct, effects[g], piece.covariances[g].precision[..., part])
+                    effects[g], true = levels.draw(given, normal, rng)
                 log_density = piece.log_density[part] + true - stand_in
                 # Absurdly far out, the stand-in is so large that dividing it out leaves only rounding error.
                 usable = (log_density < np.inf) & (np.abs(stand_in) < 1e11)
@@ -210,16 +272,27 @@ class Guided:
     def smooth(self, x: Array) -> Array:
         """The mean log estimate over a fixed antithetic pair, which is near the variational lower bound."""
         noises = [partial(_paired_noise, sign=sign, count=1) for sign in ((1, -1) if self.shapes else (1,))]
-        with np.errstate(all="ignore"):
-            return np.mean([np.concatenate([part[0] for part in self._draws(x, one, None)]) for one in noises], axis=0)
+
+        def heights(normal: Normal) -> Array:
+            return np.concatenate([part[0] for part in self._draws(x, normal, None)])
+
+        return np.mean(side_by_side(heights, noises, len(x) * self.cost > _JOB_SECONDS / 4), axis=0)
 
     def estimate(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        logs, states = [], []
-        with np.errstate(all="ignore"):
-            for log_density, values, effects in self._draws(x, rng.standard_normal, rng):
-                logs.append(log_density)
-                states.append(np.vstack([values, *(effect.reshape(-1, len(log_density)) for effect in effects)]).T)
-        return np.concatenate(logs), np.vstack(states)
+        logs, states = np.empty(len(x)), np.empty((len(x), self.noise_dims))
+
+        def fill(job: tuple[slice, int]) -> None:
+            start, own = job[0].start, np.random.default_rng(job[1])
+            for log_density, values, effects in self._draws(x[job[0]], own.standard_normal, own):
+                part = slice(start, start := start + len(log_density))
+                logs[part] = log_density
+                states[part] = np.vstack([values, *(effect.reshape(-1, len(log_density)) for effect in effects)]).T
+
+        seconds = len(x) * self.cost
+        count = 4 if seconds > 4 * _JOB_SECONDS and len(x) > 200 else 2 if seconds > _JOB_SECONDS else 1
+        parts = chunks(len(x), 1, math.ceil(len(x) / count))
+        side_by_side(fill, list(zip(parts, rng.integers(2**63, size=len(parts)).tolist(), strict=True)))
+        return logs, states
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
@@ -229,6 +302,11 @@ class Guided:
         for out, effect, shape in zip(effects, drawn, self.shapes, strict=False):
             out[:] = effect.reshape(-1, *shape).swapaxes(1, 2)
         return self.density.named(x, values.T)
+
+
+def _evenly(count: int, cells_each: int, cells: int) -> list[slice]:
+    """Like `chunks`, without a small one at the end."""
+    return chunks(count, 1, math.ceil(count / max(1, round(count * cells_each / cells))))
 
 
 @cache

@@ -29,10 +29,16 @@ class Quadratic:
         moves = [eta - centre[:, None] for eta, centre in zip(etas, self.etas, strict=True)]
         total = np.zeros(etas[0].shape[1])
         for k, move in enumerate(moves):
-            total += self.slope[k] @ move - np.sum((self.coupling[k] @ move) * (direct - self.direct[:, None]), axis=0)
+            total += self.slope[k] @ move
+            if len(direct):
+                total -= np.sum((self.coupling[k] @ move) * (direct - self.direct[:, None]), axis=0)
             for other in range(k + 1):
                 total -= self.curvature[k, other] @ (move * moves[other]) / (2 if other == k else 1)
         return total
+
+    def part(self, positions: Array) -> "Quadratic":
+        parts = {key: getattr(self, key).take(positions, axis=-1) for key in ("etas", "slope", "curvature", "coupling")}
+        return replace(self, **parts)
 
     def blended(self, old: "Quadratic", share: float) -> "Quadratic":
         """This one in the proportion `share`, and the rest `old`."""
@@ -107,6 +113,9 @@ def expand(rows: RowLikelihood, etas: Sequence[Array], direct: Array, steps: Arr
     slope, second = (np.mean(values, axis=-1) for values in differences(rows, etas, direct[:, None], steps)[1:])
     slope[~np.isfinite(slope)] = second[~np.isfinite(second)] = 0
     curvature, coupling = _made_positive(second, slope, levels, steps[: len(etas)])
+    # The likelihood levels off as these grow, while a coupling would carry the effects away and lose their long tail.
+    unending = ("shape", "phi") if rows.spec.family.is_discrete else ("nu",)
+    coupling[:, [rows.names[i].split("_")[0] in unending for i in rows.direct]] = 0
     return Quadratic(np.array([eta.mean(axis=1) for eta in etas]), direct, slope, curvature, coupling)
 
 

@@ -14,6 +14,12 @@ def log_probabilities(m: Maths, p: Parameters) -> list[Tensor]:
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     """Only the two thresholds around each response are looked at. Past the last, a made-up one keeps all finite."""
     cuts = [p.thresholds[0] - 1, *p.thresholds, p.thresholds[-1] + 1]
+    if p.link.is_symmetric:  # the last category is then the first one's mirror image
+        sign = 1 - 2 * (y == len(cuts) - 1)
+        lower, upper = (pick(y, [*side, -last]) for side, last in ((cuts[:-2], cuts[-1]), (cuts[1:-1], cuts[-2])))
+        eta = (sign * p.disc) * p.eta
+        below, further = p.link.log(m, p.disc * upper - eta), p.link.log(m, p.disc * lower - eta)
+        return below + m.log(-m.expm1(m.where((y > 1) & (sign > 0), further - below, -700.0)))
     lower, upper = (p.disc * (pick(y, side) - p.eta) for side in (cuts[:-1], cuts[1:]))
     below = p.link.log(m, upper)
     inner = m.where(y == 1, below, log_subtract(m, below, p.link.log(m, lower)))

@@ -2,12 +2,13 @@ from dataclasses import replace
 
 from berm.families.base import SHAPE, Parameters
 from berm.families.catalogue import poisson
-from berm.families.maths import Maths, Tensor
+from berm.families.maths import Maths, Tensor, once_per_count
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     odds = p.log_mu - m.log(p.shape)
-    return m.gammaln(y + p.shape) - m.gammaln(p.shape) - m.gammaln(y + 1) + y * odds - (y + p.shape) * m.softplus(odds)
+    ways = once_per_count(lambda k: m.gammaln(k + p.shape) - m.gammaln(p.shape) - m.gammaln(k + 1), y, p.shape)
+    return ways + y * odds - (y + p.shape) * m.softplus(odds)
 
 
 def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:

@@ -14,8 +14,13 @@ def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     drift, start = p.mu * (1 - 2 * p.dec), p.dec + p.bias * (1 - 2 * p.dec)  # the upper boundary, by reflection
     time = m.maximum(y - p.ndt, 1e-100)
     early, late = m.minimum(time / p.bs**2, 0.5), m.maximum(time / p.bs**2, 0.5)
-    images = sum((start + 2 * k) * m.exp(-2 * k * (start + k) / early) for k in (-2, -1, 1, 2)) + start
-    waves = sum(k * m.exp((1 - k**2) * math.pi**2 / 2 * late) * m.sin(k * math.pi * start) for k in (1, 2, 3))
+    # The terms k = -2 to 2 of the first series are products of two exponentials.
+    near, far = m.exp(2 * (start - 1) / early), m.exp(-2 * (start + 1) / early)
+    outer = (start - 4) * near**2 + (start + 4) * far**2
+    images = start + (start - 2) * near + (start + 2) * far + near * far * outer
+    # Reflection changes only the sign of the even terms of the second, so its sines need not be taken row by row.
+    first, second, third = (k * m.sin(k * math.pi * p.bias) for k in (1, 2, 3))
+    waves = first + (1 - 2 * p.dec) * second * m.exp(-1.5 * math.pi**2 * late) + third * m.exp(-4 * math.pi**2 * late)
     standard = m.where(
         time < 0.5 * p.bs**2,
         m.log(images) - start**2 / (2 * early) - 1.5 * m.log(early) - 0.5 * math.log(2 * math.pi),
