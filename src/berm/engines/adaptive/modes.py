@@ -10,6 +10,7 @@ from berm.engines.adaptive.target import PoorProposalError, Target
 
 _PROBES = np.concatenate([np.arange(0.5, 8, 0.5), np.arange(8, 15)])
 _STEP_LENGTHS = 2.0 ** np.arange(3, -12, -1)
+_VALLEY = 0.1  # a fall in log density that is more than rounding error
 _WIDEST = 2.0  # sd of a coordinate along which the density is flat
 _NEGLIGIBLE = 14.0  # log mass below the main mode's
 
@@ -94,7 +95,7 @@ def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
         covariance = root @ root.T
         direction = covariance @ ((up - down) / (2 * step))
         candidates = x + _STEP_LENGTHS[:, None] * direction / max(1, np.abs(direction).max())
-        reached = target.smooth(candidates)
+        reached = _before_valley(target.smooth(candidates))
         if reached.max() > height:
             x = candidates[reached.argmax()]
         resolved = (step < widths).all()
@@ -104,6 +105,13 @@ def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
     height = max(height, reached.max())
     root = _widened(target, x, height, root)
     return Mode(x, root @ root.T, float(height + np.linalg.slogdet(root)[1]))
+
+
+def _before_valley(heights: Array) -> Array:
+    """Heights from the longest step to the shortest, less those beyond a dip, which belong to another mode."""
+    outward = heights[::-1]
+    is_beyond = np.logical_or.accumulate(outward < np.maximum.accumulate(outward) - _VALLEY)
+    return np.where(is_beyond, -np.inf, outward)[::-1]
 
 
 def _widened(target: Target, x: Array, height: float, root: Array) -> Array:

@@ -13,9 +13,13 @@ from berm.engines.nuts import run_nuts
 from berm.engines.pymc.compiling import compiled
 from berm.engines.pymc.flat import FlatModel, flatten
 from berm.engines.pymc.model import Graph
+from berm.engines.pymc.modes import warn_of_missed_modes
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
+
+_CAREFUL = 0.97  # adapt_delta, after divergences
+_MOST_TO_RERUN = 200  # parameters, group effects included
 
 # The points, (chain, draw, element), the sampler's statistics, and its name.
 Sampler = Callable[[FlatModel, ModelSpec, Sampling], tuple[Array, dict[str, Array], str]]
@@ -23,7 +27,12 @@ Sampler = Callable[[FlatModel, ModelSpec, Sampling], tuple[Array, dict[str, Arra
 
 def _nutpie(flat: FlatModel, spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
     has_shift = any(dpar.typical == "least" for dpar in spec.family.dpars)  # which trades off against all the rest
-    return *run_nuts(compiled(flat), flat.size, sampling, has_shift), "NUTS (nutpie)"
+    density = compiled(flat)
+    points, stats = run_nuts(density, flat.size, sampling, has_shift)
+    if not stats["diverging"].any() or "adapt_delta" in sampling.control or flat.size > _MOST_TO_RERUN:
+        return points, stats, "NUTS (nutpie)"
+    careful = replace(sampling, control={**sampling.control, "adapt_delta": _CAREFUL})
+    return *run_nuts(density, flat.size, careful, has_shift), f"NUTS (nutpie, rerun with adapt_delta = {_CAREFUL})"
 
 
 def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _nutpie) -> Draws:
@@ -39,7 +48,9 @@ def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         flat = flatten(graph.model, kept)
         points, stats, name = sampler(flat, spec, sampling)
-        return _unpack(flat.keep(points), graph, spec, stats, name)
+        draws = _unpack(flat.keep(points), graph, spec, stats, name)
+    warn_of_missed_modes(spec, draws)
+    return draws
 
 
 def _unpack(values: Array, graph: Graph, spec: ModelSpec, stats: dict[str, Array], sampler: str) -> Draws:
