@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import glmm_cases
 import numpy as np
 import pandas as pd
 
@@ -105,6 +106,9 @@ CASES = {
     "bernoulli": Case(
         "correct ~ cond + (cond | subj) + (1 | item)", reading, "reading.csv", "bernoulli", ("cond",), WEAK, 5
     ),
+    "poisson": Case("y ~ arm * week + baseline + (week | subj)", glmm_cases.counts, "", "poisson", (), WEAK, 5),
+    "ordinal": Case("y ~ cond + (cond | subj) + (1 | item)", glmm_cases.ratings, "", "cumulative", (), WEAK, 2),
+    "exgaussian": Case("y ~ cond + (cond | subj)", glmm_cases.latencies, "", "exgaussian", (), WEAK, 2),
 }
 
 
