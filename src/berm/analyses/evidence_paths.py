@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import pandas as pd
 
-from berm.arrays import Array
 from berm.display.analysis import Analysis
 from berm.display.page import Page, Section
 from berm.display.ratios import format_error, format_ratio
@@ -129,14 +128,6 @@ def sequential(
     table = _tabulate("N", factors)
     reached = [table["log_BF10"] <= math.log(lower), table["log_BF10"] >= math.log(upper)]
     return Sequential(table.assign(Decision=np.select(reached, ["H0", "H1"], "continue")), (lower, upper), step)
-
-
-def read_widths(widths: Sequence[float] | None, default: Array) -> list[float]:
-    """The widths of a robustness curve, in order."""
-    grid = default if widths is None else as_numbers("widths", widths)
-    if grid.ndim != 1 or not (grid.size and np.isfinite(grid).all() and (grid > 0).all()):
-        raise BermError(f"widths must be positive numbers, not {widths!r}.")
-    return [float(width) for width in np.unique(grid)]
 
 
 def _read_bounds(bounds: float | Sequence[float]) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """brms's prior table: a row for each class, group and coefficient, where the most specific stated prior wins."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -75,6 +76,11 @@ class PriorTable:
         if lost := [prior for prior in old if prior.target not in rows and prior.coef]:
             warn(f"Priors that match no parameter of the updated model are dropped: {listed(lost)}.")
         return (*(prior for prior in old if prior.target in rows - replaced), *new)
+
+    def overridden(self, rows: Collection[Prior]) -> "PriorTable":
+        """With these in place of what was stated for the same parameters."""
+        targets = {row.target for row in rows}
+        return replace(self, stated=(*(prior for prior in self.stated if prior.target not in targets), *rows))
 
     def default_frame(self) -> pd.DataFrame:
         return _frame([(row, "default") for row in self.defaults])

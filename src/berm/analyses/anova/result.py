@@ -20,13 +20,14 @@ from berm.analyses.anova.pairwise import PostHoc, compare_levels
 from berm.analyses.anova.paths import VariedScale, inclusion_factors
 from berm.analyses.anova.reading import Names, Within, as_names, read_design
 from berm.analyses.anova.terms import factorial, find_term, model_space
-from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness, read_widths
+from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness
 from berm.analyses.simple.inputs import read_number
 from berm.design.data import Data
 from berm.display.analysis import Account
 from berm.display.page import Section, Sheet
 from berm.errors import BermError, choose
 from berm.inference.estimates import central_interval, describe
+from berm.inference.hypotheses.sensitivity import read_widths
 from berm.model.posterior import read_seed
 
 if TYPE_CHECKING:

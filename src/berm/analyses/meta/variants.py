@@ -17,7 +17,6 @@ from berm.model.derived import coefficient_values
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec, sd_name
 from berm.priors.prior import Prior
-from berm.priors.table import PriorTable
 
 EFFECT = "b_Intercept"
 _FEWEST_DRAWS = 4000
@@ -61,8 +60,7 @@ def with_priors(spec: ModelSpec, priors: Mapping[str, Prior]) -> ModelSpec:
         lower, upper = prior.bounds
         row = replace(spec.prior_rows[name], text=prior.text or "flat", lb=lower, ub=upper)
         rows[row.target] = row
-    kept = [prior for prior in spec.priors.stated if prior.target not in rows]
-    return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *rows.values())))
+    return replace(spec, priors=spec.priors.overridden(rows.values()))
 
 
 def prior_text(spec: ModelSpec, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness, read_widths
+from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness
 from berm.analyses.simple.inputs import read_number, read_width
 from berm.analyses.simple.models import EffectModel
 from berm.arrays import Array
@@ -20,6 +20,7 @@ from berm.display.page import Section
 from berm.display.ratios import apa_p, format_ratio
 from berm.display.wording import software
 from berm.errors import BermError
+from berm.inference.hypotheses.sensitivity import read_widths
 from berm.inference.hypotheses.verdict import evidence_label
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from berm.arrays import Array
 from berm.errors import BermError, PriorError, as_numbers, choose
 from berm.inference.evidence import integrator, target_error
 from berm.inference.hypotheses.claims import Claim
@@ -13,9 +14,16 @@ from berm.inference.hypotheses.table import Outcome, judge, tabulate
 from berm.inference.hypotheses.verdict import prior_bearers, prior_obstacle
 from berm.model.base import Spec
 from berm.model.posterior import Sampled
-from berm.priors.table import PriorTable
 
 _DRAWS = 4000
+
+
+def read_widths(widths: Sequence[float] | None, default: Array) -> list[float]:
+    """The widths of a robustness curve, in order."""
+    grid = default if widths is None else as_numbers("widths", widths)
+    if grid.ndim != 1 or not (grid.size and np.isfinite(grid).all() and (grid > 0).all()):
+        raise BermError(f"widths must be positive numbers, not {widths!r}.")
+    return [float(width) for width in np.unique(grid)]
 
 
 def varied_priors(spec: Spec, claim: Claim, vary: str | Sequence[str] | None) -> list[str]:
@@ -42,12 +50,9 @@ def across_widths(
     if fit.spec.prior_only:
         raise BermError('A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
     current = fit.spec.distributions[varied[0]].width
-    grid = current * np.geomspace(0.1, 10, 21) if widths is None else as_numbers("widths", widths)
-    if grid.ndim != 1 or not (grid.size and np.isfinite(grid).all() and (grid > 0).all()):
-        raise BermError(f"widths must be positive numbers, not {widths!r}.")
     rows, integrals = [], None
     rng = fit.rng("sensitivity")
-    for width in np.unique(grid)[::-1]:
+    for width in read_widths(widths, current * np.geomspace(0.1, 10, 21))[::-1]:
         spec = _stretched(fit.spec, varied, width / current)
         integrals = type(integrator(fit))(spec, fit.sampling.seed, fit.sampling.progress, integrals)
         draws = integrals.resampled(claim.parameters, _DRAWS, rng)
@@ -67,6 +72,4 @@ def _stretched(spec: Spec, names: Sequence[str], factor: float) -> Spec:
             lb, ub = (new if bound == old else bound for bound, old, new in ends)
             row = replace(row, lb=lb, ub=ub)
         rows[row.target] = replace(row, text=str(wider))
-    new = list(rows.values())
-    kept = [prior for prior in spec.priors.stated if prior.target not in {row.target for row in new}]
-    return replace(spec, priors=PriorTable(spec.priors.defaults, (*kept, *new)))  # type: ignore[type-var]
+    return replace(spec, priors=spec.priors.overridden(rows.values()))  # type: ignore[type-var]

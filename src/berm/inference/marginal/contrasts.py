@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.data import is_number
 from berm.design.factors import label
+from berm.design.text_columns import is_number
 from berm.errors import BermError, choose, listed
 from berm.inference.marginal.means import Margins, arranged
 from berm.inference.marginal.predictors import Axes, Names, chosen_names, expand, labels
