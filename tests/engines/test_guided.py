@@ -12,6 +12,8 @@ from scipy import special, stats
 
 import berm
 from berm import bayes_factor, bf, brm, hypothesis, marginal_likelihood, prior
+from berm.engines.guided import density
+from berm.engines.guided.copies import draw_copies, useful_counts
 
 BRIDGE = json.loads((Path(__file__).parents[1] / "reference" / "bernoulli_bridge.json").read_text())
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(60)
@@ -154,7 +156,69 @@ def test_sds_by_a_factor_are_those_of_separate_fits():
         assert_near(both.variables[ours], alone.variables[theirs].mean(), alone.variables[theirs].std(), sigmas=5)
 
 
+@pytest.mark.parametrize(("coefs", "copies"), [(coefs, n) for coefs in (1, 2, 3) for n in useful_counts(coefs)])
+def test_weighted_copies_are_unbiased(coefs, copies):
+    noise, log_density = draw_copies(coefs, 3, copies, 20_000, np.random.default_rng(1))
+    skewed = stats.skewnorm(2, -0.3, 0.9)
+    weights = np.exp(skewed.logpdf(noise).sum(axis=0) + coefs / 2 * math.log(2 * math.pi) - log_density)
+    for values, want in ((weights, 1), (weights * noise[-1], skewed.mean())):
+        estimates = values.mean(axis=1).ravel()
+        assert abs(estimates.mean() - want) < 4.5 * stats.sem(estimates)
+
+
+def test_many_small_groups_with_slopes_against_gauss_hermite_quadrature():
+    rng = np.random.default_rng(4)
+    x, count = np.array([-1.0, -1, 1, 1]), 400
+    eta = -0.5 + rng.normal(0, 1.5, (count, 1)) + rng.normal(0, 0.8, (count, 1)) * x
+    y = (rng.logistic(size=eta.shape) < eta) * 1
+    data = pd.DataFrame({"y": y.ravel(), "x": np.tile(x, count), "g": np.repeat(range(count), 4)})
+    priors = [prior("constant(-0.5)", "Intercept"), prior("normal(0, 2)", "sd")]
+    fit = brm("y ~ 1 + (x || g)", data.sample(frac=1, random_state=1), "bernoulli", priors, seed=1, backend="collapsed")
+
+    first, second = np.linspace(0.7, 2.6, 39), np.linspace(0, 1.8, 37)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(30)
+    intercepts, slopes = first[:, None, None, None] * nodes[:, None], second[:, None, None] * nodes
+    low, high = (special.expit(-0.5 + intercepts + sign * slopes) for sign in (-1, 1))
+    log_joint = np.add.outer(stats.norm.logpdf(first, 0, 2), stats.norm.logpdf(second, 0, 2))
+    for (a, b), n in zip(*np.unique(y.reshape(-1, 2, 2).sum(axis=2), axis=0, return_counts=True), strict=True):
+        log_joint += n * np.log(low**a * (1 - low) ** (2 - a) * high**b * (1 - high) ** (2 - b) @ weights @ weights)
+    joint = np.exp(log_joint - log_joint.max())
+    joint[:, 0] /= 2
+    assert_moments(fit.scalars["sd_g__Intercept"], first, joint.sum(axis=1))
+    assert_moments(fit.scalars["sd_g__x"], second, joint.sum(axis=0))
+
+
+@pytest.mark.parametrize("family", ["negbinomial", "cumulative", "student"])
+def test_the_density_does_not_depend_on_how_rows_are_divided(family, monkeypatch):
+    data = simulate(5, 120).assign(y=lambda d: d.row % 4 + 1)
+    spec = brm("y ~ x + (x | subj) + (1 | item)", data, family, empty=True).spec
+    target = density.Guided(spec)
+    x = target.starts + np.random.default_rng(1).normal(0, 0.1, (5, target.starts.shape[1]))
+    results = []
+    for rows in (10_000, 30):
+        monkeypatch.setattr(density, "_BLOCK_ROWS", rows)
+        for option in ((False, 1), (False, 5), (True, 2)):
+            target._use_levels(*option)
+            results.append(target.estimate(x, np.random.default_rng(1))[0])
+    assert len(target.blocks) > 3
+    assert np.isfinite(results).all()
+    np.testing.assert_allclose(results[:3], results[3:], rtol=1e-7)
+
+
+def test_a_seed_gives_the_same_draws_on_any_number_of_cores():
+    data = simulate(6, 200, 20).assign(y=lambda d: d.row % 3)
+    one, two = (brm("y ~ x + (1 | subj)", data, "poisson", seed=1, cores=cores) for cores in (1, 2))
+    np.testing.assert_array_equal(one.effects[0], two.effects[0])
+
+
+def test_a_model_too_slow_for_the_stand_in_is_refused_before_the_search(monkeypatch):
+    spec = brm("y ~ x + (1 | subj)", simulate(1).assign(y=lambda d: d.row % 2), "bernoulli", empty=True).spec
+    monkeypatch.setattr(density, "find_modes", lambda *_: pytest.fail("it searched"))
+    with pytest.raises(berm.UnsupportedError, match="NUTS"):
+        density.Guided(spec, patience=1e-3)
+
+
 def test_a_model_too_large_for_the_stand_in_is_refused_at_once():
-    data = {"y": np.arange(12_000) % 2, "g": np.arange(12_000) // 2}
+    data = {"y": np.arange(24_000) % 2, "g": np.arange(24_000) // 2}
     with pytest.raises(berm.UnsupportedError, match="group effects"):
         brm("y ~ 1 + (1 | g)", data, "bernoulli", backend="collapsed")

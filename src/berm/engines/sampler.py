@@ -11,9 +11,8 @@ from berm.engines import prior
 from berm.engines.adaptive.chains import run_chains
 from berm.engines.adaptive.target import PoorProposalError
 from berm.engines.collapsed.density import Density
-from berm.engines.densities import density_of
 from berm.engines.gibbs import sampler as gibbs
-from berm.engines.guided.density import Guided
+from berm.engines.guided.density import Guided, seconds_to_sample
 from berm.engines.running import one_thread, progress_bar, using_cores
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling, flat
@@ -31,12 +30,12 @@ def sample(spec: ModelSpec, sampling: Sampling, patience: float = math.inf) -> D
     with one_thread(), using_cores(sampling.cores), progress_bar("Sampling", sampling.progress) as progress:
         by_gibbs = gibbs.seconds(spec)
         try:
-            density = density_of(spec)
+            density = Density(spec) if spec.is_gaussian else Guided(spec, patience=patience)
         except UnsupportedError:
             if by_gibbs == math.inf:
                 raise
             return gibbs.sample(spec, sampling, rng, progress)
-        seconds = (4000 + 80 * density.starts.shape[1] ** 2) * density.cost
+        seconds = seconds_to_sample(density.starts.shape[1], density.cost)
         if seconds > 2 * by_gibbs:
             with suppress(PoorProposalError):
                 return gibbs.sample(spec, sampling, rng, progress)

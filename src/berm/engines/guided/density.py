@@ -24,14 +24,14 @@ from berm.engines.guided.levels import Given, Levels
 from berm.engines.guided.quadratic import Quadratic, expand
 from berm.engines.guided.rows import RowLikelihood
 from berm.engines.guided.summed import SummedRows, is_summed
-from berm.engines.guided.threads import side_by_side
+from berm.engines.running import side_by_side
 from berm.errors import UnsupportedError
 from berm.model.constraints import Constraint, Effect, Parameter
 from berm.model.spec import ModelSpec, sd_name
 from berm.model.starts import rival_starts, starting_values
 
 _MOST_PARAMETERS = 50
-_MOST_EFFECTS = 5000
+_MOST_EFFECTS = 10_000
 _BLOCK_ROWS = 600  # counting each copy
 _JOB_SECONDS = 0.01  # the least work that is worth sharing among threads
 _CELLS = 60_000  # small enough for the several temporaries of a log density to stay in the processor's cache
@@ -40,9 +40,18 @@ _CELLS = 60_000  # small enough for the several temporaries of a log density to 
 class Guided:
     """A `Target` like `Density`. Its noise is the coefficients and effects that were drawn."""
 
-    def __init__(self, spec: ModelSpec, constraints: Sequence[Constraint] = (), near: "Guided | None" = None) -> None:
-        """`near`, for the same model under other constraints, is where the search for the stand-in starts."""
-        self.spec, self.constraints = spec, constraints
+    def __init__(
+        self,
+        spec: ModelSpec,
+        constraints: Sequence[Constraint] = (),
+        near: "Guided | None" = None,
+        patience: float = math.inf,
+    ) -> None:
+        """`near`, for the same model under other constraints, is where the search for the stand-in starts.
+
+        It gives up before that search if sampling cannot take less than `patience` seconds.
+        """
+        self.spec, self.constraints, self.patience = spec, constraints, patience
         self.shapes = [(len(grouping.coefs), len(grouping.levels)) for grouping in spec.design.groupings]
         count, effects = len(spec.distributions) + len(spec.cors), sum(map(math.prod, self.shapes))
         if count > _MOST_PARAMETERS or effects > _MOST_EFFECTS:
@@ -116,12 +125,15 @@ class Guided:
             # Small sds keep the first steps of the group effects short.
             self.values |= {name: self.values[name] / 10 for name in self.spec.sds}
         best: tuple[float, Quadratic, dict[Parameter, float]] | None = None
-        last, share = -math.inf, 1.0
+        last, last_gain, share = -math.inf, 0.0, 1.0
         for _ in range(25):
             self._use(quadratic)
+            if seconds_to_sample(self.starts.shape[1], self.cost) > self.patience:
+                raise UnsupportedError("NUTS would be faster.")
             if best:  # only the first search looks for other modes
                 self.scale_axes = []
-            mode = max(find_modes(self, rng), key=lambda mode: mode.log_mass).x if self.starts.size else self.starts[0]
+            peak = self._modes(rng, from_peaks=best is None)[0]
+            mode = peak.x
             height = float(self.smooth(mode[None])[0])
             # The same antithetic noise in every round, so that the rounds converge.
             noise = [partial(_paired_noise, sign=sign, count=12) for sign in (1, -1)]
@@ -130,8 +142,10 @@ class Guided:
             self.values = self._values_at(mode)
             if best is None or height > best[0] - 0.3:  # of two that are as good, the later is made for the mode
                 best = height, quadratic, self.values
-            if abs(height - last) < 0.2 or not self.shapes:
+            gain = height - last
+            if abs(gain) < 0.2 or 0 < gain < min(1, last_gain / 5) or not self.shapes:
                 break
+            last_gain = gain if math.isfinite(gain) else 0.0
             last, share = height, share / (2 if height < last else 1)
             effects = [np.concatenate([part[2][g] for part in drawn], axis=-1) for g in range(len(self.shapes))]
             quadratic = self._expanded(rows.linear(values, effects), values).blended(quadratic, share)
@@ -139,8 +153,19 @@ class Guided:
         if not math.isfinite(best[0]):
             raise PoorProposalError("no parameter values with a positive density were found")
         self.values = best[2]
-        self._use(best[1])
-        self.scale_axes = []
+        if best[1] is not self.quadratic:
+            self._use(best[1])
+            self.scale_axes = []
+            peak = self._modes(rng)[0]
+        self._start_from([peak])
+
+    def _modes(self, rng: np.random.Generator, from_peaks: bool = False) -> list[Mode]:
+        if not self.starts.size:
+            return [Mode(self.starts[0], np.eye(0), 0.0)]
+        return sorted(find_modes(self, rng, from_peaks), key=lambda mode: -mode.log_mass)
+
+    def _start_from(self, modes: list[Mode]) -> None:
+        self.modes, self.starts, self.scale_axes = modes, np.array([mode.x for mode in modes]), []
 
     def _seek_rivals(self, first: Mapping[Parameter, float]) -> None:
         """Look for other modes where there may be any, make the stand-in for the greatest, and start from them all."""
@@ -162,8 +187,8 @@ class Guided:
             scales = [i for i, name in enumerate(pivots, len(self.density.variances.free)) if name in self.spec.dpars]
             self.scale_axes = self.density.scale_axes + scales
             own, height = self.starts[0], float(self.smooth(self.starts[:1])[0])
-            modes = np.array([mode.x for mode in sorted(find_modes(self, rng), key=lambda mode: -mode.log_mass)])
-            self.starts, self.scale_axes = modes, []
+            self._start_from(self._modes(rng))
+            modes = self.starts
             if last_round or self.smooth(modes[:1])[0] < height + 2 or (modes[0] == own).all():
                 return
             guesses = [self._values_at(mode) for mode in modes]
@@ -198,8 +223,7 @@ class Guided:
     def _choose_levels(self) -> None:
         """Take the proposal for the widest factor that costs least for an effective draw, by measuring its noise."""
         rng, widest = np.random.default_rng(0), self.density.elimination.arrangement.widest
-        modes = find_modes(self, rng) if self.starts.size else [Mode(self.starts[0], np.eye(0), 0.0)]
-        self.starts = np.array([mode.x for mode in modes])
+        modes = self.modes
         self.noise_efficiency = 1.0
         if not self.shapes:
             return
@@ -276,7 +300,9 @@ class Guided:
         def heights(normal: Normal) -> Array:
             return np.concatenate([part[0] for part in self._draws(x, normal, None)])
 
-        return np.mean(side_by_side(heights, noises, len(x) * self.cost > _JOB_SECONDS / 4), axis=0)
+        with np.errstate(all="ignore"):
+            is_long = len(x) * self.cost > _JOB_SECONDS / 4
+            return np.mean(side_by_side(heights, noises) if is_long else list(map(heights, noises)), axis=0)
 
     def estimate(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         logs, states = np.empty(len(x)), np.empty((len(x), self.noise_dims))
@@ -291,7 +317,8 @@ class Guided:
         seconds = len(x) * self.cost
         count = 4 if seconds > 4 * _JOB_SECONDS and len(x) > 200 else 2 if seconds > _JOB_SECONDS else 1
         parts = chunks(len(x), 1, math.ceil(len(x) / count))
-        side_by_side(fill, list(zip(parts, rng.integers(2**63, size=len(parts)).tolist(), strict=True)))
+        with np.errstate(all="ignore"):
+            side_by_side(fill, list(zip(parts, rng.integers(2**63, size=len(parts)).tolist(), strict=True)))
         return logs, states
 
     def complete(
@@ -302,6 +329,11 @@ class Guided:
         for out, effect, shape in zip(effects, drawn, self.shapes, strict=False):
             out[:] = effect.reshape(-1, *shape).swapaxes(1, 2)
         return self.density.named(x, values.T)
+
+
+def seconds_to_sample(dims: int, cost: float) -> float:
+    """Roughly, for adapting a proposal and for 1,000 effective draws, at `cost` seconds an evaluation."""
+    return (4000 + 80 * dims**2) * cost
 
 
 def _evenly(count: int, cells_each: int, cells: int) -> list[slice]:
