@@ -170,7 +170,7 @@ def test_an_order_constraint(estimates):
 
 def test_what_cannot_be_vouched_for_gets_a_bound_or_a_reason():
     fit = cells([3.0, 2.0])
-    far = hypothesis(fit, "ga * gb > 0")
+    far = hypothesis(fit, "ga^3 * gb > 0")
     assert math.isnan(far.table["log_BF10"][0])
     assert "at least extreme" in far.table["Evidence"][0]
     assert 10 < far.outcomes[0].verdict.bound < -special.log_ndtr(-2 / 1.04 * math.sqrt(26))
@@ -455,3 +455,11 @@ def test_a_constant_is_not_beyond_itself():
 def test_a_joint_null_that_equates_two_group_effects_has_no_bayes_factor():
     text = "b_Intercept + r_id[1,Intercept] = 0 & b_Intercept + r_id[2,Intercept] = 0"
     assert "infinite prior density" in row(meta(), text, class_=None)["Note"]
+
+
+def test_the_sign_of_a_product_has_a_bayes_factor_far_in_the_tail():
+    data = {"y": [0.8, 1.0], "s": [0.1, 0.1], "u": [1, 0], "v": [0, 1]}
+    fit = brm("y | se(s) ~ 0 + u + v", data, prior=prior("normal(0, 1)"), seed=1)
+    negative = stats.norm.cdf(-np.array([8, 10]) / np.sqrt(1.01))
+    table = hypothesis(fit, ["u * v > 0", "u * v < 0"]).table
+    np.testing.assert_allclose(table.log_BF10, np.array([-1, 1]) * np.log(negative.sum()), atol=0.04)

@@ -76,7 +76,7 @@ def estimate(ram: Ram) -> Array:
     raise BermError(
         "Maximum likelihood did not converge: these data hardly determine "
         f"{involved(ram.structure, vectors.T[:1], share=0.2)}. Look for a factor whose indicators barely correlate, "
-        'simplify the model, or use estimator="bayes".'
+        'count time from near 0, simplify the model, or use estimator="bayes".'
     )
 
 

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, special
 
 from berm.formula.arithmetic import constant
-from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, names_in, unwrap
+from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, names_in, split, unwrap
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.vocabulary import Vocabulary
 from berm.model.base import Spec
@@ -33,7 +34,9 @@ class Linear(NamedTuple):
         return Linear(add(self.weights, other.weights, factor), self.offset + factor * other.offset)
 
 
+Pieces = list[tuple[Constraint, ...]]
 _ZERO = Linear({}, 0.0)
+_MOST_FACTORS = 3
 
 
 def linear(node: Node, vocabulary: Vocabulary) -> Linear | None:
@@ -73,7 +76,26 @@ def as_points(claim: Claim) -> list[Constraint] | None:
     return [Constraint(form.weights, -form.offset, -form.offset) for form in forms if form] if all(forms) else None
 
 
-def as_region(spec: Spec, claim: Claim) -> tuple[list[Constraint], bool] | None:
+def as_sides(spec: Spec, claim: Claim) -> tuple[Pieces, Pieces] | None:
+    """The disjoint regions in which inequalities hold, and those in which they do not."""
+    if region := _as_region(spec, claim):
+        rows = possible(spec, region[0])
+        inside, outside = ([], [()]) if rows is None else ([rows], complement(spec, rows))
+        return (inside, outside) if region[1] else (outside, inside)
+    # The sign of a product, such as an indirect effect, is settled by the signs of its factors.
+    (left, sign, right), *others = claim.comparisons
+    forms = [form for part in split(left, "*") if (form := linear(part, claim.vocabulary))]
+    if others or right != Number(0) or not len(forms) == len(split(left, "*")) <= _MOST_FACTORS:
+        return None
+    sides: dict[bool, Pieces] = {True: [], False: []}
+    for signs in product((1, -1), repeat=len(forms)):
+        signed = [_ZERO.plus(form, one) for form, one in zip(forms, signs, strict=True)]
+        if (rows := possible(spec, [Constraint(form.weights, -form.offset, math.inf) for form in signed])) is not None:
+            sides[(math.prod(signs) > 0) == (sign == ">")].append(rows)
+    return sides[True], sides[False]
+
+
+def _as_region(spec: Spec, claim: Claim) -> tuple[list[Constraint], bool] | None:
     """Constraints that hold exactly where the claim does (True) or where it does not (False)."""
     parts = [_solve(spec, claim.vocabulary, comparison) for comparison in claim.comparisons]
     if all(parts):
@@ -140,7 +162,7 @@ def _has_interior(spec: Spec, rows: Sequence[Constraint]) -> bool:
     return bool(optimize.linprog([*[0] * len(keys), -1], sides, limits[finite] / unit, bounds=bounds).x[-1] > 1e-9)
 
 
-def complement(spec: Spec, rows: Sequence[Constraint]) -> list[tuple[Constraint, ...]]:
+def complement(spec: Spec, rows: Sequence[Constraint]) -> Pieces:
     """Disjoint regions that cover all else: in each, a different bound is the first to be broken."""
     pieces = [
         possible(spec, [*rows[:i], Constraint(row.weights, lower, upper)])

@@ -15,7 +15,7 @@ from berm.engines.integrator import Integrals
 from berm.errors import UnsupportedError
 from berm.inference.evidence import USELESS_ERROR, effective_size
 from berm.inference.hypotheses.claims import Claim
-from berm.inference.hypotheses.linear import as_region, complement, possible
+from berm.inference.hypotheses.linear import Pieces, as_sides
 from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
 from berm.model.base import Spec
 from berm.model.constraints import Constraint, Parameter
@@ -34,22 +34,17 @@ class Odds(NamedTuple):
 def judge_region(integrator: Integrals, claim: Claim, holds: Array, error: float) -> Verdict:
     """`holds`, (chain, draw), says which of some posterior draws meet the claim."""
     spec = integrator.spec
-    region = as_region(spec, claim)
-    rows = possible(spec, region[0]) if region else None
-    if region and not (rows and complement(spec, rows)):
-        always = (rows is not None) == region[1]
+    if (sides := as_sides(spec, claim)) and not all(sides):
+        always = bool(sides[0])
         note = f"The priors make this {'certain' if always else 'impossible'}, so the data cannot bear on it."
         return Verdict(
             log_odds=math.inf if always else -math.inf, note=f"{note} A bound can be tested with '='.", foregone=True
         )
 
     def odds(mass: Mass, share: float, batches: Iterable[Batch], target: float) -> Odds:
-        if region and rows:
-            try:
-                integrated = _integrated(spec, mass, rows, share if region[1] else 1 - share, target)
-                return Odds(integrated.log if region[1] else -integrated.log, integrated.error)
-            except UnsupportedError:
-                pass
+        if sides:
+            with suppress(UnsupportedError):
+                return _integrated(mass, sides, share, target)
         return _counted(claim, batches, target)
 
     share, size, obstacle = float(holds.mean()), effective_size(holds), prior_obstacle(spec, claim.parameters)
@@ -84,11 +79,11 @@ def judge_region(integrator: Integrals, claim: Claim, holds: Array, error: float
     return Verdict(log_odds=log_odds, bound=bound if bound * posterior.log > 0 else math.nan, note=note)
 
 
-def _integrated(spec: Spec, mass: Mass, rows: Sequence[Constraint], share: float, error: float) -> Odds:
+def _integrated(mass: Mass, sides: tuple[Pieces, Pieces], share: float, error: float) -> Odds:
     """Integrates the less probable side, since the other's probability is near 1 and hides it."""
     inside = share <= 0.5
     rest = max(share, 1 - share)
-    masses = np.array([mass(piece, 0.9 * error * rest) for piece in ([rows] if inside else complement(spec, rows))])
+    masses = np.array([mass(piece, 0.9 * error * rest) for piece in sides[0 if inside else 1]])
     log_mass = float(special.logsumexp(masses[:, 0]))
     if not -math.inf < log_mass < math.log(0.95):
         raise UnsupportedError("The integral and the draws disagree.")
