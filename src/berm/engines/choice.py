@@ -35,4 +35,4 @@ def _nuts_seconds(spec: ModelSpec) -> float:
     gradient = 1e-5 + 2e-9 * (
         design.x.size + 4 * sum(z.size for z in design.z) + (4 if spec.is_gaussian else 15) * len(design.y)
     )
-    return 15 + 500_000 * gradient
+    return 15 + (500_000 if spec.is_gaussian else 150_000) * gradient

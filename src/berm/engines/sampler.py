@@ -35,7 +35,7 @@ def sample(spec: ModelSpec, sampling: Sampling, patience: float = math.inf) -> D
             if by_gibbs == math.inf:
                 raise
             return gibbs.sample(spec, sampling, rng, progress)
-        seconds = seconds_to_sample(density.starts.shape[1], density.cost)
+        seconds = seconds_to_sample(density.starts.shape[1], density.cost / density.noise_efficiency)
         if seconds > 2 * by_gibbs:
             with suppress(PoorProposalError):
                 return gibbs.sample(spec, sampling, rng, progress)

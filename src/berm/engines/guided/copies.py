@@ -16,11 +16,14 @@ _LATTICES = {
     (2, 8): ((1, 3), 1.25),
     (2, 13): ((1, 5), 1.2),
     (2, 34): ((1, 13), 1.4),
+    (3, 14): ((1, 3, 5), 1.25),
+    (3, 38): ((1, 7, 11), 1.25),
 }
 
 
 def useful_counts(coefs: int) -> list[int]:
-    return [1, 2, *([count for dims, count in _LATTICES if dims == coefs] or [4, 8, 16, 32])]
+    on_lattices = [count for dims, count in _LATTICES if dims == coefs]
+    return [count for count in (1, 2, 4, 8, 16, 32) if count < 0.7 * min(on_lattices, default=math.inf)] + on_lattices
 
 
 def draw_copies(coefs: int, levels: int, copies: int, batch: int, rng: np.random.Generator) -> tuple[Array, Array]:
