@@ -68,7 +68,7 @@ def ratings(rows=73_421, students=2972, lecturers=1128):
     return pd.DataFrame({"s": s, "d": d, "service": service, "y": rng.normal(y, 1.18)})
 
 
-def reading(subjects=60, items=48):
+def reading(subjects=60, items=48, ease=1.5, spread=1):
     """Subjects crossed with items in a Latin square, with a few trials lost."""
     rng = np.random.default_rng(2)
     subj, item = np.divmod(np.arange(subjects * items), items)
@@ -78,7 +78,7 @@ def reading(subjects=60, items=48):
         return rng.normal(0, intercept, codes.max() + 1)[codes] + rng.normal(0, slope, codes.max() + 1)[codes] * x
 
     log_rt = 6 + 0.08 * x + varying(subj, 0.25, 0.05) + varying(item, 0.1, 0.03) + rng.normal(0, 0.3, len(x))
-    logit = 1.5 - 0.6 * x + varying(subj, 0.7, 0.3) + varying(item, 0.5, 0)
+    logit = ease - 0.6 * x + spread * (varying(subj, 0.7, 0.3) + varying(item, 0.5, 0))
     columns = {"subj": subj, "item": item, "cond": np.where(x > 0, "hard", "easy"), "rt": np.exp(log_rt)}
     return pd.DataFrame(columns | {"correct": (rng.logistic(size=len(x)) < logit) * 1})[rng.random(len(x)) > 0.03]
 
@@ -105,6 +105,15 @@ CASES = {
     "insteval": Case("y ~ service + (1 | s) + (1 | d)", ratings, "insteval.csv", target=5),
     "bernoulli": Case(
         "correct ~ cond + (cond | subj) + (1 | item)", reading, "reading.csv", "bernoulli", ("cond",), WEAK, 5
+    ),
+    "bernoulli-ceiling": Case(
+        "correct ~ cond + (cond | subj) + (1 | item)",
+        partial(reading, ease=4, spread=2),
+        "",
+        "bernoulli",
+        ("cond",),
+        WEAK,
+        5,
     ),
     "poisson": Case("y ~ arm * week + baseline + (week | subj)", glmm_cases.counts, "", "poisson", (), WEAK, 5),
     "ordinal": Case("y ~ cond + (cond | subj) + (1 | item)", glmm_cases.ratings, "", "cumulative", (), WEAK, 2),

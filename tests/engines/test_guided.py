@@ -222,3 +222,12 @@ def test_a_model_too_large_for_the_stand_in_is_refused_at_once():
     data = {"y": np.arange(24_000) % 2, "g": np.arange(24_000) // 2}
     with pytest.raises(berm.UnsupportedError, match="group effects"):
         brm("y ~ 1 + (1 | g)", data, "bernoulli", backend="collapsed")
+
+
+def test_auto_is_told_at_once_of_crossed_factors_near_ceiling():
+    rng = np.random.default_rng(1)
+    subj, item = np.divmod(np.arange(60 * 50), 50)
+    correct = rng.logistic(size=3000) < 4.5 + rng.normal(0, 2, 60)[subj] + rng.normal(0, 2, 50)[item]
+    model = brm("y ~ (1 | s) + (1 | i)", {"y": correct, "s": subj, "i": item}, "bernoulli", empty=True)
+    with pytest.raises(berm.UnsupportedError, match="NUTS would be faster"):
+        density.Guided(model.spec, patience=1000)

@@ -250,6 +250,9 @@ class Guided:
             raise PoorProposalError("the group effects are too far from normal")
         self._use_levels(*best[2])
         self.noise_efficiency = math.exp(-best[1])
+        # Copies cannot reduce the noise of a second factor, whose weights are then too heavy-tailed to end well.
+        if len(self.shapes) > 1 and self.noise_efficiency < 0.5 and self.patience < math.inf:
+            raise UnsupportedError("NUTS would be faster.")
 
     def _noise(self, x: Array, rng: np.random.Generator) -> float:
         """The variance of the log estimate, at those of these points that are in the posterior's bulk."""
