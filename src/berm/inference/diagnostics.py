@@ -98,7 +98,7 @@ def _mixing_problems(fit: Sampled) -> list[str]:
 def _sampler_problems(fit: Sampled) -> list[str]:
     stats, control, problems = fit.draws.stats, fit.sampling.control, []
     if divergent := int(np.sum(stats.get("diverging", 0))):
-        target = 1 - (1 - max(0.8, control.get("adapt_delta", 0.8))) / 10
+        target = 1 - (1 - max(0.8, control.get("adapt_delta", 0.95))) / 10  # by default, a small model has had 0.97
         problems.append(
             f"{divergent} of {fit.ndraws} transitions diverged, so the results may be biased. "
             f'Refit with control={{"adapt_delta": {target:.10g}}}, or set stronger priors.'
