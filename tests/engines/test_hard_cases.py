@@ -1,12 +1,14 @@
 """Data on which a search for modes, a stand-in or NUTS goes wrong easily, against quadrature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from benchmarks.calibration_cases import CASES
 
 from berm import ConvergenceWarning
 from berm.engines.adaptive.modes import find_modes
-from berm.engines.pymc.modes import warn_of_missed_modes
+from berm.engines.pymc.modes import mode_stats
 from berm.model.posterior import Draws
 
 
@@ -40,15 +42,16 @@ def test_a_climb_does_not_leap_over_a_valley():
 def test_draws_that_all_lie_in_the_lesser_mode_get_a_warning():
     case, data = hard("conflict-poisson", 6)
     fit = case.fit(data, 1, "collapsed")
-    warn_of_missed_modes(fit.spec, fit.draws)
+    assert not mode_stats(fit.spec, fit.draws)
 
     rng, shape = np.random.default_rng(0), (4, 1000)
     pooled = {
         "Intercept": rng.normal(np.log(data["y"].mean()), 0.04, shape),
         "sd_g__Intercept": np.abs(rng.normal(0, 0.05, shape)),
     }
-    with pytest.warns(ConvergenceWarning, match="prior of Intercept conflicts with the data, and NUTS missed a mode"):
-        warn_of_missed_modes(fit.spec, Draws(pooled, (np.zeros_like(fit.draws.effects[0]),)))
+    stuck = Draws(pooled, (np.zeros_like(fit.draws.effects[0]),))
+    summary = repr(replace(fit, sampled=replace(stuck, stats=mode_stats(fit.spec, stuck))))
+    assert "NUTS missed a mode" in " ".join(summary.split())
 
 
 def test_nuts_runs_again_after_divergences_unless_adapt_delta_is_given():

@@ -14,6 +14,14 @@ COLUMNS = ("Rhat", "Bulk_ESS", "Tail_ESS")
 RHAT_LIMIT = 1.05
 ESS_PER_CHAIN = 100
 _FEWEST_DRAWS = 8  # in a chain; with fewer, its halves have no autocorrelation to speak of
+_CONFLICT = "A coefficient's prior conflicts with the data"
+_MODE_PROBLEMS = {
+    "missed_mode": f"{_CONFLICT}, and NUTS missed a mode of the posterior. Do not use these results. "
+    'Widen that prior, or try backend="collapsed".',
+    "unchecked_modes": f"{_CONFLICT}, and NUTS may have missed a mode of the posterior. Widen that prior.",
+    "one_sign": "NUTS explored only one sign of a factor, but both fit the data. Its first indicator is too weak to "
+    "set its scale: put a stronger one first, or use std_lv=True.",
+}
 
 
 def diagnose(draws: Array) -> Array:
@@ -103,6 +111,7 @@ def _sampler_problems(fit: Sampled) -> list[str]:
             f"{divergent} of {fit.ndraws} transitions diverged, so the results may be biased. "
             f'Refit with control={{"adapt_delta": {target:.10g}}}, or set stronger priors.'
         )
+    problems += [problem for name, problem in _MODE_PROBLEMS.items() if name in stats]
     depth = int(control.get("max_treedepth", 10))
     if cut_short := int(np.sum(stats.get("reached_max_treedepth", stats.get("tree_depth", 0) >= depth))):
         problems.append(

@@ -11,7 +11,7 @@ from berm.arrays import Array
 from berm.engines.adaptive.chains import run_chains
 from berm.engines.adaptive.target import PoorProposalError
 from berm.engines.running import one_thread, progress_bar
-from berm.errors import ConvergenceWarning, warn
+from berm.errors import warn
 from berm.model.posterior import Draws, Sampling
 
 _CURE = "The indicator that sets its sign is too weak: put a stronger one first, or use std_lv=True and no bound."
@@ -31,7 +31,7 @@ def sample(spec: SemSpec, sampling: Sampling) -> Draws:
     except PoorProposalError:
         (x, stats), method = _by_nuts(density, sampling), "NUTS"
         if len(density.starts) > 1:
-            warn(f"NUTS explored only one sign of a factor, but both fit the data. {_CURE}", ConvergenceWarning)
+            stats["one_sign"] = np.ones_like(stats["diverging"])
     values = density.complete(x, np.empty(0), rng)
     parameters = {str(name): drawn.reshape(sampling.chains, -1) for name, drawn in values.items()}
     _warn_of_flips(spec, np.column_stack(list(values.values())))

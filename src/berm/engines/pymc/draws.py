@@ -13,7 +13,7 @@ from berm.engines.nuts import run_nuts
 from berm.engines.pymc.compiling import compiled
 from berm.engines.pymc.flat import FlatModel, flatten
 from berm.engines.pymc.model import Graph
-from berm.engines.pymc.modes import warn_of_missed_modes
+from berm.engines.pymc.modes import mode_stats
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
@@ -49,8 +49,7 @@ def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _
         flat = flatten(graph.model, kept)
         points, stats, name = sampler(flat, spec, sampling)
         draws = _unpack(flat.keep(points), graph, spec, stats, name)
-    warn_of_missed_modes(spec, draws)
-    return draws
+    return replace(draws, stats=draws.stats | mode_stats(spec, draws))
 
 
 def _unpack(values: Array, graph: Graph, spec: ModelSpec, stats: dict[str, Array], sampler: str) -> Draws:

@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import special
 
+from berm.arrays import Array
 from berm.engines.adaptive.modes import find_modes
 from berm.engines.densities import density_of
 from berm.engines.guided.density import Guided
 from berm.engines.running import one_thread
-from berm.errors import ConvergenceWarning, UnsupportedError, listed, warn
+from berm.errors import UnsupportedError
 from berm.model.likelihood import linear_columns
 from berm.model.posterior import Draws, flat
 from berm.model.spec import ModelSpec
@@ -16,24 +17,22 @@ from berm.model.starts import rival_starts
 _LEAST_SHARE = 0.02  # of the posterior, for a mode to be missed
 
 
-def warn_of_missed_modes(spec: ModelSpec, draws: Draws) -> None:
-    """Where a prior conflicts with the data, either it gives way or an sd grows, and each can be a mode."""
-    if not (spec.sds and (names := _conflicts(spec, draws))):
-        return
+def mode_stats(spec: ModelSpec, draws: Draws) -> dict[str, Array]:
+    """A sampler statistic that marks every draw, if a mode was or may have been missed.
+
+    Where a prior conflicts with the data, either it gives way or an sd grows, and each can be a mode.
+    """
+    if not (spec.sds and _has_conflict(spec, draws)):
+        return {}
+    marked = np.ones(draws.effects[0].shape[:2], bool)
     try:
-        finding = "missed a mode of the posterior. Do not use these results" * _misses_a_mode(spec, draws)
+        return {"missed_mode": marked} if _misses_a_mode(spec, draws) else {}
     except UnsupportedError:
-        finding = "may have missed a mode of the posterior"
-    if finding:
-        warn(
-            f"The prior of {listed(names, 6)} conflicts with the data, and NUTS {finding}. "
-            'Widen that prior, or try backend="collapsed".',
-            ConvergenceWarning,
-        )
+        return {"unchecked_modes": marked}
 
 
-def _conflicts(spec: ModelSpec, draws: Draws) -> list[str]:
-    """The coefficients that are far out in their priors once they take over what they can of the group effects."""
+def _has_conflict(spec: ModelSpec, draws: Draws) -> bool:
+    """Whether a coefficient is far out in its prior once it takes over what it can of the group effects."""
     design, x = spec.design, spec.centred_x
     values = np.array([draws.parameters[name].mean() for name in spec.coefficients])
     sums = {one: np.zeros(len(x)) for one in design.predictors}
@@ -45,7 +44,7 @@ def _conflicts(spec: ModelSpec, draws: Draws) -> list[str]:
             values[columns] += np.linalg.lstsq(x[:, columns], total)[0]
     pooled = dict(zip(spec.coefficients, values, strict=True))
     rivals = [] if design.formula.nl else rival_starts(spec, pooled)
-    return [name for rival in rivals for name in pooled if rival[name] != pooled[name]]
+    return any(rival[name] != pooled[name] for rival in rivals for name in pooled)
 
 
 def _misses_a_mode(spec: ModelSpec, draws: Draws) -> bool:
