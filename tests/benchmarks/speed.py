@@ -15,11 +15,12 @@ from pathlib import Path
 from cases import CASES, FAMILY_CASES
 
 HERE = Path(__file__).parent
+LIMIT = 1800  # seconds
 START_UP = 8  # seconds allowed for importing
 SLOW = 30  # seconds; a fit that takes longer is not repeated
 
 
-def run(command, job, limit):
+def run(command, job, limit=LIMIT):
     """One fit in a fresh process, whose last line of output is its result.
 
     One that is stopped at the limit is credited with finishing there, with every draw effective.
@@ -69,7 +70,7 @@ def main():
     parser.add_argument("--families", action="store_true", help="one model of each family")
     parser.add_argument("--data", type=Path, help="a folder of real tables to use in place of simulated ones")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--limit", type=float, default=1800, help="seconds after which a fit is stopped")
+    parser.add_argument("--limit", type=float, default=LIMIT, help="seconds after which a fit is stopped")
     parser.add_argument("--no-brms", action="store_true")
     options = parser.parse_args()
     tools = {tool: [sys.executable, HERE / f"fit_{tool}.py"] for tool in ("berm", "bambi")}
