@@ -121,7 +121,7 @@ def test_the_response_scale_transforms_each_draw_of_the_means():
     fit = made_fit("y ~ f + g", rows(), family="Gamma")
     link, response = emmeans(fit, "g"), emmeans(fit, "g", type="response")
     np.testing.assert_allclose(response.samples, np.exp(link.samples))
-    np.testing.assert_allclose(response.contrast("consec").samples, link.contrast("consec").samples)
+    np.testing.assert_allclose(response.contrast("consec").samples, np.exp(link.contrast("consec").samples))
 
 
 def test_numbers_that_the_formula_makes_a_factor_keep_their_levels():

@@ -216,7 +216,7 @@ def test_the_response_scale_is_never_a_log_scale(left, family, undo):
 
 
 def test_a_response_scale_that_is_not_known_is_refused():
-    for fit in (made("cumulative"), made_fit("I(log(time) + 1) ~ f", DATA)):
+    for fit in (made("cumulative"), made_fit("I(log(time) + time) ~ f", DATA)):
         with pytest.raises(UnsupportedError, match='type="link"'):
             emmeans(fit, "f", type="response")
 

@@ -92,8 +92,9 @@ def conditional_effects(
 ) -> ConditionalEffects:
     """Predictions along each of `effects`, such as "x" or "x:group"; by default all terms of one or two predictors.
 
-    Other predictors are at their mean or first level, or as in each row of `conditions`. A numeric first predictor
-    takes `resolution` values, and a numeric second one its mean and one sd either side; `int_conditions` gives others.
+    Other predictors are at their mean, first level or, for numbers under `mo()`, median; or as in each row of
+    `conditions`. A numeric first predictor takes `resolution` values, and a numeric second one its mean and one sd
+    either side; `int_conditions` gives others. A row of the data counts as often as its `weights()` say.
     A count with `trials()` is for one trial, unless its column is set.
 
     An ordinal or categorical model shows each category's probability; `categorical=False` gives an ordinal one's mean

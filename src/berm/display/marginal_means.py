@@ -87,12 +87,18 @@ class MarginalMeans(Page):
         by: Names = None,
         ref: object = None,
     ) -> "MarginalMeans":
-        """Contrasts among the rows, on the scale of the link, within each level of `by` (by default, as before).
+        """Contrasts among the rows, within each level of `by` (by default, as before).
 
         `method` is "eff" (the default), "pairwise", "revpairwise", "consec", "poly", "trt.vs.ctrl" (against the level
         `ref`, or the first) or a dict of named weights. `interaction` crosses one such method for each factor.
+
+        After `type="response"` they are ratios on a log scale and odds ratios on a logit scale. Otherwise they are
+        differences of the linear predictor.
         """
-        margins = contrast(self.margins, method, interaction, by, ref)
+        ratios = self.scale.of_contrasts if self.scale else None
+        margins, are_ratios = contrast(self.margins, method, interaction, by, ref, ratios is not None)
+        if ratios and are_ratios:
+            return replace(self, margins=margins, quantity=ratios.column, scale=ratios)
         return replace(self, margins=margins, quantity="estimate", scale=None)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
@@ -120,7 +126,8 @@ class MarginalMeans(Page):
             sections.append(Section(f"{'All rows' if len(names) == len(grid) else listed(names)}: {note}"))
         legend = f"Medians and {percent(self.level)} highest-density intervals."
         if tested.any():
-            legend += " BF10 is against H0, that the row is 0 on the scale of the link."
+            null = "1" if self.scale and self.scale.is_ratio else "0 on the scale of the link"
+            legend += f" BF10 is against H0, that the row is {null}."
         return facts, [*sections, Section(legend)]
 
     def _text(self) -> pd.DataFrame:
@@ -159,8 +166,9 @@ def emmeans(
     """Estimated marginal means for each combination of the predictors `specs`, within each of `by`.
 
     Other factors are averaged over with `weights`: "equal", "proportional", "outer", "cells", "flat" or numbers.
-    Covariates are at their means. `at` sets the values of any predictor. `type="response"` undoes the link, and a
-    logarithm in the family or the formula. `resp`, `dpar` and `nlpar` pick one of several linear predictors.
+    Covariates are at their means. A row of the data counts as often as its `weights()` say. `at` sets the values of
+    any predictor. `type="response"` undoes the link, a logarithm in the family, and a transform of the response.
+    `resp`, `dpar` and `nlpar` pick one of several linear predictors.
     """
     choose("type", type, ("link", "response"))
     linear = linear_predictor(fit.spec.design, resp, dpar, nlpar)

@@ -9,6 +9,7 @@ from berm.design.predictors import Predictor
 from berm.errors import BermError, UnsupportedError
 from berm.inference.draws import Variables, select, shift_draws
 from berm.inference.estimates import central_interval
+from berm.inference.frequencies import frequencies, weighted_sd
 from berm.model.defaults import response_values
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior
@@ -84,13 +85,13 @@ def _response_sd(fit: Posterior, name: str, predictor: Predictor | None) -> floa
     if not all(np.array_equal(part.spec.design.y, spec.design.y) for part in fit.pooled):
         fit.check_one_data_set("The default range, which rests on the response's sd,", "Give range=.")
     y = response_values(spec.design, next(one for one in spec.design.responses if one.name == predictor.resp))
-    shift = shift_draws(fit, predictor.resp)
+    shift, weights = shift_draws(fit, predictor.resp), frequencies(spec.design)
     # The drift of a diffusion model, and a probability, are not in the response's units.
     if not (family.needs or family.is_discrete or shift is None or "cens" in spec.design.formula.response_terms):
         if family.link == "identity" and family.log_scale:
-            return float(np.std(np.log(y[y > 0] - shift.mean()), ddof=1))
+            return weighted_sd(np.log(y[y > 0] - shift.mean()), weights[y > 0])
         if family.link == "identity" or (family.link == "log" and (y > 0).all()):
-            return float(np.std(y if family.link == "identity" else np.log(y), ddof=1))
+            return weighted_sd(y if family.link == "identity" else np.log(y), weights)
     raise UnsupportedError(
         f"The response of this {family!r} model has no known sd on the scale of the linear predictor, "
         "so there is no default range. Give range=, on that scale."

@@ -12,6 +12,7 @@ from berm.design.predictors import Predictor
 from berm.design.replay import Rows
 from berm.errors import BermError
 from berm.formula.syntax import Name, Number
+from berm.inference.frequencies import frequencies
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.table import Outcome, assess
 from berm.inference.hypotheses.verdict import Verdict
@@ -54,7 +55,7 @@ def predictions(fit: Posterior, predictor: Predictor, frame: pd.DataFrame, centr
     An ordinal model's is brms's, which is zero at zero predictors, unless `centred`.
     """
     design, columns = fit.spec.design, linear_columns(predictor)
-    rows, centres = Rows(design, frame), design.centres[columns]
+    rows, (typical, centres, _, _) = Rows(design, frame), _fitted(fit, predictor)
     x = rows.columns_of(predictor)
     linear = x[:, [i - predictor.start for i in columns]]
     others = [sum((rows.observed(offset) for offset in predictor.side.offsets), np.zeros(len(x)))]
@@ -62,7 +63,7 @@ def predictions(fit: Posterior, predictor: Predictor, frame: pd.DataFrame, centr
         passed = [rows.observed(call) > step for call, step in zip(predictor.monotonic[i], steps, strict=True)]
         others.append(x[:, i - predictor.start] * np.all(passed, axis=0))
     raw = np.column_stack([linear - centres * (centred or not predictor.has_thresholds), *others])
-    sizes = np.column_stack([np.abs(linear) + _fitted(fit, predictor)[0] + 2 * np.abs(centres), *np.abs(others)])
+    sizes = np.column_stack([np.abs(linear) + typical + 2 * np.abs(centres), *np.abs(others)])
     return Combinations(predictor, raw, sizes, np.zeros(len(x), bool))
 
 
@@ -70,7 +71,7 @@ def estimable(fit: Posterior, rows: Combinations) -> Array:
     """Which rows are combinations of the fitted ones, so that the data bear on all of them."""
     if fit.spec.prior_only:
         return ~rows.undefined
-    _, norms, unseen = _fitted(fit, rows.predictor)
+    _, _, norms, unseen = _fitted(fit, rows.predictor)
     scaled = rows.weights[:, : len(norms)] / norms
     return ~rows.undefined & (np.linalg.norm(scaled @ unseen.T, axis=1) <= 1e-7 * np.linalg.norm(scaled, axis=1))
 
@@ -112,15 +113,18 @@ def _steps(spec: ModelSpec, predictor: Predictor) -> list[tuple[int, tuple[int, 
     return [(i, steps) for i in predictor.monotonic for steps in product(*(range(s.steps) for s in spec.simplexes[i]))]
 
 
-def _fitted(fit: Posterior, predictor: Predictor) -> tuple[Array, Array, Array]:
-    """Each column's typical size, each coefficient's scale, and the scaled directions that no fitted row sees."""
+def _fitted(fit: Posterior, predictor: Predictor) -> tuple[Array, Array, Array, Array]:
+    """Each column's typical size and centre, each coefficient's scale, and the scaled directions that no row sees."""
     if (key := ("row space", predictor.prefix)) not in fit.cache:
         spec, columns = fit.spec, linear_columns(predictor)
-        typical, seen = np.abs(spec.design.x[:, columns]).mean(axis=0), spec.centred_x[:, columns]
+        x, centres = spec.design.x[np.ix_(frequencies(spec.design) > 0, columns)], spec.design.centres[columns]
+        if predictor.has_thresholds and len(x) < len(spec.design.x):  # thresholds take up what these rows share
+            centres = x.mean(axis=0)
+        typical, seen = np.abs(x).mean(axis=0), x - centres
         seen[np.abs(seen) <= _ROUNDING * typical] = 0  # or a constant column would be scaled up from its rounding error
         norms = np.linalg.norm(seen, axis=0)
         norms[norms == 0] = 1
         fixed = np.diag([float(spec.distributions[spec.coefficients[i]].is_constant) for i in columns])
         _, spreads, directions = np.linalg.svd(np.linalg.qr(np.vstack([seen / norms, fixed]), mode="r"))
-        fit.cache[key] = typical, norms, directions[spreads < 1e-10]
+        fit.cache[key] = typical, centres, norms, directions[spreads < 1e-10]
     return fit.cache[key]

@@ -108,7 +108,7 @@ def effect_grid(
     axes, titles = {}, {}
     for position, name in enumerate(effect):
         values = given.get(name)
-        if isinstance(values := values(known[name].cells) if callable(values) else values, Mapping):
+        if isinstance(values := values(known[name].repeated) if callable(values) else values, Mapping):
             axes[name] = known[name].at(values.values())
             titles[name] = dict(zip(axes[name], map(str, values), strict=True))
         else:
@@ -189,10 +189,10 @@ def predict_grid(
 def _span(predictor: Predictor, position: int, resolution: int) -> pd.Series:
     if predictor.is_factor:
         return predictor.levels
+    if position:
+        return pd.Series(predictor.mean + predictor.sd * np.arange(-1, 2))
     x = predictor.cells.to_numpy(float)
-    return pd.Series(
-        x.mean() + x.std(ddof=1) * np.arange(-1, 2) if position else np.linspace(x.min(), x.max(), resolution)
-    )
+    return pd.Series(np.linspace(x.min(), x.max(), resolution))
 
 
 def _conditions(conditions: Conditions, known: Mapping[str, Predictor], effect: tuple[str, ...]) -> pd.DataFrame:

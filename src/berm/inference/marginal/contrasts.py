@@ -20,11 +20,18 @@ from berm.inference.marginal.predictors import Axes, Names, chosen_names, expand
 Method = str | Mapping[str, Sequence[float] | Array]
 _METHODS = ("eff", "pairwise", "revpairwise", "consec", "trt.vs.ctrl", "poly")
 _DEGREES = ("linear", "quadratic", "cubic", "quartic", "degree 5", "degree 6")
+_ZERO_SUM = 1e-6  # of the largest weight, as in emmeans
 
 
 def contrast(
-    margins: Margins, method: Method | None, interaction: Method | Sequence[Method] | None, by: Names, ref: object
-) -> Margins:
+    margins: Margins,
+    method: Method | None,
+    interaction: Method | Sequence[Method] | None,
+    by: Names,
+    ref: object,
+    has_ratios: bool,
+) -> tuple[Margins, bool]:
+    """The contrasts, and whether they are ratios: on a scale that `has_ratios`, if all their weights sum to zero."""
     within = list(margins.by) if by is None else chosen_names(by, margins.axes, "column")
     compared = [name for name in margins.axes if name not in within]
     if math.prod(len(margins.axes[name]) for name in compared) < 2:
@@ -44,12 +51,16 @@ def contrast(
         ]
     if ref is not None and "trt.vs.ctrl" not in methods:
         raise BermError('ref= goes with the method "trt.vs.ctrl".')
+    are_ratios = has_ratios and all(
+        isinstance(each, str) or _sums_to_zero(_custom(each, {name: margins.axes[name] for name in names})[1])
+        for (names, _), each in zip(steps, methods, strict=True)
+    )
     for (names, column), each in zip(steps, methods, strict=True):
-        margins = _apply(margins, names, column, each, ref, bare=interaction is not None)
+        margins = _apply(margins, names, column, each, ref, interaction is not None, "/" if are_ratios else "-")
     order = [name for name in margins.axes if name not in within] + within
     positions = arranged(margins.axes, order, [])
     rows = margins.rows.combined(positions, np.ones(positions.shape))
-    return replace(margins, axes={name: margins.axes[name] for name in order}, by=tuple(within), rows=rows)
+    return replace(margins, axes={name: margins.axes[name] for name in order}, by=tuple(within), rows=rows), are_ratios
 
 
 def level_labels(axes: Axes, separator: str = " ") -> list[str]:
@@ -61,19 +72,25 @@ def level_labels(axes: Axes, separator: str = " ") -> list[str]:
     return [separator.join(row) for row in expand(named).to_numpy()]
 
 
-def _apply(margins: Margins, names: list[str], column: str, method: Method, ref: object, bare: bool) -> Margins:
+def _sums_to_zero(matrix: Array) -> bool:
+    return bool((np.abs(matrix.sum(axis=1)) < _ZERO_SUM * np.abs(matrix).max(axis=1)).all())
+
+
+def _apply(
+    margins: Margins, names: list[str], column: str, method: Method, ref: object, bare: bool, sign: str
+) -> Margins:
     """Replace the axes `names` with one axis of contrasts, which comes last."""
     compared = {name: margins.axes[name] for name in names}
     rest = {name: values for name, values in margins.axes.items() if name not in names}
     while column in rest:
         column += "1"
-    titles, matrix = _named(method, compared, ref, bare) if isinstance(method, str) else _custom(method, compared)
+    titles, matrix = _named(method, compared, ref, bare, sign) if isinstance(method, str) else _custom(method, compared)
     positions = arranged(margins.axes, list(rest), names)
     rows = margins.rows.combined(np.tile(positions, (len(matrix), 1)), np.repeat(matrix, len(positions), axis=0))
     return replace(margins, axes=rest | {column: pd.Series(titles)}, rows=rows)
 
 
-def _named(method: str, compared: Axes, ref: object, bare: bool) -> tuple[list[str], Array]:
+def _named(method: str, compared: Axes, ref: object, bare: bool, sign: str) -> tuple[list[str], Array]:
     """`bare` labels leave the variable's name off a number, since the column's name has it."""
     choose("method", method, _METHODS)
     plain = [" ".join(labels(row)) for row in expand(compared).astype(object).to_numpy()]
@@ -96,7 +113,7 @@ def _named(method: str, compared: Axes, ref: object, bare: bool) -> tuple[list[s
         "consec": [(i, i - 1) for i in range(1, count)],
         "trt.vs.ctrl": [(i, control) for i in range(count) if i != control],
     }[method]
-    return [f"{names[i]} - {names[j]}" for i, j in pairs], np.array([unit[i] - unit[j] for i, j in pairs])
+    return [f"{names[i]} {sign} {names[j]}" for i, j in pairs], np.array([unit[i] - unit[j] for i, j in pairs])
 
 
 def _whole_polynomials(count: int, degree: int) -> Array:

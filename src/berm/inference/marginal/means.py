@@ -93,7 +93,7 @@ def _is_discrete(predictor: Predictor) -> bool:
 
 
 def _counts(known: Mapping[str, Predictor], axes: Axes) -> Array:
-    """How many fitted rows lie in each cell of the grid. Covariates play no part."""
+    """How many fitted rows lie in each cell of the grid, each as often as it counts. Covariates play no part."""
     codes, shape = [], []
     for name, values in axes.items():
         predictor, wanted = known[name], labels(values)
@@ -105,7 +105,8 @@ def _counts(known: Mapping[str, Predictor], axes: Axes) -> Array:
     if not axes:
         return np.ones(1)
     counts = np.zeros(shape)
-    np.add.at(counts, tuple(np.array(codes)[:, np.min(codes, axis=0) >= 0]), 1)
+    inside = np.min(codes, axis=0) >= 0
+    np.add.at(counts, tuple(np.array(codes)[:, inside]), next(iter(known.values())).frequencies[inside])
     return np.broadcast_to(counts, [len(values) for values in axes.values()]).ravel(order="F")
 
 

@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from berm.arrays import Array
 from berm.design.data import kind_of
 from berm.design.design import Design
 from berm.design.expressions import columns_in
 from berm.design.factors import as_factor, label
 from berm.design.predictors import Predictor as LinearPredictor
 from berm.errors import BermError, DataError, UnsupportedError, choose, listed, suggest
+from berm.families.base import is_count
 from berm.formula.syntax import Call, Name, Node, walk
+from berm.inference.frequencies import frequencies, weighted_median, weighted_sd
+from berm.limits import check_numbers
 
 Names = str | Iterable[str] | None
 Axes = dict[str, pd.Series]  # a grid is all combinations of these values, the first varying fastest
@@ -24,8 +28,10 @@ _LARGEST_GRID = 100_000
 @dataclass(frozen=True, eq=False)
 class Predictor:
     name: str
-    cells: pd.Series  # of the fitted rows
+    cells: pd.Series  # of the fitted rows that count
+    frequencies: Array  # how often each of them does
     is_factor: bool
+    is_monotonic: bool
 
     @property
     def levels(self) -> pd.Series:
@@ -35,8 +41,26 @@ class Predictor:
 
     @property
     def typical(self) -> pd.Series:
-        """The first level, or the mean."""
-        return self.levels[:1] if self.is_factor else pd.Series([self.cells.to_numpy(float).mean()])
+        """As in brms: the first level, the mean, or for numbers under mo() the rounded median."""
+        if self.is_monotonic and kind_of(self.cells) == "number":
+            return pd.Series([round(weighted_median(self.cells.to_numpy(float), self.frequencies))])
+        return self.levels[:1] if self.is_factor else pd.Series([self.mean])
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.cells.to_numpy(float), weights=self.frequencies))
+
+    @property
+    def sd(self) -> float:
+        return weighted_sd(self.cells.to_numpy(float), self.frequencies)
+
+    @property
+    def repeated(self) -> pd.Series:
+        """Each cell as often as it counts, if the weights are whole numbers."""
+        if not is_count(self.frequencies).all():
+            return self.cells
+        check_numbers(int(self.frequencies.sum()), f"'{self.name}', repeated by its weights()", "Give the values.")
+        return self.cells.repeat(self.frequencies.astype(int))
 
     def at(self, values: Any) -> pd.Series:
         """The user's values, checked."""
@@ -87,20 +111,27 @@ def linear_predictor(design: Design, resp: str | None, dpar: str | None, nlpar: 
 
 def predictors(design: Design, names: Iterable[str]) -> dict[str, Predictor]:
     """A column of numbers is a factor where the formula makes it one, puts it in mo(), or only groups by it."""
-    declared = {
-        argument.name
-        for variable in design.formula.variables
-        for node in walk(variable)
-        if isinstance(node, Call) and node.function in ("factor", "as.factor", "ordered", "relevel", "mo")
-        for _, argument in node.arguments
-        if isinstance(argument, Name)
-    }
+    monotonic = _arguments_of(design, "mo")
+    declared = monotonic | _arguments_of(design, "factor", "as.factor", "ordered", "relevel")
     grouping = {name for group in design.groupings for name in group.factors}
     grouping |= set(columns_of(design, (term.by for term in design.formula.group_terms if term.by)))
     declared |= grouping - set(columns_of(design, design.formula.variables))
+    weights, known = frequencies(design), {}
+    for name in names:
+        cells = design.data[name][weights > 0]
+        is_factor = name in declared or kind_of(cells) != "number"
+        known[name] = Predictor(name, cells, weights[weights > 0], is_factor, name in monotonic)
+    return known
+
+
+def _arguments_of(design: Design, *functions: str) -> set[str]:
     return {
-        name: Predictor(name, design.data[name], name in declared or kind_of(design.data[name]) != "number")
-        for name in names
+        argument.name
+        for variable in design.formula.variables
+        for node in walk(variable)
+        if isinstance(node, Call) and node.function in functions
+        for _, argument in node.arguments
+        if isinstance(argument, Name)
     }
 
 

@@ -1,31 +1,59 @@
 """From the scale of a linear predictor back to that of the response, for `type="response"`."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from berm.arrays import Array
 from berm.design.predictors import Predictor
 from berm.errors import UnsupportedError
-from berm.families.links import LINKS
-from berm.families.maths import NUMPY
-from berm.formula.syntax import Call, Name
+from berm.formula.syntax import Binary, Name
 from berm.inference.draws import shift_draws
+from berm.inference.marginal.steps import Step, exponential, shift, undo_link, undo_transform
 from berm.model.posterior import Posterior
 
-_INVERSES: dict[str, Callable[[Array], Array]] = {
-    "log": np.exp,
-    "log2": np.exp2,
-    "log10": lambda x: 10**x,
-    "log1p": np.expm1,
-    "sqrt": lambda x: np.maximum(x, 0) ** 2,
-}
 
-
-class Scale(NamedTuple):
+@dataclass(frozen=True)
+class Scale:
+    column: str  # the name of the estimates
     words: str
-    inverse: Callable[[Array], Array]  # of (draws, rows)
+    steps: list[Step]
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.column != "response"
+
+    def inverse(self, draws: Array) -> Array:
+        """Of (draws, rows)."""
+        values = draws
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for step in self.steps:
+                values = step.apply(values)
+        if (np.isfinite(draws) & ~np.isfinite(values)).any():
+            raise UnsupportedError(
+                f'Some draws have no finite value on the scale of the response ({self.words}). Use type="link".'
+            )
+        return values
+
+    @property
+    def of_contrasts(self) -> "Scale | None":
+        """The ratio or odds ratio that a difference on the linear scale amounts to, if there is one."""
+        if self.is_ratio:
+            return self
+        bend = next((i for i, step in enumerate(self.steps) if step.kind not in ("shift", "times")), None)
+        if bend is None:
+            return None
+        kind, later = self.steps[bend].kind, self.steps[bend + 1 :]
+        factors = [step.factor for step in self.steps[: bend + 1]]
+        if kind == "exp" and all(step.kind in ("times", "power") for step in later):
+            column, words = "ratio", "ratios"
+            factors += [step.factor for step in later if step.kind == "power"]
+        elif kind == "logistic" and all(step.kind == "times" for step in later):
+            column, words = "odds.ratio", "odds ratios"
+        else:
+            return None
+        return Scale(column, f"{words} of {self.words}", [exponential(math.prod(factors))])
 
 
 def parameter_name(predictor: Predictor) -> str:
@@ -34,34 +62,30 @@ def parameter_name(predictor: Predictor) -> str:
 
 def response_scale(fit: Posterior, predictor: Predictor) -> Scale | None:
     """None where the linear predictor is on that scale already."""
-    family, words = fit.spec.family, parameter_name(predictor)
+    design, family, words = fit.spec.design, fit.spec.family, parameter_name(predictor)
     dpar = next((dpar for dpar in family.dpars if dpar.name == predictor.dpar), None)
     if dpar or predictor.nlpar:
-        link = dpar.link if dpar else "identity"
-        return None if link == "identity" else Scale(words, lambda eta: LINKS[link].inverse(NUMPY, eta))
+        steps = undo_link(dpar.link if dpar else "identity")
+        return Scale("response", words, steps) if steps else None
     if family.has_categories:
         raise UnsupportedError(
             f"The family {family.name} has a probability for each category, and no mean on the response's scale. "
             'Use type="link", or conditional_effects() for the probabilities.'
         )
-    steps: list[Callable[[Array], Array]] = [family.inverse_link] * (family.link != "identity")
+    steps = undo_link(family.link)
     if family.log_scale:
-        if (shift := shift_draws(fit, predictor.resp)) is None:
+        if (ndt := shift_draws(fit, predictor.resp)) is None:
             raise UnsupportedError('With a formula for ndt, mu alone gives no response. Use type="link" or fitted().')
-        steps.append(lambda mu: np.exp(mu) + shift[:, None])
+        steps += [exponential(), *[shift(ndt[:, None])] * bool(ndt.any())]
         words = f"the median{' of positive values' * family.has_atoms}, from {words}"
-    match next(one.node for one in fit.spec.design.responses if one.name == predictor.resp):
-        case Call(function, ((_, inner),)) if function in _INVERSES:
-            steps.append(_INVERSES[function])
-            words = f"{inner}, by undoing {function}() on {words}"
-        case Name():
-            pass
-        case node if family.response == "real":
-            raise UnsupportedError(f'type="response" cannot undo {node}. Use type="link", and transform .samples.')
-
-    def inverse(values: Array) -> Array:
-        for step in steps:
-            values = step(values)
-        return values
-
-    return Scale(words, inverse) if steps else None
+    if family.response != "binary" and not family.needs:  # otherwise mu is a probability or a drift rate
+        node = design.response_named(predictor.resp).node
+        undoing, rest = undo_transform(design, node)
+        match rest:
+            case Name() | Binary(_, Name(), Name()):  # a column, or a score such as `post - pre`
+                pass
+            case _ if undoing or not family.is_discrete:  # a count such as `round(y)` is a response in its own right
+                raise UnsupportedError(f'type="response" cannot undo {rest}. Use type="link", and transform .samples.')
+        if undoing:
+            steps, words = steps + undoing, f"{rest}, by undoing {node} on {words}"
+    return Scale("response", words, steps) if steps else None
