@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from berm.analyses.sem.model import make_ram
-from berm.errors import BermError, BermWarning, DataError
+from berm.errors import BermError, BermWarning, DataError, FormulaError
 
 MODEL = "f =~ x1 + x2 + x3; f ~ z"
 
@@ -71,13 +71,16 @@ def test_a_pair_never_seen_together_matters_only_for_its_own_covariance(data):
 
 
 def test_a_column_as_a_label_may_be_a_mistaken_interaction(data):
-    with pytest.warns(BermWarning, match="read as a label"):
+    with pytest.raises(FormulaError, match="the data have such a column"):
         make_ram("x1 ~ z*x2", data, "sem")
+    assert "z" in make_ram("x1 ~ z*x2; twice := 2*z", data, "sem").structure.free
 
 
-def test_a_predictor_that_loses_its_covariances_is_noticed(data):
-    with pytest.warns(BermWarning, match="z ~~ x2"):
+def test_a_predictor_that_loses_its_covariances_is_refused(data):
+    with pytest.raises(FormulaError, match=r"z ~~ x2.*z ~~ 0\*x2"):
         make_ram("x1 ~ z + x2; z ~~ z", data, "sem")
+    free, fixed = (make_ram(f"x1 ~ z + x2; z ~~ z; z ~~ {rest}", data, "sem").structure for rest in ("x2", "0*x2"))
+    assert set(free.free) - set(fixed.free) == {"z~~x2"}
 
 
 @pytest.mark.parametrize("option", [{"missing": "pairwise"}, {"std_lv": "no"}])
@@ -86,6 +89,9 @@ def test_bad_options_are_refused(data, option):
         make_ram(MODEL, data, "sem", **option)
 
 
-def test_an_outcome_whose_intercept_growth_fixes_is_noticed(data):
-    with pytest.warns(BermWarning, match="z ~ 1 to free it"):
-        make_ram("i =~ 1*x1 + 1*x2 + 1*x3; z ~ i", data, "growth")
+def test_an_outcome_whose_intercept_growth_would_fix_is_refused(data):
+    model = "i =~ 1*x1 + 1*x2 + 1*x3; z ~ i"
+    with pytest.raises(FormulaError, match=r"z ~ 1 to estimate it, or z ~ 0\*1"):
+        make_ram(model, data, "growth")
+    free, fixed = (make_ram(f"{model}; z ~ {rest}", data, "growth").structure for rest in ("1", "0*1"))
+    assert set(free.free) - set(fixed.free) == {"z~1"}
