@@ -113,9 +113,17 @@ def test_a_rate_stays_a_rate_though_its_denominator_is_constant():
     np.testing.assert_allclose(emmeans(fit, "f", type="response").samples, np.exp(emmeans(fit, "f").samples))
 
 
+@pytest.mark.parametrize("left", ["scale(y)", "I((5 - y) / 1000)", "I(y + 1)"])
+def test_after_a_change_of_units_a_contrast_is_in_those_of_the_means(left):
+    means = emmeans(made_fit(f"{left} ~ f", rows()), "f", type="response")
+    np.testing.assert_allclose(means.contrast("pairwise").samples["hi - lo"], means.samples["hi"] - means.samples["lo"])
+
+
 def test_a_shift_leaves_no_ratio():
     fit = made_fit("y ~ f", rows(), family="shifted_lognormal")
-    assert list(emmeans(fit, "f", type="response").contrast("pairwise").estimates)[1] == "estimate"
+    pairs = emmeans(fit, "f", type="response").contrast("pairwise")
+    np.testing.assert_allclose(pairs.samples, emmeans(fit, "f").contrast("pairwise").samples)
+    assert "estimate" in pairs.estimates and "no ratio form" in repr(pairs)
 
 
 @pytest.mark.parametrize("left", ["abs(y)", "log(abs(y) + 1)", "I((y - 2)^2)", "I(log(y) - log(s))", "I(1 / (y - 2))"])

@@ -27,6 +27,11 @@ from berm.inference.marginal.scales import Scale, parameter_name, response_scale
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior
 
+_FELL_BACK = (
+    "These contrasts have no ratio form, so they are on the scale of the linear predictor and not the response's. "
+    "For differences on that, subtract columns of the means' .samples."
+)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarginalMeans(Page):
@@ -37,6 +42,7 @@ class MarginalMeans(Page):
     level: float
     error: float | None
     scale: Scale | None = None  # if not that of the link
+    fell_back: bool = False  # whether these are contrasts that could not stay on the response's scale
 
     def __post_init__(self) -> None:
         central_interval(self.level)
@@ -92,14 +98,15 @@ class MarginalMeans(Page):
         `method` is "eff" (the default), "pairwise", "revpairwise", "consec", "poly", "trt.vs.ctrl" (against the level
         `ref`, or the first) or a dict of named weights. `interaction` crosses one such method for each factor.
 
-        After `type="response"` they are ratios on a log scale and odds ratios on a logit scale. Otherwise they are
-        differences of the linear predictor.
+        After `type="response"` they are ratios on a log scale and odds ratios on a logit scale. After any other
+        curved transform they are differences of the linear predictor.
         """
-        ratios = self.scale.of_contrasts if self.scale else None
-        margins, are_ratios = contrast(self.margins, method, interaction, by, ref, ratios is not None)
-        if ratios and are_ratios:
-            return replace(self, margins=margins, quantity=ratios.column, scale=ratios)
-        return replace(self, margins=margins, quantity="estimate", scale=None)
+        scale = self.scale.of_contrasts if self.scale else None
+        margins, are_balanced = contrast(self.margins, method, interaction, by, ref, bool(scale and scale.is_ratio))
+        if scale and are_balanced:
+            return replace(self, margins=margins, quantity=scale.column, scale=scale)
+        fell_back = self.fell_back or self.scale is not None
+        return replace(self, margins=margins, quantity="estimate", scale=None, fell_back=fell_back)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         spec, others = self.fit.spec, self.margins.others
@@ -124,6 +131,7 @@ class MarginalMeans(Page):
         for note in dict.fromkeys(outcome.verdict.note for outcome in self.outcomes if outcome.verdict.note):
             names = [outcome.name for outcome in self.outcomes if outcome.verdict.note == note]
             sections.append(Section(f"{'All rows' if len(names) == len(grid) else listed(names)}: {note}"))
+        sections += [Section(_FELL_BACK)] * self.fell_back
         legend = f"Medians and {percent(self.level)} highest-density intervals."
         if tested.any():
             null = "1" if self.scale and self.scale.is_ratio else "0 on the scale of the link"

@@ -31,7 +31,7 @@ def contrast(
     ref: object,
     has_ratios: bool,
 ) -> tuple[Margins, bool]:
-    """The contrasts, and whether they are ratios: on a scale that `has_ratios`, if all their weights sum to zero."""
+    """The contrasts, and whether each one's weights sum to zero. Only then are they labelled as ratios."""
     within = list(margins.by) if by is None else chosen_names(by, margins.axes, "column")
     compared = [name for name in margins.axes if name not in within]
     if math.prod(len(margins.axes[name]) for name in compared) < 2:
@@ -51,16 +51,19 @@ def contrast(
         ]
     if ref is not None and "trt.vs.ctrl" not in methods:
         raise BermError('ref= goes with the method "trt.vs.ctrl".')
-    are_ratios = has_ratios and all(
+    are_balanced = all(
         isinstance(each, str) or _sums_to_zero(_custom(each, {name: margins.axes[name] for name in names})[1])
         for (names, _), each in zip(steps, methods, strict=True)
     )
+    sign = "/" if has_ratios and are_balanced else "-"
     for (names, column), each in zip(steps, methods, strict=True):
-        margins = _apply(margins, names, column, each, ref, interaction is not None, "/" if are_ratios else "-")
+        margins = _apply(margins, names, column, each, ref, interaction is not None, sign)
     order = [name for name in margins.axes if name not in within] + within
     positions = arranged(margins.axes, order, [])
     rows = margins.rows.combined(positions, np.ones(positions.shape))
-    return replace(margins, axes={name: margins.axes[name] for name in order}, by=tuple(within), rows=rows), are_ratios
+    return replace(
+        margins, axes={name: margins.axes[name] for name in order}, by=tuple(within), rows=rows
+    ), are_balanced
 
 
 def level_labels(axes: Axes, separator: str = " ") -> list[str]:

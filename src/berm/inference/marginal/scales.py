@@ -22,7 +22,7 @@ class Scale:
 
     @property
     def is_ratio(self) -> bool:
-        return self.column != "response"
+        return self.column in ("ratio", "odds.ratio")
 
     def inverse(self, draws: Array) -> Array:
         """Of (draws, rows)."""
@@ -38,12 +38,12 @@ class Scale:
 
     @property
     def of_contrasts(self) -> "Scale | None":
-        """The ratio or odds ratio that a difference on the linear scale amounts to, if there is one."""
-        if self.is_ratio:
+        """What a difference on the linear scale amounts to, if that is the same wherever it is taken."""
+        if self.column != "response":
             return self
         bend = next((i for i, step in enumerate(self.steps) if step.kind not in ("shift", "times")), None)
-        if bend is None:
-            return None
+        if bend is None:  # only the units differ
+            return Scale("estimate", self.words, [step for step in self.steps if step.kind == "times"])
         kind, later = self.steps[bend].kind, self.steps[bend + 1 :]
         factors = [step.factor for step in self.steps[: bend + 1]]
         if kind == "exp" and all(step.kind in ("times", "power") for step in later):
