@@ -30,7 +30,9 @@ def made_fit(formula, data, values=None, *, effects=None, stats=None, chains=4, 
     if effects is None:
         sizes = [(len(group.levels), len(group.coefs)) for group in spec.design.groupings]
         effects = [rng.normal(rng.normal(0, 0.5, size), 0.2, (*shape, *size)) for size in sizes]
-    return replace(empty, backend="made", sampled=Draws(parameters, tuple(effects), stats or {}, "hand"))
+    return replace(
+        empty, backend="made", sampled=Draws(parameters, tuple(effects), stats or {}, "hand", empty.sampling.for_nuts)
+    )
 
 
 def brms_fit():

@@ -1,5 +1,7 @@
 """brms-style Bayesian mixed models, meta-analysis and Bayes factors."""
 
+from importlib.metadata import version as _version
+
 from berm import datasets
 from berm.analyses.anova.result import anova_bf, post_hoc
 from berm.analyses.default_priors import get_prior
@@ -57,6 +59,8 @@ from berm.inference.predict import log_lik, posterior_epred, posterior_linpred, 
 from berm.inference.r2 import bayes_R2
 from berm.inference.tidy import gather_draws, prior_draws, spread_draws
 from berm.priors.prior import prior
+
+__version__ = _version("berm")
 
 __all__ = [
     "BermError",

@@ -39,7 +39,8 @@ def test_the_text_states_the_model_and_its_numbers():
         "(levels: hi, lo) was coded with successive-difference contrasts",
         "| b_x | flat | default |",
         "| cor_g | lkj(1) | default |",
-        "4 chains of 500 iterations (250 of them warm-up; seed 1), which gave 1,000 draws",
+        "4 chains of 500 iterations (250 of them warm-up; adapt_delta = 0.8; max_treedepth = 10; seed 1), "
+        "which gave 1,000 draws",
         "met the criteria for convergence",
         f"The coefficient of x was {draws.mean():.2f}, 90% CrI [{low:.2f}, {high:.2f}].",
         "No Bayes factors were computed",

@@ -26,7 +26,7 @@ def test_the_layout_is_brms_with_codings_and_back_end():
         "cor(Intercept,x)",
         "Regression Coefficients:",
         "Further Distributional Parameters:",
-        "Back end: made, by hand.",
+        "Back end: made, by hand (adapt_delta = 0.8; max_treedepth = 10).",
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)

@@ -1,5 +1,6 @@
 """Results that print in a terminal and in Jupyter."""
 
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -51,13 +52,19 @@ def warnings_of(problems: Iterable[str]) -> list[Section]:
     return [prose(f"Warning: {problem}") for problem in problems if problem]
 
 
+def printable(text: str) -> str:
+    """With escapes for what the output's encoding lacks, as a redirected one on Windows lacks Greek and Chinese."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def as_text(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:
     """Labelled facts, where an empty label continues the one before, then the sections."""
     indent = max(len(label) for label, _ in facts) + 1
     parts = ["\n".join(f"{label + ':' * bool(label):>{indent}} {fact}" for label, fact in facts)]
     for section in sections:
         parts.append("\n".join([section.heading, *([] if section.table is None else _lines(section.table))]))
-    return "\n\n".join(parts)
+    return printable("\n\n".join(parts))
 
 
 def as_html(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> str:
@@ -78,7 +85,7 @@ def as_html(facts: Sequence[tuple[str, str]], sections: Sequence[Section]) -> st
 
 
 def _lines(table: pd.DataFrame) -> list[str]:
-    rows = [("", *table.columns), *table.itertuples()]
+    rows = [list(map(printable, row)) for row in (("", *table.columns), *table.itertuples())]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:

@@ -14,7 +14,7 @@ from berm.display.analysis import Analysis, Reportable
 from berm.display.document import Block, Heading, Paragraph, Picture, Table
 from berm.display.hypothesis import Hypotheses, hypothesis
 from berm.display.numbers import percent, summary_rows
-from berm.display.page import Page
+from berm.display.page import Page, printable
 from berm.display.plots import mcmc_plot, pp_check
 from berm.display.ratios import bayes_factor_text, format_error
 from berm.display.report_method import is_stated, method
@@ -63,7 +63,8 @@ class Report:
         return document.as_fragment(self.blocks)
 
     def __repr__(self) -> str:
-        return self.markdown
+        # A paper needs these two signs, but many outputs lack them.
+        return printable(self.markdown.replace("χ²(", "chi-square(").replace(" ≠ ", " != "))
 
     def _repr_html_(self) -> str:
         return self._fragment
@@ -185,8 +186,8 @@ def estimate_cells(table: pd.DataFrame, level: str) -> pd.DataFrame:
 
 def _evidence(tests: Hypotheses) -> list[Block]:
     introduction = (
-        "Bayes factors come from integrating the model under each hypothesis. For an equality, BF10 compares the model "
-        "with the same model under that null; for an inequality, it compares the statement with its complement. "
+        "For an equality, BF10 compares the integral of the model with that of the same model under the null; for an "
+        "inequality, it is the statement's posterior odds over its prior odds. "
         "BF01 is 1/BF10. The labels follow Lee and Wagenmakers (2013)."
     )
     blocks: list[Block] = [Heading("Hypothesis Tests", 3), Paragraph(introduction)]

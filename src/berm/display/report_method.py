@@ -7,8 +7,9 @@ import pandas as pd
 
 from berm.design.responses import OBSERVED
 from berm.display.document import Block, Code, Heading, Paragraph, Table
+from berm.display.sampling import sampling_paragraph
 from berm.display.summary import categories_text, joint_priors
-from berm.display.wording import counted, joined, observations, software
+from berm.display.wording import counted, joined, meta_analysis_kind, observations, software
 from berm.errors import listed
 from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
 from berm.model.base import Spec
@@ -39,7 +40,7 @@ def method(fit: Posterior) -> list[Block]:
 
 
 def sampling_and_convergence(fit: Sampled) -> list[Block]:
-    return [Heading("Sampling and Convergence", 3), Paragraph(_sampling(fit)), *_convergence(fit)]
+    return [Heading("Sampling and Convergence", 3), Paragraph(sampling_paragraph(fit)), *_convergence(fit)]
 
 
 def is_stated(spec: Spec, name: str) -> bool:
@@ -50,9 +51,9 @@ def is_stated(spec: Spec, name: str) -> bool:
 
 def _model(spec: ModelSpec, fitted_by: str) -> list[Block]:
     design = spec.design
-    kind = "multilevel" if design.groupings else "regression"
+    kind = meta_analysis_kind(spec) or ("multilevel model" if design.groupings else "regression model")
     opening = (
-        f"We fitted a Bayesian {kind} model of {design.formula.response} ({spec.family.name} family, "
+        f"We fitted a Bayesian {kind} of {design.formula.response} ({spec.family.name} family, "
         f"{spec.family.link} link) with {fitted_by}. Its formula was"
     )
     sentences = [observations(len(design.y), len(design.source)), *_response(spec)]
@@ -83,6 +84,8 @@ def _response(spec: ModelSpec) -> list[str]:
         "dec": "The boundary that was reached was given by {}.",
     }
     sentences = [wording[key].format(node) for key, node in formula.response_terms.items() if key in wording]
+    if formula.se_with_sigma:
+        sentences.append("Their true values varied around the model's mean with the standard deviation sigma.")
     if formula.fcor:
         relation = "" if spec.fixed_sigma == 1 else "proportional to "
         sentences.append(f"The residuals' covariance was {relation}the known matrix {formula.fcor}.")
@@ -123,7 +126,7 @@ def prior_table(spec: Spec, joint: Mapping[str, Prior]) -> Table:
     for name, prior in ((name, spec.distributions[name]) for name in spec.prior_rows):
         text = str(prior) if spec.prior_rows[name].text else "flat"
         if not prior.is_constant and np.isfinite([prior.lower, prior.upper]).any():
-            text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-∞").replace("inf]", "∞)")
+            text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-Inf").replace("inf]", "Inf)")
         rows.append((name, text, is_stated(spec, name)))
     rows += [(name, row.text, spec.priors.in_use(row)[1] == "user") for name, row in joint.items()]
     cells = [(name, text, "chosen" if stated else "default") for name, text, stated in rows]
@@ -142,19 +145,9 @@ def _priors(spec: ModelSpec) -> list[Block]:
     return [Paragraph(" ".join(sentences)), table]
 
 
-def _sampling(fit: Sampled) -> str:
-    sampling = fit.sampling
-    details = [f"{sampling.warmup:,} of them warm-up", *[f"thinned by {sampling.thin}"] * (sampling.thin > 1)]
-    details += [f"{key} = {value:g}" for key, value in sampling.control.items()]
-    return (
-        f"We sampled the {'prior' if fit.spec.prior_only else 'posterior'} with the {fit.backend} back end"
-        f"{f', by {fit.draws.sampler}' if fit.draws.sampler else ''}. We ran {counted(sampling.chains, 'chain')} of "
-        f"{counted(sampling.iter, 'iteration')} ({'; '.join(details)}; seed {sampling.seed}), "
-        f"which gave {counted(fit.ndraws, 'draw')}."
-    )
-
-
 def _convergence(fit: Sampled) -> list[Block]:
+    if fit.draws.are_independent:
+        return [Paragraph(problem) for problem in convergence_problems(fit)]
     table, sentences = diagnostics(fit).dropna(), []
     if len(table):
         sentences.append(

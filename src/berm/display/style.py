@@ -31,7 +31,17 @@ _FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "A
 
 
 class Plot(Figure):
-    """A figure that pyplot does not track, and that Jupyter shows without it."""
+    """A figure that pyplot does not track until it is shown, and that Jupyter shows without it."""
+
+    def show(self, warn: bool = True, *, block: bool | None = None) -> None:
+        """Open a window. As with `pyplot.show`, a script waits until it is closed, unless `block=False`."""
+        from matplotlib import pyplot
+
+        if not any(pyplot.figure(number) is self for number in pyplot.get_fignums()):
+            # Before matplotlib 3.11, pyplot adopts a figure only as the product of its FigureClass.
+            existing: Any = lambda **_: self  # noqa: E731
+            pyplot.figure(FigureClass=existing)
+        pyplot.show(block=block)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

@@ -9,6 +9,8 @@ from berm.design.contrasts import Coding
 from berm.design.responses import Response
 from berm.display.numbers import interval_columns, summary_rows
 from berm.display.page import Section, Sheet, prose, warnings_of
+from berm.display.sampling import sampler_text, sampling_facts
+from berm.display.wording import meta_analysis_kind
 from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
@@ -75,6 +77,8 @@ def _model_facts(fit: Posterior) -> list[tuple[str, str]]:
     ]
     if len(counts := {len(part.spec.design.y) for part in fit.pooled}) > 1:
         facts[-1] = ("Data", f"Number of observations: {min(counts)} to {max(counts)}")
+    if kind := meta_analysis_kind(spec):
+        facts.append(("Model", kind))
     for response in (response for response in design.responses if response.categories):
         facts.append(("Response", categories_text(spec, response)))
     for i, (variable, coding) in enumerate(design.codings.items()):
@@ -107,18 +111,6 @@ def _coding_text(fit: Posterior, variable: object, coding: Coding) -> str:
     return f"{coding.name} ({listed(coding.levels, 8)})"
 
 
-def sampling_facts(fit: Sampled) -> list[tuple[str, str]]:
-    sampling = fit.sampling
-    chains = f"{sampling.chains} chain{'s, each' if sampling.chains > 1 else ''}"
-    return [
-        ("Draws", f"{chains} with iter = {sampling.iter}; warmup = {sampling.warmup}; thin = {sampling.thin};"),
-        ("", f"total post-warmup draws = {fit.ndraws}; seed = {sampling.seed}"),
-        *[("", f"pooled over {len(fit.pooled)} imputed data sets; Rhat and ESS are the worst in any one")]
-        * bool(fit.pooled),
-        *[("", "from the PRIOR alone: the response was ignored")] * fit.spec.prior_only,
-    ]
-
-
 def _prior_lines(fit: Posterior) -> list[str]:
     spec, lines = fit.spec, []
     for name, row in spec.prior_rows.items():
@@ -129,9 +121,8 @@ def _prior_lines(fit: Posterior) -> list[str]:
 
 
 def footer(fit: Sampled, robust: bool) -> Section:
-    method = f", by {fit.draws.sampler}" if fit.draws.sampler else ""
     return prose(
-        f"Back end: {fit.backend}{method}. Estimate and Est.Error are the "
+        f"{sampler_text(fit)} Estimate and Est.Error are the "
         f"{'median and MAD' if robust else 'mean and sd'} of the draws. Bulk_ESS and Tail_ESS are effective sample "
         "sizes, and Rhat is 1 when the chains agree."
     )

@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from berm.inference.marginal.predictors import labels
 from berm.model.posterior import Sampled
+from berm.model.spec import ModelSpec, sd_name
 
 NOT_CONVERGED = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
 
@@ -26,6 +27,19 @@ def software(fit: Sampled | None = None) -> str:
 def observations(kept: int, rows: int) -> str:
     excluded = f", after we excluded {counted(rows - kept, 'row')} with missing values" * (rows > kept)
     return f"The data had {counted(kept, 'observation')}{excluded}."
+
+
+def meta_analysis_kind(spec: ModelSpec) -> str:
+    """Such as "random-effects meta-analysis", or "" for a model without known sampling variances."""
+    design = spec.design
+    if design.se is None and (design.fcor is None or spec.fixed_sigma != 1):
+        return ""
+    # A grouping whose sds are all held at zero is no level of variation.
+    levels = sum(any(spec.distributions[sd_name(g, i)].upper for i in range(len(g.coefs))) for g in design.groupings)
+    levels += design.formula.se_with_sigma and spec.fixed_sigma != 0
+    effects = ("common-effect", "random-effects", "multilevel random-effects")[min(levels, 2)]
+    has_moderators = any(not column.endswith("Intercept") for column in design.columns)
+    return f"{effects} {'meta-regression' if has_moderators else 'meta-analysis'}"
 
 
 def brief(value: object) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from berm.arrays import Array
 from berm.engines.pymc.quiet import quiet
+from berm.engines.running import progress_bar
 from berm.errors import UnsupportedError
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
@@ -50,7 +52,7 @@ def _potential(spec: ModelSpec, flat: "FlatModel") -> Callable[[Any], Any]:
     return lambda point: -logp(point)[0]
 
 
-def _run(flat: "FlatModel", spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
+def _run(flat: "FlatModel", spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str, Sampling]:
     potential = _potential(spec, flat)
     import jax
     from numpyro.infer import MCMC, NUTS
@@ -59,23 +61,32 @@ def _run(flat: "FlatModel", spec: ModelSpec, sampling: Sampling) -> tuple[Array,
 
     rng, evaluate = np.random.default_rng(sampling.seed), jax.jit(jax.value_and_grad(potential))
     starts = np.array([starting_point(evaluate, flat.size, rng) for _ in range(sampling.chains)])
-    depth = int(sampling.control.get("max_treedepth", 10))
+    depth = int(sampling.for_nuts["max_treedepth"])
     if jax.default_backend() != "cpu":
         method = "vectorized"
     else:
         method = "parallel" if sampling.chains <= min(sampling.cores, jax.local_device_count()) else "sequential"
+    steps, total = count(1), sampling.iter * (1 if method == "vectorized" else sampling.chains)
+
+    class CountedNUTS(NUTS):
+        def sample(self, *arguments: Any) -> Any:
+            jax.debug.callback(lambda: progress(next(steps) / total))
+            return super().sample(*arguments)
+
     chains = MCMC(
-        NUTS(potential_fn=potential, target_accept_prob=sampling.control.get("adapt_delta", 0.8), max_tree_depth=depth),
+        CountedNUTS(potential_fn=potential, target_accept_prob=sampling.for_nuts["adapt_delta"], max_tree_depth=depth),
         num_warmup=sampling.warmup,
         num_samples=sampling.iter - sampling.warmup,
         num_chains=sampling.chains,
         chain_method=method,
-        progress_bar=sampling.progress,
+        progress_bar=False,
     )
     key = jax.random.PRNGKey(int(rng.integers(2**31)))
-    chains.run(key, init_params=starts if sampling.chains > 1 else starts[0], extra_fields=tuple(_STATS.values()))
+    with progress_bar("Sampling", sampling.progress) as progress:
+        chains.run(key, init_params=starts if sampling.chains > 1 else starts[0], extra_fields=tuple(_STATS.values()))
+        jax.effects_barrier()
     fields = chains.get_extra_fields(group_by_chain=True)
     stats = {ours: np.array(fields[theirs])[:, :: sampling.thin] for ours, theirs in _STATS.items()}
     stats["tree_depth"] = np.log2(stats["n_steps"]).astype(int) + 1
     stats["reached_max_treedepth"] = stats["n_steps"] >= 2**depth - 1
-    return np.array(chains.get_samples(group_by_chain=True))[:, :: sampling.thin], stats, "NUTS (NumPyro)"
+    return np.array(chains.get_samples(group_by_chain=True))[:, :: sampling.thin], stats, "NUTS (NumPyro)", sampling

@@ -8,7 +8,7 @@ from berm.arrays import Array
 from berm.design.groups import Grouping
 from berm.errors import PriorError, UnsupportedError
 from berm.model.constraints import Effect, Parameter
-from berm.model.posterior import Draws, Sampling
+from berm.model.posterior import FROM_PRIORS, Draws, Sampling
 from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
 from berm.priors.lkj import draw_correlations, pairs
 
@@ -26,7 +26,7 @@ def sample(spec: ModelSpec, sampling: Sampling) -> Draws:
         drawn = draw_effects(grouping, parameters, len(grouping.levels), rng)
         effects.append(drawn.reshape(*shape, *drawn.shape[1:]))
     parameters = {name: values.reshape(shape) for name, values in parameters.items()}
-    return Draws(parameters, tuple(effects), sampler="independent draws from the priors")
+    return Draws(parameters, tuple(effects), sampler=FROM_PRIORS)
 
 
 def draw_some(

@@ -1,5 +1,6 @@
 """What long computations share: a progress bar, and threads."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -47,7 +48,8 @@ def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
 @contextmanager
 def progress_bar(label: str, show: bool) -> Iterator[Callable[[float], None]]:
-    """Yields a function to call with the share that is done. The bar appears, on stderr, only after a delay."""
+    """Yields a function to call with the share done. The bar appears after a delay, if stderr is a terminal."""
+    show = show and sys.stderr is not None and sys.stderr.isatty()
     layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed}<{remaining}"
     with tqdm(total=1000, desc=label, delay=PROGRESS_DELAY, leave=False, disable=not show, bar_format=layout) as bar:
 

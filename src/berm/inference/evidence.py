@@ -51,9 +51,10 @@ def _regression_integrator(fit: Posterior) -> Integrator:
 
 
 def target_error(fit: Sampled, error: float | None) -> float:
-    """The one asked for. By default 1%, or 3% for a model that is not Gaussian and that needed NUTS."""
+    """The one asked for. By default 1%, or 3% for a regression that is not Gaussian and that needed NUTS."""
     if error is None:
-        return TARGET_ERROR if fit.spec.is_gaussian or fit.backend == "collapsed" else _NUTS_ERROR
+        is_costly = isinstance(fit, Posterior) and not fit.spec.is_gaussian and fit.backend != "collapsed"
+        return _NUTS_ERROR if is_costly else TARGET_ERROR
     if not (isinstance(error, Real) and 0 < float(error) < USELESS_ERROR):
         raise BermError(f"error is a standard error of a log, between 0 and {USELESS_ERROR}, not {error!r}.")
     return error

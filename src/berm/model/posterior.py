@@ -19,6 +19,8 @@ from berm.model.base import Spec
 from berm.model.derived import coefficient_values, nonlinear_variables
 from berm.model.spec import ModelSpec
 
+FROM_PRIORS = "independent draws from the priors"
+
 
 def read_seed(seed: int | None = None) -> int:
     """The user's, or a random one that a result can report."""
@@ -76,6 +78,12 @@ class Sampling:
         return cls(chains, iter, warmup, thin, cores, read_seed(seed), dict(control or {}), silent < 2)
 
     @property
+    def for_nuts(self) -> dict[str, float]:
+        """What NUTS runs with. The defaults are Stan's."""
+        lengths = {"iter": self.iter, "warmup": self.warmup, "thin": self.thin}
+        return {**lengths, "adapt_delta": 0.8, "max_treedepth": 10, **self.control}
+
+    @property
     def draws(self) -> int:
         """Kept draws in each chain."""
         return len(range(0, self.iter - self.warmup, self.thin))
@@ -89,6 +97,12 @@ class Draws:
     effects: tuple[Array, ...]  # for each grouping, (chain, draw, level, one of its `coefs`)
     stats: dict[str, Array] = field(default_factory=dict)  # the sampler's own, under ArviZ's names
     sampler: str = ""  # the method, in words
+    settings: dict[str, float] = field(default_factory=dict)  # those of `Sampling` and its control that the method used
+
+    @property
+    def are_independent(self) -> bool:
+        """Whether no Markov chain ran."""
+        return self.sampler == FROM_PRIORS
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,6 +12,8 @@ from berm import BermError, BermWarning, DataError, escalc
 R = json.loads((Path(__file__).parents[2] / "reference/effect_sizes.json").read_text())
 COUNTS = {"study": ["Ash", "Birch", "Cedar"], "a": [3, 0, 5], "n1": [10, 12, 9], "c": [4, 2, 1], "n2": [11, 12, 8]}
 CELLS = {"ai": "a", "n1i": "n1", "ci": "c", "n2i": "n2"}
+SPLIT_CONTROL = {"m1i": 5, "m2i": 4, "sd1i": 1, "sd2i": 1, "n1i": 20, "n2i": 12.5}
+CLUSTERED = {"ai": 3.4, "n1i": 20.7, "ci": 0.5, "n2i": 12.5}
 GROUPS = {"m1i": 2, "sd1i": 1, "n1i": 9, "m2i": 1, "sd2i": 1, "n2i": 9}
 
 
@@ -21,6 +23,36 @@ def test_agrees_with_metafor(case):
     result = escalc(case["measure"], R["data"], **{name: name for name in case["columns"]}, **dict(case["options"]))
     np.testing.assert_allclose(result[["yi", "vi"]].T, np.array([case["yi"], case["vi"]], float), rtol=1e-9)
     np.testing.assert_allclose(result.sei**2, result.vi)
+
+
+@pytest.mark.filterwarnings("ignore:0.5 is added")
+@pytest.mark.parametrize(
+    ("measure", "columns", "yi", "vi"),  # from metafor 4.8.0
+    [
+        ("SMD", SPLIT_CONTROL, 0.975172241518, 0.144630167702),
+        ("MD", SPLIT_CONTROL, 1, 0.13),
+        ("ROM", SPLIT_CONTROL, 0.223143551314, 0.007),
+        ("SMCC", {"m1i": 5, "m2i": 4, "sd1i": 1, "sd2i": 1.5, "ni": 12.5, "ri": 0.4}, 0.6516942962811, 0.0969882182322),
+        ("ZCOR", {"ri": 0.4, "ni": 12.5}, 0.423648930194, 0.105263157895),
+        ("OR", CLUSTERED, 1.55112276047, 2.43525444860),
+        ("RR", CLUSTERED | {"bi": 17.3}, 1.41251755622, 2.16580846831),
+        ("RD", CLUSTERED, 0.12425120772947, 0.00970353374342),
+        ("OR", CLUSTERED | {"ai": 0, "ci": 2.5}, -2.49438539374, 2.47574123989),
+        ("PLO", {"xi": 3.4, "ni": 20.7}, -1.626931069882, 0.351921115267),
+    ],
+)
+def test_fractional_sizes_and_counts_agree_with_metafor(measure, columns, yi, vi):
+    np.testing.assert_allclose(escalc(measure, {"study": ["Ash"]}, **columns)[["yi", "vi"]], [[yi, vi]], rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::berm.BermWarning")
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.floats(1, 4), *[st.integers(1, 500), st.integers(4, 500)] * 2)
+def test_a_design_effect_scales_only_the_variance(effect, a, b, c, d):
+    counts = {"ai": a, "bi": b, "n1i": a + b, "ci": c, "di": d, "n2i": c + d}
+    result = escalc("OR", {"row": [1]}, **{name: count / effect for name, count in counts.items()})
+    assert result.yi[0] == pytest.approx(np.log(a * d / (b * c)), abs=1e-12)
+    assert result.vi[0] == pytest.approx(effect * (1 / a + 1 / b + 1 / c + 1 / d))
 
 
 def test_says_where_it_adds_a_half_and_leaves_the_counts_alone():
@@ -40,8 +72,8 @@ def test_a_missing_value_gives_no_effect():
 @pytest.mark.parametrize(
     ("measure", "columns", "message"),
     [
-        ("OR", CELLS | {"ai": [3, -1, 5]}, "whole number from 0, but is -1 for Birch"),
-        ("RR", CELLS | {"ci": [3, 1, 0.25]}, "but is 0.25 for Cedar"),
+        ("OR", CELLS | {"ai": [3, -1, 5]}, "not negative, but is -1 for Birch"),
+        ("RR", CELLS | {"ci": [0.3, 0.1, 0.25]}, "ci is at most 1 in every study, like a proportion"),
         ("RD", CELLS | {"ai": [30, 1, 1]}, "ai exceeds n1i for Ash"),
         ("OR", CELLS | {"bi": [7, 12, 5]}, "differs from n1i for Cedar"),
         ("OR", CELLS | {"to": "none"}, "not defined for Birch"),
@@ -74,11 +106,10 @@ def test_swapping_the_groups_flips_the_sign(measure, a, b, c, d):
     assert result.vi[0] == pytest.approx(result.vi[1])
 
 
-def test_a_series_in_another_order_than_the_data_is_refused():
+def test_a_series_in_another_order_than_the_data_is_matched_by_index():
     data = pd.DataFrame(COUNTS).assign(a=[3, 1, 5])
-    with pytest.raises(DataError, match="ai has the data's rows in another order"):
-        escalc("OR", data.sort_values("n1"), **CELLS | {"ai": data["a"]})
-    pd.testing.assert_frame_equal(escalc("OR", data, **CELLS | {"ai": data["a"]}), escalc("OR", data, **CELLS))
+    result = escalc("OR", data.sort_values("n1"), **CELLS | {"ai": data["a"]})
+    pd.testing.assert_frame_equal(result.sort_index(), escalc("OR", data, **CELLS))
 
 
 def test_options_that_cannot_apply_are_refused():

@@ -96,7 +96,7 @@ def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
 
 def _facts(result: "DiagnosticAccuracy") -> list[tuple[str, str]]:
     tables, fit = result.tables, result.fit
-    facts = [("Model", f"{MODELS[result.model].title}, binomial likelihood")]
+    facts = [("Model", f"{MODELS[result.model].title}, random effects, binomial likelihood")]
     for i, label in enumerate(result.groups):
         rows = (result.studies["group"] == label).to_numpy()
         ill, well = (sizes[rows].sum() for sizes in tables.sizes.values())

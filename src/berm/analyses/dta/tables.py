@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from berm.analyses.totals import find_totals
 from berm.arrays import Array
 from berm.design.data import Data, column, load, read_value
 from berm.design.factors import as_factor, occurring
@@ -43,13 +44,21 @@ class Tables:
 
 
 def read_tables(
-    data: Data, cells: Mapping[str, str], study: str | None, test: str | None, covariates: Sequence[str]
+    data: Data,
+    cells: Mapping[str, str],
+    study: str | None,
+    test: str | None,
+    covariates: Sequence[str],
+    check_totals: bool = True,
 ) -> Tables:
     """`cells` maps each of `CELLS` to its column."""
     frame = load(data)
     if len(set(cells.values())) < len(CELLS):
         raise DataError(f"tp, fp, fn and tn must be four different columns, not {listed(cells.values())}.")
+    if check_totals:
+        frame = frame[~_totals(frame, cells, study)]
     labels = _labels(frame, study)
+    frame = frame.reset_index(drop=True)
     counts = pd.DataFrame({"study": labels} | {cell: _counts(frame, cells[cell], labels) for cell in CELLS})
     _refuse(counts[list(CELLS)].sum(axis=1).to_numpy() == 0, labels, "All four counts are zero")
     names = dict.fromkeys([*([] if test is None else [test]), *covariates])
@@ -62,6 +71,21 @@ def read_tables(
     return tables
 
 
+def _totals(frame: pd.DataFrame, cells: Mapping[str, str], study: str | None) -> Array:
+    labels = frame[study] if list(frame.columns).count(study) == 1 else None
+
+    def named(which: Array) -> str:
+        rows = rows_named(np.flatnonzero(which))
+        return rows if labels is None else f"{listed(labels[which], 8)} in {rows}"
+
+    counts = np.column_stack([_numbers(column(frame, name)) for name in cells.values()])
+    return find_totals(frame, labels, counts, counts[:, :0], named)
+
+
+def _numbers(series: pd.Series) -> Array:
+    return pd.to_numeric(series.astype(str), errors="coerce").to_numpy(float, na_value=np.nan)
+
+
 def _refuse(bad: Array, labels: Array, problem: str, advice: str = "") -> None:
     if bad.any():
         names = dict.fromkeys(f"'{label}'" for label in labels[bad])
@@ -71,21 +95,21 @@ def _refuse(bad: Array, labels: Array, problem: str, advice: str = "") -> None:
 
 def _labels(frame: pd.DataFrame, study: str | None) -> Array:
     if study is None:
-        return np.array([str(row + 1) for row in range(len(frame))], object)
+        return np.array([str(row + 1) for row in frame.index], object)
     try:
         factor = as_factor(column(frame, study))
     except DataError as error:
         raise DataError(f"{error} Name the studies' labels with study=, or number the rows with study=None.") from None
     check_no_merged_labels(frame, study)
     if factor.isna().any():
-        raise DataError(f"'{study}' has no label in {rows_named(np.flatnonzero(factor.isna()))}.")
+        raise DataError(f"'{study}' has no label in {rows_named(frame.index[factor.isna()])}.")
     return np.asarray(factor, object)
 
 
 def _counts(frame: pd.DataFrame, name: str, labels: Array) -> Array:
     series = column(frame, name)
     _refuse(series.isna().to_numpy(), labels, f"'{name}' is missing", "Fill in the count, or leave the study out.")
-    numbers = pd.to_numeric(series.astype(str), errors="coerce").to_numpy(float, na_value=np.nan)
+    numbers = _numbers(series)
     _refuse(~(np.abs(numbers) < 1e12), labels, f"'{name}' is not a count")
     _refuse(numbers < 0, labels, f"'{name}' is negative")
     advice = "Give the counts as observed: the binomial likelihood needs no 0.5 added to zeros."

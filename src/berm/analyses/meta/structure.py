@@ -1,12 +1,15 @@
 """Reading a fit as a meta-analysis: its effects, their sampling errors, and the studies that they come from."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from berm.arrays import Array
+from berm.design.design import Design
 from berm.design.expressions import Evaluator, finite
 from berm.design.groups import combine
+from berm.design.rules import rules_in
 from berm.errors import BermError, UnsupportedError
 from berm.formula.syntax import Name
 from berm.model.posterior import Posterior
@@ -23,16 +26,7 @@ class Studies:
     codes: Array  # each row's study, as a position in `names`
     names: tuple[str, ...]
     levels: tuple[int, ...]  # positions of the model's groupings, the one with fewest levels first
-
-    @property
-    def labels(self) -> list[str]:
-        """Each row's study, numbered where a study has several rows."""
-        counts, seen = np.bincount(self.codes), np.zeros(len(self.names), int)
-        labels = []
-        for code in self.codes:
-            seen[code] += 1
-            labels.append(f"{self.names[code]} ({seen[code]})" if counts[code] > 1 else self.names[code])
-        return labels
+    labels: tuple[str, ...]  # each row's study, with what tells it from the study's other rows
 
 
 def studies_of(fit: Posterior, study: str | None = None) -> Studies:
@@ -49,7 +43,7 @@ def studies_of(fit: Posterior, study: str | None = None) -> Studies:
         )
     levels = tuple(sorted(range(len(design.groupings)), key=lambda i: len(design.groupings[i].levels)))
     if study is not None:
-        factor = finite(Name(study), Evaluator(design.source, {}).factor(Name(study)), design.kept)
+        factor = finite(Name(study), Evaluator(design.source, rules_in(design.state)).factor(Name(study)), design.kept)
         codes, keys = combine([factor])
         names = tuple(key[0] for key in keys)
     elif levels:
@@ -58,7 +52,23 @@ def studies_of(fit: Posterior, study: str | None = None) -> Studies:
         codes, names = np.arange(len(design.y)), tuple(f"Row {row + 1}" for row in design.kept)
     se = design.se if design.fcor is None else np.sqrt(np.diag(design.fcor))
     assert se is not None
-    return Studies(design.y, se, design.fcor, codes, names, levels)
+    return Studies(design.y, se, design.fcor, codes, names, levels, _row_labels(design, levels, codes, names))
+
+
+def _row_labels(design: Design, levels: tuple[int, ...], codes: Array, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Such as "A (2)" for the effect whose id is 2, or "A (row 5)" where the model has no id that tells them apart."""
+    ids = {
+        factor: [design.groupings[i].keys[code][position] for code in design.codes[i]]
+        for i in levels
+        for position, factor in enumerate(design.groupings[i].factors)
+    }
+    inner = [values for values in ids.values() if len(set(zip(codes, values, strict=True))) > len(names)]
+    keys = list(zip(codes, *inner, strict=True))
+    counts, labels = Counter(keys), []
+    for key, row in zip(keys, design.kept, strict=True):
+        details = ", ".join([*key[1:], *[f"row {row + 1}"] * (counts[key] > 1)])
+        labels.append(names[key[0]] + f" ({details})" * bool(details))
+    return tuple(labels)
 
 
 def _obstacle(spec: ModelSpec) -> str:

@@ -11,6 +11,8 @@ from berm.analyses.meta.structure import Studies, studies_of
 from berm.analyses.meta.variants import on_rows
 from berm.design.data import column
 from berm.design.factors import label
+from berm.design.text_columns import is_number
+from berm.display.wording import meta_analysis_kind
 from berm.errors import BermError, DataError, listed
 from berm.model.posterior import Posterior
 
@@ -80,13 +82,16 @@ def _order_values(fit: Posterior, studies: Studies, order: str | ArrayLike) -> p
     """For each fitted row."""
     design = fit.spec.design
     if isinstance(order, str):
-        values = column(design.source, order)
+        values = column(design.source, order).iloc[design.kept]
+    elif isinstance(order, pd.Series):
+        values = design.origin.in_rows("order", order, design.kept)
+        _check_not_rearranged(values, design.source.iloc[design.kept])
     elif np.shape(order) == (len(design.source),):
-        values = pd.Series(order)
-        _check_not_rearranged(values, design.source)
+        values = pd.Series(order).iloc[design.kept]
     else:
         raise BermError(f"order is a column's name, or a value for each of the data's {len(design.source)} rows.")
-    values = values.iloc[design.kept]
+    if pd.api.types.infer_dtype(values) == "string" and all(map(is_number, values.dropna())):
+        values = values.astype(float)  # or "10" would come before "9"
     if missing := [studies.names[code] for code in np.unique(studies.codes[values.isna().to_numpy()])]:
         raise DataError(f"order is missing for {listed(missing)}.")
     counts = values.groupby(studies.codes).nunique().to_numpy()
@@ -96,7 +101,7 @@ def _order_values(fit: Posterior, studies: Studies, order: str | ArrayLike) -> p
 
 
 def _check_not_rearranged(values: pd.Series, data: pd.DataFrame) -> None:
-    """A column that was sorted since the fit would give each study another's value."""
+    """A column that was sorted and renumbered since the fit would give each study another's value."""
     if values.name in data.columns:
         given, own = list(map(str, values)), list(map(str, data[values.name]))
         if given != own and sorted(given) == sorted(own):
@@ -107,4 +112,8 @@ def _facts(fit: Posterior, studies: Studies, study: str | None) -> list[tuple[st
     design = fit.spec.design
     name = study or (design.groupings[studies.levels[0]].name if studies.levels else "")
     units = f"levels of {name}, with {len(studies.codes)} effects" if name else "rows"
-    return [("Formula", str(design.formula)), ("Studies", f"{len(studies.names)} {units}")]
+    return [
+        ("Formula", str(design.formula)),
+        ("Model", meta_analysis_kind(fit.spec)),
+        ("Studies", f"{len(studies.names)} {units}"),
+    ]

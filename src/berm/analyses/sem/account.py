@@ -18,7 +18,7 @@ from berm.display.document import Block, Code, Heading, Paragraph, Picture, Tabl
 from berm.display.numbers import percent
 from berm.display.ratios import apa_p
 from berm.display.report import estimate_cells
-from berm.display.report_method import prior_table, sampling_and_convergence
+from berm.display.report_method import is_stated, prior_table, sampling_and_convergence
 from berm.display.wording import NOT_CONVERGED, counted, joined, observations, software
 from berm.inference.diagnostics import convergence_problems
 from berm.priors.prior import Prior
@@ -38,12 +38,13 @@ def bayesian_account(fit: "SemFit", prob: float) -> Account:
     cells.insert(4, "Standardised", _with_intervals(table["std_all"], table["std_all_lower"], table["std_all_upper"]))
     note = f"M and SD = posterior mean and standard deviation; CrI = central credible interval. {_OPERATORS}"
     joint = {"correlations": spec.priors.in_use(Prior("", "cor"))[0]} if spec.cors else {}
+    has_defaults = not all(is_stated(spec, name) for name in spec.prior_rows)
     method = [
         *_model(fit.ram, "a Bayesian structural equation model", software(fit)),
         Heading("Priors", 3),
         Paragraph(
             "Parameters had the priors in the table below. Those of variances and covariances were set on standard "
-            "deviations and correlations. Default priors take their scale from the data."
+            "deviations and correlations." + " Default priors take their scale from the data." * has_defaults
         ),
         prior_table(spec, joint),
         *sampling_and_convergence(fit),

@@ -19,8 +19,8 @@ _MOST_WITHOUT_GRADIENTS = 90  # parameters
 _NUTS_EVALUATIONS = 1_000_000  # about as many as take the time that NUTS does
 
 
-def sample(spec: SemSpec, sampling: Sampling) -> Draws:
-    """By the collapsed engine's independence sampler, or by NUTS where that is slow or unsure."""
+def run(spec: SemSpec, sampling: Sampling) -> tuple[str, Draws]:
+    """Sample, and say which engine did: the collapsed one, or NUTS where that is slow or unsure."""
     density, rng = SemDensity(spec), np.random.default_rng(sampling.seed)
     try:
         if len(density.coordinates) > _MOST_WITHOUT_GRADIENTS or sampling.control:
@@ -28,14 +28,17 @@ def sample(spec: SemSpec, sampling: Sampling) -> Draws:
         with one_thread(), progress_bar("Sampling", sampling.progress) as progress:
             chains = run_chains(density, sampling, rng, progress, _NUTS_EVALUATIONS * density.cost)
         x, stats, method = chains.x, {"acceptance_rate": chains.acceptance}, "independence Metropolis-Hastings"
+        backend, settings = "collapsed", {}
     except PoorProposalError:
-        (x, stats), method = _by_nuts(density, sampling), "NUTS"
+        (x, stats), method = _by_nuts(density, sampling), "NUTS (nutpie)"
+        backend, settings = "nutpie", sampling.for_nuts
         if len(density.starts) > 1:
             stats["one_sign"] = np.ones_like(stats["diverging"])
     values = density.complete(x, np.empty(0), rng)
     parameters = {str(name): drawn.reshape(sampling.chains, -1) for name, drawn in values.items()}
     _warn_of_flips(spec, np.column_stack(list(values.values())))
-    return Draws(parameters, (), stats, f"{method}, with the latent variables integrated out")
+    method += ", with the latent variables integrated out" * bool(spec.ram.structure.latent)
+    return backend, Draws(parameters, (), stats, method, settings)
 
 
 def _warn_of_flips(spec: SemSpec, values: Array) -> None:

@@ -21,18 +21,18 @@ from berm.model.spec import ModelSpec
 _CAREFUL = 0.97  # adapt_delta, after divergences
 _MOST_TO_RERUN = 200  # parameters, group effects included
 
-# The points, (chain, draw, element), the sampler's statistics, and its name.
-Sampler = Callable[[FlatModel, ModelSpec, Sampling], tuple[Array, dict[str, Array], str]]
+# The points, (chain, draw, element), the sampler's statistics, its name, and what it ran with.
+Sampler = Callable[[FlatModel, ModelSpec, Sampling], tuple[Array, dict[str, Array], str, Sampling]]
 
 
-def _nutpie(flat: FlatModel, spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str]:
+def _nutpie(flat: FlatModel, spec: ModelSpec, sampling: Sampling) -> tuple[Array, dict[str, Array], str, Sampling]:
     has_shift = any(dpar.typical == "least" for dpar in spec.family.dpars)  # which trades off against all the rest
     density = compiled(flat)
     points, stats = run_nuts(density, flat.size, sampling, has_shift)
     if not stats["diverging"].any() or "adapt_delta" in sampling.control or flat.size > _MOST_TO_RERUN:
-        return points, stats, "NUTS (nutpie)"
+        return points, stats, "NUTS (nutpie)", sampling
     careful = replace(sampling, control={**sampling.control, "adapt_delta": _CAREFUL})
-    return *run_nuts(density, flat.size, careful, has_shift), f"NUTS (nutpie, rerun with adapt_delta = {_CAREFUL})"
+    return *run_nuts(density, flat.size, careful, has_shift), "NUTS (nutpie, rerun after divergences)", careful
 
 
 def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _nutpie) -> Draws:
@@ -47,9 +47,9 @@ def draw(graph: Graph, spec: ModelSpec, sampling: Sampling, sampler: Sampler = _
     # Only the density needs to be fast. Starting points and shapes would otherwise each wait for a compiler.
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
         flat = flatten(graph.model, kept)
-        points, stats, name = sampler(flat, spec, sampling)
+        points, stats, name, used = sampler(flat, spec, sampling)
         draws = _unpack(flat.keep(points), graph, spec, stats, name)
-    return replace(draws, stats=draws.stats | mode_stats(spec, draws))
+    return replace(draws, stats=draws.stats | mode_stats(spec, draws), settings=used.for_nuts)
 
 
 def _unpack(values: Array, graph: Graph, spec: ModelSpec, stats: dict[str, Array], sampler: str) -> Draws:
