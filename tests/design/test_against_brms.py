@@ -14,6 +14,9 @@ DATA = reference_data()
 REFUSED = {
     "y ~ x * 1": "combines a term with a number",
     "y ~ (x - x) : a + z": "or with nothing",
+    "y ~ x^2": "For a power",
+    "y ~ x + (a:x)^2": "For a power",
+    "y ~ ((x - n3) + x)^3": "For a power",
     "y ~ I(o >= 'high')": "should hold numbers",
     "y ~ as.numeric(o)": "should hold numbers",
     "y ~ ifelse(x > 0, 'up', 'down')": "cannot be computed as a number",

@@ -145,7 +145,7 @@ def test_the_equal_prior_coding_treats_all_levels_alike():
 
 
 def test_a_labelled_contrast_matrix_is_matched_by_level():
-    contrast = pd.DataFrame({"lin": [1, -1, 0]}, index=["w", "u", "v"])
+    contrast = pd.DataFrame({"lin": [1, -1, 0], "quad": [1, 1, -2]}, index=["w", "u", "v"])
     assert model_matrix("y ~ a", table(), contrasts={"a": contrast})["alin"].tolist() == [-1, 0, 1] * 8
 
 
@@ -185,7 +185,7 @@ def test_a_wrong_contrast_names_the_cause(contrasts, cause):
         ("y ~ x", pd.DataFrame(), "no rows"),
         ("y ~ x", table(x=np.nan), "No row is complete"),
         ("y ~ x", table().rename(columns={"z": "x"}), "more than one column named 'x'"),
-        ("y ~ x", table(x=pd.Timestamp("2020-01-01")), "datetime"),
+        ("y ~ x", table(x=pd.Timestamp("2020-01-01")), "dates or times"),
         ("y ~ x", table(x=[[1]] * 24), "lists"),
         ("y ~ x", {"y": [1, 2], "x": [1]}, "do not form a table"),
         ("y ~ x", [1, 2], "not list"),
@@ -200,11 +200,12 @@ def test_bad_data_are_refused_with_the_cause(formula, data, cause):
         brm(formula, data)
 
 
-def test_levels_that_look_misspelled_get_a_warning_unless_declared():
-    data = with_cell("a", 0, "U")
-    with pytest.warns(BermWarning, match="'u' and 'U', which are kept apart"):
-        assert list(model_matrix("y ~ a", data)) == ["Intercept", "aU", "av", "aw"]
-    assert model_matrix("y ~ factor(a)", data).shape[1] == 4
+@pytest.mark.parametrize("cell", ["U", "u.", "\uff55", "u\u200b"])
+def test_levels_that_look_misspelled_are_refused_unless_declared(cell):
+    data = with_cell("a", 0, cell)
+    with pytest.raises(DataError, match="which differ only in case"):
+        model_matrix("y ~ a", data)
+    assert model_matrix("y ~ a", data.astype({"a": "category"})).shape[1] == 4
 
 
 def test_lognormal_needs_a_positive_response():

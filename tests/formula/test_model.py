@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from text_strategies import ANY_TEXT
 
-from berm import BermError, BermWarning, FormulaError, UnsupportedError, bf
+from berm import BermError, FormulaError, UnsupportedError, bf, get_prior
 
 
 def test_space_around_a_formula_does_no_harm():
@@ -23,7 +23,6 @@ def test_space_around_a_formula_does_no_harm():
         ("y ~ (1 | gr(g, dist = 'student'))", "gr(dist =)"),
         ("y ~ (mo(x) | g)", "inside a group term"),
         ("cbind(y, z) ~ x", "trials(n)"),
-        ("y ~ .", "'.'"),
     ],
 )
 def test_missing_brms_syntax_is_refused_by_name(formula, named):
@@ -61,7 +60,6 @@ def test_the_defaults_of_gr_can_be_written_out():
 @pytest.mark.parametrize(
     ("formula", "cause"),
     [
-        ("~ x", "needs a response"),
         ("y ~ x ~ z", "Unexpected '~'"),
         ("y ~ x + 1 | g", "needs parentheses"),
         ("y ~ x:(1 | g)", "part of an interaction"),
@@ -91,9 +89,10 @@ def test_a_wrong_formula_names_the_cause(formula, cause):
         bf(formula)
 
 
-def test_a_power_of_one_term_is_that_term_with_a_warning():
-    with pytest.warns(BermWarning, match=re.escape("write I(x^2)")):
-        assert bf("y ~ x + x^2").population == bf("y ~ x").population
+@pytest.mark.parametrize("formula", ["y ~ x + x^2", "y ~ (x^2 | g)", bf("y ~ 1", "sigma ~ g * x^2")])
+def test_a_power_of_one_term_is_refused(formula):
+    with pytest.raises(FormulaError, match=re.escape("write I(x^2)")):
+        get_prior(formula, {"y": [1, 2, 4], "x": [1, 2, 3], "g": [1, 1, 2]})
 
 
 @pytest.mark.filterwarnings("ignore::berm.BermWarning")

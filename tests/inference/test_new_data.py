@@ -87,7 +87,7 @@ def test_update_recomputes_default_priors_and_keeps_the_users():
     [
         (". ~ . - x:f", "y | se(s) ~ x + f + (1 | subj)"),
         ("~ . - (1 | subj) + (x | item)", "y | se(s) ~ x + f + (x | item) + x:f"),
-        ("exp(.) ~ 1", "exp(y) ~ 1"),
+        ("I(-.) ~ 1", "I(-y) | se(s) ~ 1"),
         ("rt ~ 0 + x", "rt ~ 0 + x"),
     ],
 )

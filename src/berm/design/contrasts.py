@@ -1,19 +1,19 @@
 """How a factor's levels become columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
 from berm.design import bases
-from berm.design.factors import label
-from berm.errors import DataError, listed, suggest
+from berm.design.factors import level_named
+from berm.errors import DataError, check_count, listed, suggest
 from berm.limits import MOST_COLUMNS
 
-Contrast: TypeAlias = str | Array | Sequence[float] | Sequence[Sequence[float]] | pd.DataFrame
+Contrast: TypeAlias = str | Array | Sequence[float] | Sequence[Sequence[float]] | pd.DataFrame | Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,7 @@ _NAMED: dict[str, Callable[[int], tuple[list[str], Array]]] = {
     # Orthonormal columns that sum to zero: one normal prior on them treats all levels alike (Rouder et al., 2012).
     "contr.equalprior": lambda k: (_numbered(k - 1), _helmert(k) / np.linalg.norm(_helmert(k), axis=0)),
 }
+ORDER_DEPENDENT = ("contr.helmert", "contr.poly", "contr.sdif")
 
 
 def make_coding(variable: str, levels: tuple[str, ...], ordered: bool, contrast: Contrast | None) -> Coding:
@@ -62,7 +63,35 @@ def make_coding(variable: str, levels: tuple[str, ...], ordered: bool, contrast:
             raise DataError(f"Unknown contrast '{name}' for '{variable}'. {suggest(name, _NAMED)}")
         suffixes, matrix = _NAMED[name](len(levels))
         return Coding(name, levels, tuple(suffixes), matrix)
+    if isinstance(contrast, Mapping) and _is_counted(contrast):
+        return _completed(variable, _from_matrix(variable, levels, contrast["matrix"]), contrast["how_many"])
     return _from_matrix(variable, levels, contrast)
+
+
+def _is_counted(contrast: Contrast | None) -> bool:
+    return isinstance(contrast, Mapping) and set(contrast) == {"matrix", "how_many"}
+
+
+def _completed(variable: str, given: Coding, how_many: int) -> Coding:
+    """With further columns that are orthonormal, and orthogonal to the intercept and to those given."""
+    check_count("how_many", how_many)
+    levels, count = given.matrix.shape
+    if not count <= how_many < levels:
+        raise DataError(f"how_many for '{variable}' must be from {count} to {levels - 1}, not {how_many}.")
+    basis, _ = np.linalg.qr(np.column_stack([np.ones(levels), given.matrix]), mode="complete")
+    matrix = np.hstack([given.matrix, basis[:, count + 1 : how_many + 1]])
+    return Coding(given.name, given.levels, (*given.suffixes, *_numbered(how_many - count, count + 1)), matrix)
+
+
+def check_not_short(variable: str, coding: Coding, contrast: Contrast | None) -> None:
+    """In R, `contrasts<-` adds the missing columns and `lm(contrasts =)` does not."""
+    levels, count = coding.matrix.shape
+    if count < levels - 1 and not _is_counted(contrast):
+        raise DataError(
+            f"The contrast matrix for '{variable}' has {count} of the {levels - 1} columns that {levels} levels need. "
+            f'To add the rest, as contrasts<- does in R, give {{"matrix": ..., "how_many": {levels - 1}}}; '
+            f'to fit only these, give {{"matrix": ..., "how_many": {count}}}.'
+        )
 
 
 def _from_matrix(variable: str, levels: tuple[str, ...], contrast: Contrast) -> Coding:
@@ -77,7 +106,7 @@ def _from_matrix(variable: str, levels: tuple[str, ...], contrast: Contrast) -> 
     if len(table) != len(levels):
         raise misfit
     if not isinstance(table.index, pd.RangeIndex):
-        table = table.rename(index=label)
+        table = table.rename(index=lambda name: level_named(name, levels))
         if set(table.index) != set(levels):
             raise misfit
         table = table.loc[list(levels)]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.data import Data
-from berm.design.factors import label
+from berm.design.factors import label, level_named
 from berm.errors import DataError, UnsupportedError, as_numbers, listed
 from berm.families.base import Family
 from berm.formula.model import Formula
@@ -18,8 +18,9 @@ from berm.limits import MOST_CORRELATED_ROWS
 def among_levels(name: str, data2: Mapping[str, Any], levels: tuple[str, ...]) -> Array:
     if not isinstance(table := data2.get(name), pd.DataFrame) or table.shape[0] != table.shape[1]:
         raise DataError(f'gr(cov = {name}) needs data2={{"{name}": ...}}, a square DataFrame indexed by the levels.')
-    labels = pd.Index(map(label, table.index))
-    if set(columns := pd.Index(map(label, table.columns))) == set(labels) and columns.is_unique:
+    known = set(levels)
+    labels, columns = (pd.Index([level_named(name, known) for name in names]) for names in table.axes)
+    if set(columns) == set(labels) and columns.is_unique:
         table = table.iloc[:, columns.get_indexer(labels)]
     if absent := [level for level in levels if level not in labels] or list(labels[labels.duplicated()]):
         raise DataError(f"The index of '{name}' must hold each level once, which fails for {listed(absent)}.")

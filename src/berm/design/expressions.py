@@ -10,8 +10,20 @@ import pandas as pd
 from berm.arrays import Array
 from berm.design import bases
 from berm.design.data import Value, column, kind_of, read_value
-from berm.design.factors import as_factor, is_logical, label, logical, with_levels
+from berm.design.factors import (
+    as_factor,
+    codes_in,
+    collation_key,
+    is_alphabetical,
+    is_logical,
+    label,
+    level_numbers,
+    logical,
+    occurring,
+    with_levels,
+)
 from berm.design.files.doubts import check_no_merged_labels
+from berm.design.rules import reads_as_0_2
 from berm.design.text_columns import is_number, not_numbers
 from berm.errors import DataError, FormulaError, UnsupportedError, rows_named, suggest
 from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate
@@ -26,8 +38,10 @@ STATISTICS: dict[str, Callable[..., Any]] = {
     "min": np.min,
     "max": np.max,
 }
-_FACTORS = ("factor", "as.factor", "ordered")
-_TRANSFORMS = ["I", "scale", "poly", "bs", "splines::bs", *_FACTORS, "relevel", "as.numeric", *STATISTICS]
+FACTORS = ("factor", "as.factor", "ordered")
+FACTOR_ARGUMENTS = ("x", "levels", "labels", "ordered")
+_CONVERSIONS = ("as.numeric", "as.integer", "as.character", "unclass")
+_TRANSFORMS = ["I", "scale", "poly", "bs", "splines::bs", *FACTORS, "relevel", *_CONVERSIONS, *STATISTICS]
 _CONSTANTS = {"pi": np.pi, **FLAGS}  # unless a column has the name
 
 
@@ -42,12 +56,15 @@ class Evaluator:
     def __init__(self, frame: pd.DataFrame, state: dict[str, Any]) -> None:
         self.frame = frame
         self.state = state
+        self.reads_as_0_2 = reads_as_0_2(state)
         self.learning_rows: Array | slice = slice(None)  # the rows that transforms learn from
         self._read: dict[str, Value] = {}
 
     def read(self, name: str) -> Value:
         if name not in self._read:
-            self._read[name] = read_value(column(self.frame, name))
+            series = column(self.frame, name)
+            keeps_space = self.reads_as_0_2 and kind_of(series) == "text"
+            self._read[name] = as_factor(series, keep_space=True) if keeps_space else read_value(series)
         return self._read[name]
 
     def missing(self, names: list[str]) -> Array:
@@ -113,13 +130,28 @@ class Evaluator:
                 start, length = self.scalar(left), self.scalar(right) - self.scalar(left)
                 if abs(length) > 1e6:
                     raise FormulaError(f"The range {node} is too long.")
-                return (start + np.sign(length) * np.arange(int(abs(length)) + 1)).tolist()
+                return [*(start + np.sign(length) * np.arange(int(abs(length)) + 1)).tolist()]
             case Text(item) | Logical(item):
                 return [item]
         return [self.scalar(node)]
 
     def labels(self, node: Node) -> list[str]:
-        return [label(item) for item in self.vector(node)]
+        return [label(item) if self.reads_as_0_2 else label(item).strip() for item in self.vector(node)]
+
+    def is_factor(self, node: Node) -> bool:
+        """Whether R would hold this as a factor, which plain text and logicals are not."""
+        match node := unwrap(node):
+            case Name(name) if name in self.frame.columns:
+                return isinstance(column(self.frame, name).dtype, pd.CategoricalDtype)
+            case Call("I"):
+                return self.is_factor(node.bind(["x"])["x"])
+        return isinstance(node, Call) and node.function in (*FACTORS, "relevel")
+
+    def declared_levels(self, node: Node) -> list[str]:
+        """As R counts them: with the unused ones, unless factor() has chosen the levels itself."""
+        node, factor = unwrap(node), self.factor(node)
+        chooses = isinstance(node, Call) and node.function in ("factor", "ordered") and not lists_levels(node)
+        return list(occurring(factor)) if chooses else factor.categories.tolist()
 
     def factor(self, node: Node) -> pd.Categorical:
         node = unwrap(node)
@@ -130,7 +162,7 @@ class Evaluator:
         value = self.value(node)
         if value.ndim > 1:
             raise FormulaError(f"'{node}' has several columns, so it cannot be a factor.")
-        return as_factor(value)
+        return as_factor(value, keep_space=self.reads_as_0_2)
 
     def matches(self, node: Node, options: Node, wanted: bool) -> pd.Categorical:
         factor = self.factor(node)
@@ -154,33 +186,66 @@ class Evaluator:
                 return self.relevel(call)
             case "as.numeric":
                 return self.as_numeric(call.bind(["x"])["x"])
+            case "as.integer":
+                return np.trunc(self.as_numeric(call.bind(["x"])["x"]))
+            case "as.character":
+                factor = self.factor(call.bind(["x"])["x"])
+                return with_levels(factor, sorted(factor.categories, key=collation_key), False)
+            case "unclass":
+                return self.level_positions(call)
             case "scale":
                 return self.scale(call)
             case "poly":
                 return self.poly(call)
             case "bs" | "splines::bs":
                 return self.spline(call)
-        x = self.numbers(call.bind(["x", "na.rm"])["x"])
-        return self.full(self.learn(call, x, lambda seen: float(STATISTICS[call.function](seen))))
+        return self.statistic(call)
+
+    def statistic(self, call: Call) -> Array:
+        arguments = call.bind(["x", "na.rm"]) if self.reads_as_0_2 else _statistic_arguments(call)
+        trim = self.scalar(arguments["trim"]) if "trim" in arguments else 0
+        if not 0 <= trim <= 0.5:
+            raise FormulaError(f"In {call}, trim is the share to leave out at each end, from 0 to 0.5.")
+
+        def learner(seen: Array) -> float:
+            cut = min(int(len(seen) * trim), (len(seen) - 1) // 2)
+            return float(STATISTICS[call.function](np.sort(seen)[cut:-cut] if cut else seen))
+
+        return self.full(self.learn(call, self.numbers(arguments["x"]), learner))
+
+    def level_positions(self, call: Call) -> Array:
+        node = call.bind(["x"])["x"]
+        if str(call) not in self.state:
+            if not self.is_factor(node):
+                raise FormulaError(f"{call} needs a pandas.Categorical, or factor({node}, levels = c(...)).")
+            self.state[str(call)] = self.declared_levels(node)
+        codes = codes_in(self.factor(node), tuple(self.state[str(call)]))
+        return np.where(codes < 0, np.nan, codes + 1)
 
     def declared_factor(self, call: Call) -> pd.Categorical:
-        arguments = call.bind(["x", "levels", "labels", "ordered"])
+        arguments = call.bind(FACTOR_ARGUMENTS)
         factor = self.factor(arguments["x"])
         levels, names = (self.labels(arguments[key]) if key in arguments else None for key in ("levels", "labels"))
         if names is not None and len(names) != len(levels or ()):
             raise FormulaError(f"{call} needs levels, with one label for each.")
         ordered = read_flag(arguments.get("ordered"), call.function == "ordered" or bool(factor.ordered))
-        return with_levels(factor, factor.categories.tolist() if levels is None else levels, ordered, names)
+        if levels is None:
+            levels = factor.categories.tolist()
+            is_by_size = ordered and is_alphabetical(levels) and not self.reads_as_0_2
+            if is_by_size and (numbers := level_numbers(levels)) is not None:
+                levels = [levels[i] for i in np.argsort(numbers)]
+        return with_levels(factor, levels, ordered, names)
 
     def relevel(self, call: Call) -> pd.Categorical:
         arguments = call.bind(["x", "ref"], 2)
         factor, first = self.factor(arguments["x"]), arguments["ref"]
         if factor.ordered or not isinstance(first, Text):  # to R, a number here is a position and not a name
             raise FormulaError(f"{call} needs an unordered factor and the name of a level in quotes.")
-        if str(call) not in self.state and label(first.value) not in factor.categories:
+        (reference,) = self.labels(first)
+        if str(call) not in self.state and reference not in factor.categories:
             raise DataError(f"{call} names no level. {suggest(first.value, factor.categories.tolist())}")
-        self.state[str(call)] = label(first.value)
-        return with_levels(factor, list(dict.fromkeys([label(first.value), *factor.categories])), False)
+        self.state[str(call)] = reference
+        return with_levels(factor, list(dict.fromkeys([reference, *factor.categories])), False)
 
     def as_numeric(self, node: Node) -> Array:
         value = self.value(node)
@@ -265,6 +330,32 @@ class Evaluator:
         if any(isinstance(item, str) for item in items):
             raise FormulaError(f"Expected numbers, not {node}.")
         return np.array(items, float)
+
+
+def lists_levels(call: Call) -> bool:
+    return "levels" in call.bind(FACTOR_ARGUMENTS)
+
+
+def _statistic_arguments(call: Call) -> dict[str, Node]:
+    """By R's signatures, in which only median() and sd() have na.rm in second place."""
+    unnamed = [str(node) for key, node in call.arguments if key in (None, "x")]
+    if call.function in ("min", "max") and len(unnamed) > 1:
+        function, (first, second, *_) = call.function, unnamed
+        overall = f"p{function}({function}({first}), {function}({second}))"
+        raise FormulaError(
+            f"{call} is ambiguous. For each row's {function}imum write p{function}({first}, {second}); "
+            f"for one over all rows, as in R, write {overall}."
+        )
+    if call.function == "var" and len(unnamed) > 1:
+        raise UnsupportedError(f"{call} is a covariance in R, which is not supported. na.rm must be named.")
+    arguments = call.bind(["x", "trim", "na.rm"] if call.function == "mean" else ["x", "na.rm"])
+    if isinstance(arguments.get("trim"), Name | Logical):
+        raise FormulaError(f"The second argument of {call} is trim, one number from 0 to 0.5. na.rm must be named.")
+    try:
+        read_flag(arguments.get("na.rm"), True)
+    except FormulaError:
+        raise FormulaError(f"{call} takes one column; its other argument is na.rm, TRUE or FALSE.") from None
+    return arguments
 
 
 def finite(node: Node, value: Value, rows: Array) -> Any:

@@ -1,7 +1,8 @@
 """Factors: labels as text, in R's order."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 
 import numpy as np
@@ -42,6 +43,32 @@ def label(value: object) -> str:
     return str(value)
 
 
+def level_named(value: object, levels: Collection[str]) -> str:
+    """The level that a label in another table refers to."""
+    return name if (name := label(value)) in levels else name.strip()
+
+
+def level_numbers(levels: Sequence[str]) -> Array | None:
+    """The numbers that the levels spell, if each spells another."""
+    texts = pd.Series([level.replace("−", "-") for level in levels], dtype=object)
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
+    return numbers if np.isfinite(numbers).all() and len(set(numbers)) == len(numbers) else None
+
+
+def is_alphabetical(levels: list[str]) -> bool:
+    """As pandas sorts text, or as R does."""
+    return levels in (sorted(levels), sorted(levels, key=collation_key))
+
+
+def order_is_evident(levels: Sequence[str]) -> bool:
+    """Whether the levels are single letters, or each has a larger number than the last, as 'T1' or '1 = never'."""
+    found = [re.search(r"(?:^[-+])?\d+(?:\.\d+)?", level) for level in levels]
+    numbers = [float(match[0]) for match in found if match]
+    if len(numbers) == len(levels):
+        return bool((np.diff(numbers) > 0).all())
+    return all(len(level) == 1 and level.isascii() for level in levels) or len(levels) < 2
+
+
 def logical(values: Array) -> pd.Categorical:
     return pd.Categorical.from_codes(np.where(np.isnan(values), -1, values != 0).astype(int), LOGICAL_LEVELS)
 
@@ -50,8 +77,11 @@ def is_logical(value: object) -> bool:
     return isinstance(value, pd.Categorical) and list(value.categories) == LOGICAL_LEVELS
 
 
-def as_factor(values: pd.Series | pd.Categorical | Array) -> pd.Categorical:
-    """A factor with text levels: a Categorical's in its order, numbers by size, and text alphabetically."""
+def as_factor(values: pd.Series | pd.Categorical | Array, keep_space: bool = False) -> pd.Categorical:
+    """A factor with text levels: a Categorical's in its order, numbers by size, and text alphabetically.
+
+    Space around a label is no part of it, unless `keep_space`.
+    """
     series = pd.Series(values)
     declared = isinstance(series.dtype, pd.CategoricalDtype)
     try:
@@ -59,7 +89,7 @@ def as_factor(values: pd.Series | pd.Categorical | Array) -> pd.Categorical:
     except TypeError:
         raise DataError(f"Column '{series.name}' holds lists or other containers, not single values.") from None
     cells = distinct.tolist()
-    labels = [label(cell) for cell in cells]
+    labels = [label(cell) if keep_space else label(cell).strip() for cell in cells]
     order = list(range(len(labels)))
     if not declared:
         numeric = all(isinstance(cell, Real) for cell in cells)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.expressions import Evaluator, finite
-from berm.design.factors import codes_in, is_logical, label, occurring
+from berm.design.factors import codes_in, is_logical, label, level_numbers, occurring
 from berm.errors import DataError, FormulaError, UnsupportedError, listed, rows_named, warn
 from berm.families.base import Family, is_count
 from berm.formula.arithmetic import constant
@@ -39,6 +39,13 @@ class Response:
     name: str  # in the names of parameters; empty if it is the only one
     categories: tuple[str, ...]  # of an ordinal, categorical or labelled binary response
     is_factor: bool = False  # whether it was given as labels or logicals, not as numbers
+    values: tuple[float, ...] = ()  # the number that users know each ordinal or categorical category by
+
+    def as_given(self, y: Array) -> Array:
+        """Responses on the data's scale. The model counts the categories that it has from 1, without gaps."""
+        if not self.values:
+            return y
+        return np.array([np.nan, *self.values])[np.nan_to_num(y).astype(int)]
 
 
 def check_terms(formula: Formula, family: Family) -> None:
@@ -58,12 +65,18 @@ def learn_responses(formula: Formula, family: Family, evaluator: Evaluator, rows
     names = [re.sub(r"[\W_]", "", str(node)) for node in formula.responses] if len(formula.responses) > 1 else [""]
     if len(set(names)) < len(names):
         raise FormulaError(f"The responses of {formula.response} must differ in more than their punctuation.")
-    return tuple(
-        Response(
-            node, name, _categories(node, family, evaluator, rows), isinstance(evaluator.value(node), pd.Categorical)
-        )
-        for node, name in zip(formula.responses, names, strict=True)
-    )
+    responses = []
+    for node, name in zip(formula.responses, names, strict=True):
+        categories = _categories(node, family, evaluator, rows)
+        values = _category_values(categories, evaluator.factor(node)) if family.has_categories else ()
+        responses.append(Response(node, name, categories, isinstance(evaluator.value(node), pd.Categorical), values))
+    return tuple(responses)
+
+
+def _category_values(categories: tuple[str, ...], factor: pd.Categorical) -> tuple[float, ...]:
+    """Their labels if these are numbers, and else their positions among all levels, the unused ones included."""
+    numbers = level_numbers(categories)
+    return tuple((factor.categories.get_indexer(list(categories)) + 1.0 if numbers is None else numbers).tolist())
 
 
 def _categories(node: Node, family: Family, evaluator: Evaluator, rows: Array) -> tuple[str, ...]:
@@ -81,7 +94,7 @@ def _categories(node: Node, family: Family, evaluator: Evaluator, rows: Array) -
     if family.response == "ordinal" and isinstance(value, pd.Categorical) and not value.ordered:
         raise DataError(
             f"The family {family.name} needs to know the order of '{node}'. "
-            "Make it an ordered pandas.Categorical, or whole numbers from 1."
+            f"Make it an ordered pandas.Categorical or whole numbers from 1, or write ordered({node}, levels = c(...))."
         )
     if family.response == "ordinal" and not is_labelled:
         numbers = finite(node, value, rows)

@@ -25,7 +25,7 @@ class Check:
     def y(self) -> Array:
         """The data, with censored rows imputed: dropping them would cut a tail off the data but not off the model."""
         if self.fit.spec.prior_only or not self.prediction.censored.any():
-            return self.prediction.y
+            return self.prediction.one_response("pp_check").as_given(self.prediction.y)
         return self.prediction.first_draw("imputed")
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -50,7 +51,11 @@ def bars(check: Check, group: str | None) -> Figure:
     if len(groups) > _MOST_PANELS:
         raise BermError(f"'{group}' has {len(groups)} levels, and a figure holds {_MOST_PANELS} panels.")
 
+    numbers = pd.Index(check.prediction.one_response("pp_check").values)
+
     def tally(response: Array) -> list[Array]:
+        if len(numbers):  # categories stand side by side, whatever their numbers
+            response = np.where(np.isnan(response), np.nan, numbers.get_indexer(pd.Index(response)) + 1)
         places = np.clip(np.rint(response) - possible[0], 0, len(possible) - 1)
         parts = (places[rows] for rows in groups.values())
         return [np.bincount(part[~np.isnan(part)].astype(int), minlength=len(possible)) for part in parts]

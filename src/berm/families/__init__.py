@@ -1,6 +1,7 @@
 """Response distributions. Each module of `catalogue` declares one, as `FAMILY`, and is found by being there."""
 
 import pkgutil
+from dataclasses import replace
 from importlib import import_module
 
 from berm.errors import BermError, UnsupportedError, suggest
@@ -10,6 +11,11 @@ from berm.families.base import Family
 _MODULES = [import_module(f"{catalogue.__name__}.{module.name}") for module in pkgutil.iter_modules(catalogue.__path__)]
 FAMILIES: dict[str, Family] = {module.FAMILY.name: module.FAMILY for module in _MODULES}
 _BY_ANY_NAME = {name: family for family in FAMILIES.values() for name in (family.name, *family.aliases)}
+# Each family is a function under its name in R, such as bernoulli("probit").
+FAMILY_FUNCTIONS = {name: family for name, family in FAMILIES.items() if name not in ("beta", "gamma")} | {
+    "Beta": FAMILIES["beta"],
+    "Gamma": replace(FAMILIES["gamma"], link_in_r="inverse"),
+}
 
 
 def brmsfamily(name: str | Family, link: str | None = None, **links: str) -> Family:

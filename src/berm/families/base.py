@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from berm.arrays import Array
-from berm.errors import UnsupportedError, listed
+from berm.errors import BermError, UnsupportedError, listed
 from berm.families.links import LINKS, Link
 from berm.families.maths import NUMPY, Maths, Tensor
 
@@ -79,6 +79,7 @@ class Family:
     has_atoms: bool = False  # whether a real response can take some value with positive probability
     ordered_thresholds: bool = False
     aliases: tuple[str, ...] = field(default=(), compare=False)
+    link_in_r: str = field(default="", compare=False)  # if R's function has another default, so the link must be stated
 
     def __repr__(self) -> str:
         return f"{self.name}(link={self.link!r})"
@@ -91,9 +92,16 @@ class Family:
 
     def __call__(self, link: str | None = None, **links: str) -> "Family":
         """The family with other links, such as `gaussian("log", link_sigma="identity")`."""
+        if self.link_in_r and link is None:
+            function = self.name.capitalize()
+            raise BermError(
+                f'{function}() needs its link. In R it means {function}("{self.link_in_r}"), while the family '
+                f'"{self.name}" means {function}("{self.link}"). Write one of the two.'
+            )
         wanted = {"link": link} | links
         dpars = [replace(d, links=self._first(d.links, wanted.pop(f"link_{d.name}", None), d.name)) for d in self.dpars]
-        changed = replace(self, links=self._first(self.links, wanted.pop("link"), "mu"), dpars=tuple(dpars))
+        mu_links = self._first(self.links, wanted.pop("link"), "mu")
+        changed = replace(self, links=mu_links, dpars=tuple(dpars), link_in_r="")
         if wanted:
             raise UnsupportedError(f"The family {self.name} has no argument {listed(wanted)}.")
         return changed

@@ -8,8 +8,8 @@ from berm.errors import FormulaError, UnsupportedError
 from berm.formula.arithmetic import constant
 from berm.formula.parser import parse
 from berm.formula.sides import GroupTerm, Side, is_call, read_side, refuse_special_terms
-from berm.formula.syntax import Binary, Call, Name, Node, names_in, read_flag, split, walk
-from berm.formula.terms import Terms, is_bar
+from berm.formula.syntax import DOT, Binary, Call, Name, Node, Unary, names_in, read_flag, split, walk
+from berm.formula.terms import Terms, is_bar, refuse_lone_powers
 
 # Each response term's arguments, and the names under which their values are kept.
 _RESPONSE_TERMS = {
@@ -87,28 +87,55 @@ def bf(formula: str | Formula, *more: str, nl: bool = False, rescor: bool | None
 
     `more` predicts other parameters (`"sigma ~ x"`) or fixes them (`"bias = 0.5"`). With `nl=True` the right-hand side
     is an expression of columns and of parameters that `more` predicts. `rescor` correlates `mvbind()`'s residuals.
+
+    A formula with `.` for what was there serves only `Fit.update`.
     """
     trees = tuple(map(parse, more))
     if isinstance(formula, Formula):
         if not (more or nl or rescor is not None):
             return formula
-        return from_tree(
-            formula.tree, (*formula.more, *trees), nl or formula.nl, formula.rescor if rescor is None else rescor
-        )
-    return from_tree(parse(formula), trees, nl, rescor)
+        tree: Node = formula.tree
+        trees, nl, rescor = (*formula.more, *trees), nl or formula.nl, formula.rescor if rescor is None else rescor
+    else:
+        tree = with_left_side(parse(formula))
+    if any(DOT in walk(one) for one in (tree, *trees)):  # it cannot be read until its dots are filled in
+        return Formula(*_checked_trees(tree, trees), nl, rescor, (), {}, False, {}, {})
+    return from_tree(tree, trees, nl, rescor)
 
 
-def from_tree(tree: Node, more: tuple[Node, ...] = (), nl: bool = False, rescor: bool | None = None) -> Formula:
+def whole_formula(formula: str | Formula) -> Formula:
+    """The formula of a new model, without what only an update or a saved fit may have."""
+    read = bf(formula)
+    if not read.responses:
+        read = from_tree(read.tree, read.more, read.nl, read.rescor)
+    for tree in (*[read.tree] * (not read.nl), *(one for one in read.more if one.op == "~")):
+        refuse_lone_powers(tree.right)
+    return read
+
+
+def with_left_side(tree: Node) -> Node:
+    """`~ x` as `. ~ x`."""
+    return Binary("~", DOT, tree.operand) if isinstance(tree, Unary) and tree.op == "~" else tree
+
+
+def _checked_trees(tree: Node, more: tuple[Node, ...]) -> tuple[Binary, tuple[Binary, ...]]:
     if not (isinstance(tree, Binary) and tree.op == "~"):
         raise FormulaError(f"A model formula needs a response, '~' and terms, as in 'y ~ x'; got '{tree}'.")
     further = tuple(one for one in more if isinstance(one, Binary) and one.op in ("~", "="))
     if len(further) < len(more):
         raise FormulaError("A further formula predicts a parameter, as in 'sigma ~ x', or fixes it, as in 'sigma = 1'.")
+    return tree, further
+
+
+def from_tree(tree: Node, more: tuple[Node, ...] = (), nl: bool = False, rescor: bool | None = None) -> Formula:
+    tree, further = _checked_trees(tree, more)
+    if tree.left == DOT:
+        raise FormulaError(f"A model formula needs a response, as in 'y ~ {tree.right}'; only update() can do without.")
     for node in (node for one in (tree, *further) for half in (one.left, one.right) for node in walk(half)):
         if isinstance(node, Call) and node.function in _MISSING_TERMS.split():
             raise UnsupportedError(f"{node.function}() is not supported (in '{node}').")
-        if node == Name("."):
-            raise UnsupportedError("'.' for all other columns is not supported; name the predictors.")
+        if node == DOT:
+            raise UnsupportedError("'.' for all other columns is not supported; name the predictors, or use update().")
         if getattr(node, "op", "") in ("~", "="):
             raise FormulaError(f"Unexpected '{getattr(node, 'op', '')}' in '{node}'.")
     responses, response_terms, se_with_sigma = _left_side(tree.left)

@@ -104,6 +104,7 @@ class Call:
 
 
 Node = Name | Number | Logical | Text | Paren | Unary | Binary | Call
+DOT = Name(".")  # in an update, what was there
 
 
 def walk(node: Node) -> Iterator[Node]:

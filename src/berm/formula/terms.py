@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from berm.errors import FormulaError, warn
-from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, unwrap, walk
+from berm.errors import FormulaError
+from berm.formula.syntax import DOT, Binary, Call, Name, Node, Number, Paren, Unary, unwrap, walk
 from berm.limits import MOST_TERMS
 
 Term = tuple[Node, ...]  # the variables that are multiplied together
@@ -38,6 +38,20 @@ def expand(node: Node) -> Terms:
     }
     terms = tuple(tuple(sorted(label, key=orders[is_monotonic(label)].__getitem__)) for label in labels)
     return Terms(algebra.intercept, terms)
+
+
+def refuse_lone_powers(side: Node) -> None:
+    """Among terms `^` crosses, so R reads `x^2` as `x`, which nobody means."""
+    match side:
+        case Binary("^", base, power) if unwrap(power) != Number(1) and DOT not in walk(base):
+            if len(expand(base).terms) == 1:
+                raise FormulaError(f"In a formula, {side} is just {base}. For a power, write I({side}).")
+            refuse_lone_powers(base)
+        case Paren(inner) | Unary(_, inner):
+            refuse_lone_powers(inner)
+        case Binary(_, left, right):
+            refuse_lone_powers(left)
+            refuse_lone_powers(right)
 
 
 class _Algebra:
@@ -77,9 +91,6 @@ class _Algebra:
     def power(base: list[frozenset[Node]], exponent: Node) -> list[frozenset[Node]]:
         if not (isinstance(exponent, Number) and exponent.value >= 1 and exponent.value.is_integer()):
             raise FormulaError(f"The power of a term must be a positive whole number, not {exponent}; or use I().")
-        if len(base) == 1 and exponent.value > 1:
-            name = ":".join(sorted(map(str, base[0])))
-            warn(f"In a formula, {name}^{exponent} is just {name}. For a power, write I({name}^{exponent}).")
         result = base
         for _ in range(min(int(exponent.value), len(base)) - 1):
             result = list(dict.fromkeys(_combine(":", base, result)))

@@ -14,6 +14,19 @@ from berm.model.separation import separating
 from berm.model.spec import ModelSpec, suffixed
 
 
+def check_scale_is_stated(spec: ModelSpec) -> None:
+    """sigma squared multiplies fcor()'s matrix. That suits correlations, but rescales known sampling variances."""
+    design = spec.design
+    if design.fcor is None or "sigma" in design.formula.fixed or np.allclose(np.diag(design.fcor), 1):
+        return
+    if not any(prior.class_ == "sigma" for prior in spec.priors.stated):
+        raise PriorError(
+            f"fcor({design.formula.fcor}) has variances on its diagonal, and the model would multiply them by a free "
+            'sigma squared. If they are known, as in a meta-analysis, write bf(formula, "sigma = 1"). '
+            'If they are known only up to a factor, state a prior for it: prior(..., class_="sigma").'
+        )
+
+
 def check_identified(spec: ModelSpec) -> None:
     flat = [name for name, distribution in spec.distributions.items() if not distribution.is_proper]
     if spec.prior_only:

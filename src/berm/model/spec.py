@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from berm.arrays import Array
-from berm.design.contrasts import Contrast
+from berm.design.ambiguities import check_numerals_ascend
+from berm.design.contrasts import ORDER_DEPENDENT, Contrast, check_not_short
 from berm.design.data import Data
 from berm.design.design import Design, make_design
 from berm.design.groups import Grouping
@@ -16,7 +17,8 @@ from berm.design.responses import Response
 from berm.errors import PriorError
 from berm.families import brmsfamily
 from berm.families.base import Family
-from berm.formula.model import Formula, bf
+from berm.formula.model import Formula, whole_formula
+from berm.formula.syntax import plain_text
 from berm.model.base import Spec
 from berm.model.defaults import default_priors, has_rescor, response_values, scalar_dpars, simplex_names
 from berm.priors.distributions import LEAST_RESPONSE, Distribution
@@ -254,5 +256,11 @@ def make_spec(
     prior_only: bool = False,
     data2: Mapping[str, Any] | None = None,
 ) -> ModelSpec:
-    design = make_design(bf(formula), data, brmsfamily(family), contrasts, data2)
+    design = make_design(whole_formula(formula), data, brmsfamily(family), contrasts, data2)
+    for variable, coding in design.codings.items():
+        check_not_short(name := plain_text(variable), coding, design.contrasts.get(name))
+        if coding.name in ORDER_DEPENDENT:
+            check_numerals_ascend(variable, coding.levels, coding.name)
+    for response in design.responses if design.family.response == "binary" else ():
+        check_numerals_ascend(response.node, response.categories, "Which value is a success")
     return ModelSpec(design, PriorTable(default_priors(design), as_priors(priors)), prior_only)

@@ -73,7 +73,9 @@ class PriorTable:
         """The new priors, and those of an earlier model that they do not replace and that still match a row."""
         rows, replaced = {row.target for row in self.defaults}, {prior.target for prior in new}
         replaced |= {one.target for one in old if isinstance(one, AnalysisDefault) and any(map(one.yields_to, new))}
-        if lost := [prior for prior in old if prior.target not in rows and prior.coef]:
+        # A prior for a whole class of terms goes unremarked with the last of them.
+        single = [prior for prior in old if prior.coef or prior.class_ not in ("b", "sd", "cor", "rescor")]
+        if lost := [prior for prior in single if prior.target not in rows]:
             warn(f"Priors that match no parameter of the updated model are dropped: {listed(lost)}.")
         return (*(prior for prior in old if prior.target in rows - replaced), *new)
 
