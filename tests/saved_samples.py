@@ -29,6 +29,7 @@ def _results():
         n=DATA.n.astype("Int8").mask(DATA.index == 5),
         note=pd.Series([None, 1, "a", (2.5, b"x")] * 12, dtype=object),
     )
+    data.index = pd.Index([f"case {i}" for i in range(len(data))], name="case")
     yield (
         "gaussian",
         berm.brm(
@@ -37,6 +38,7 @@ def _results():
             prior=prior("normal(0, 2)"),
             contrasts={"f": np.array([[-0.5], [0.5]]), "choice": "contr.sdif"},
             sample_prior="yes",
+            keep=["day", "n", "note", "case"],
             **_BRIEF,
         ),
     )
@@ -105,8 +107,8 @@ def evidence(fit):
 if __name__ == "__main__":
     (folder := SAMPLES / f"format{FORMAT}").mkdir()
     for name, result in _results():
-        if name != "sem":
-            getattr(result, "fit", result).spec.design.source.attrs = {"site": {1: "A"}}
         result.save(folder / f"{name}.nc")
-        expected = values(result) | ({"evidence": evidence(result)} if name == "gaussian" else {})
+        expected = values(result)
+        expected["exact"] = values(berm.load(folder / f"{name}.nc"))["exact"]  # a file has fewer columns
+        expected |= {"evidence": evidence(result)} if name == "gaussian" else {}
         (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")

@@ -1,6 +1,5 @@
 """`brm`, and the fit that it returns."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,23 +11,23 @@ from berm.arrays import Array
 from berm.atomic import FileError, PathLike
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
-from berm.design.design import coded_by
+from berm.design.origin import Keep
 from berm.display.summary import Summary, summarise
 from berm.engines.choice import BACKENDS, run
-from berm.errors import BermWarning, DataError, UnsupportedError, choose
+from berm.errors import UnsupportedError, choose
 from berm.families.base import Family
 from berm.formula.model import Formula
-from berm.formula.update import updated
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.inference.draws import Variables
 from berm.inference.estimates import PROBS, Probs
 from berm.inference.predict import ReFormula, prepare
 from berm.inference.rowwise import by_row
-from berm.model.checks import check_identified
+from berm.model.checks import check_identified, check_scale_is_stated
 from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
-from berm.priors.prior import Priors, as_priors
+from berm.model.updating import updated_arguments
+from berm.priors.prior import Priors
 from berm.storage import fits
 from berm.storage.container import check_replaceable
 
@@ -102,35 +101,22 @@ class Fit(Posterior):
         """Refit with another formula, where `.` is what was there, other data, or other arguments of `brm`.
 
         Default priors are worked out afresh. The user's are kept, unless `prior` has one for the same parameters.
+        Response terms, further formulas, `control`, `contrasts` and `data2` are kept where not replaced.
         """
-        design, sampling = self.spec.design, self.sampling
-        formula = design.formula if formula is None else updated(design.formula, formula)
-        data = changes.pop("data", design.source) if newdata is None else newdata
-        settings = {key: getattr(sampling, key) for key in ("chains", "iter", "thin", "cores", "seed", "control")}
-        settings |= {
-            "family": self.spec.family,
-            "data2": design.data2,
-            "contrasts": {
-                name: coding for name, coding in design.contrasts.items() if coded_by(name, formula.variables)
-            },
-            "warmup": None if "iter" in changes else sampling.warmup,
-            "sample_prior": self.sample_prior,
-            "backend": self.requested_backend,
-            "silent": 1 if sampling.progress else 2,
-        }
-        if formula.fcor and data is not design.source and "data2" not in changes:
-            raise DataError(f'New data need their own fcor() matrix, row for row: data2={{"{formula.fcor}": ...}}.')
-        new = as_priors(changes.pop("prior", None))
-        settings |= changes
-        with warnings.catch_warnings(action="ignore", category=BermWarning):  # brm gives them below
-            table = make_spec(
-                formula, data, settings["family"], contrasts=settings["contrasts"], data2=settings["data2"]
-            ).priors
-        return brm(formula, data, prior=table.carried_over(self.spec.priors.stated, new), **settings)
+        return brm(**updated_arguments(self, formula, newdata, changes))
 
-    def save(self, path: PathLike) -> None:
-        """Write one NetCDF file for `berm.load`, ArviZ and xarray. It replaces a saved fit, but no other file."""
-        fits.save(self, path)
+    def save(self, path: PathLike, keep: Keep = None) -> None:
+        """Write one NetCDF file for `berm.load`, ArviZ and xarray. It replaces a saved fit, but no other file.
+
+        Of the data it holds the model's columns and those in `keep`, which by default are those given to `brm`.
+        `keep="index"` adds an index that is more than row numbers, and `keep=True` everything.
+        """
+        fits.save(self, path, keep)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """A copy of the data, incomplete rows included. A loaded fit has the columns that were saved."""
+        return self.spec.design.given.copy()
 
     @property
     def versions(self) -> dict[str, str]:
@@ -168,6 +154,7 @@ def brm(
     seed: int | None = None,
     control: Mapping[str, float] | None = None,
     file: PathLike | None = None,
+    keep: Keep = None,
     silent: int = 1,
     backend: str = "auto",
     empty: bool = False,
@@ -178,7 +165,7 @@ def brm(
     "bambi" or "numpyro". `silent=2` hides the progress bar. `empty=True` builds the model without sampling.
 
     `file` is where the fit is saved. A fit that is there already is reused if its model, data and settings are the
-    same; with `seed=None` its seed may be any.
+    same; with `seed=None` its seed may be any. `keep` names the columns that a saved file holds besides the model's.
     """
     if isinstance(sample_prior, bool):
         sample_prior = "yes" if sample_prior else "no"
@@ -186,7 +173,8 @@ def brm(
     choose("backend", backend, BACKENDS)
     sampling = Sampling.stated(chains, iter, warmup, thin, cores, seed, control, silent)
     spec = make_spec(formula, data, family, prior, contrasts, sample_prior == "only", data2)
-    model = Fit(spec, sampling, backend, sample_prior, None, backend)
+    check_scale_is_stated(spec)
+    model = Fit(fits.keeping(spec, keep), sampling, backend, sample_prior, None, backend)
     if empty:
         return model
     fit = _sampled(model) if file is None else _kept_in(file, model, any_seed=seed is None)
@@ -222,10 +210,10 @@ def model_matrix(
     contrasts: Mapping[str, Contrast] | None = None,
     data2: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
-    """The population-level design matrix of mu, indexed by the positions of the complete rows."""
+    """The population-level design matrix of mu, for the complete rows and under their index."""
     design = make_spec(formula, data, family, contrasts=contrasts, data2=data2).design
     mu = design.predictors[0]
     if mu.prefix:
         raise UnsupportedError("A non-linear, multivariate or categorical model has no single design matrix for mu.")
     columns = linear_columns(mu)
-    return pd.DataFrame(design.x[:, columns], index=design.kept, columns=[design.columns[i] for i in columns])
+    return pd.DataFrame(design.x[:, columns], design.origin.labels(design.kept), [design.columns[i] for i in columns])

@@ -34,6 +34,12 @@ def test_a_sample_gives_the_values_of_the_fit_that_was_saved(path):
     assert str(result)
 
 
+def test_format_2_holds_the_columns_and_the_index_that_were_asked_for():
+    data = berm.load(SAMPLES / "format2" / "gaussian.nc").data
+    assert set(data) == {"y", "x", "f", "z", "time", "rating", "choice", "g", "day", "n", "note"}
+    assert data.index.name == "case" and data.index[1] == "case 1" and list(data.f.cat.categories) == ["b", "a"]
+
+
 def test_the_samples_data_keep_their_types():
     data = berm.load(SAMPLES / "format1" / "gaussian.nc").spec.design.source
     assert list(data.g[:4]) == ["größe", "007", "7", "None"] and np.isnan(data.x[3])

@@ -1,28 +1,31 @@
 """`load`, for every kind of saved result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from berm.analyses.dta.result import DiagnosticAccuracy
-from berm.analyses.dta.tables import Tables
+from berm.analyses.dta import result as dta
 from berm.analyses.many import pooled
 from berm.analyses.sem import saving as sem
 from berm.analyses.sem.result import SemFit
 from berm.atomic import FileError, PathLike
+from berm.design.data import Data
 from berm.fit import Fit
 from berm.storage import container, fits
 
-_READERS: dict[str, Callable[[dict[str, Any]], Any]] = {
-    fits.KIND: lambda saved: fits.restore(saved, Fit),
-    "dta": lambda saved: DiagnosticAccuracy(fits.restore(saved, Fit), saved["dta_model"], Tables(**saved["tables"])),
+_READERS: dict[str, Callable[[dict[str, Any], Any], Any]] = {
+    fits.KIND: lambda saved, data: fits.restore(saved, Fit, data),
+    dta.KIND: dta.restore,
     pooled.KIND: pooled.restore,
-    sem.KIND: lambda saved: sem.restore(saved, SemFit),
+    sem.KIND: lambda saved, data: sem.restore(saved, SemFit, data),
 }
 
 
-def load(path: PathLike) -> Any:
-    """The result that `save` wrote to `path`: a fit of `brm`, `brm_multiple`, `dta` or `sem`. No code in it runs."""
+def load(path: PathLike, data: Data | Sequence[Data] | None = None) -> Any:
+    """The result that `save` wrote to `path`: a fit of `brm`, `brm_multiple`, `dta` or `sem`. No code in it runs.
+
+    `data` is what was fitted. It gives the result the columns and the index that the file does not hold.
+    """
     kind, document = container.read(path)
     if kind not in _READERS:
         raise FileError(f"{path} holds a result of the kind '{kind}', which this berm does not know. Upgrade berm.")
-    return _READERS[kind](document)
+    return _READERS[kind](document, data)

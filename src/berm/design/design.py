@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
+from berm.design.ambiguities import check_unambiguous
 from berm.design.contrasts import Coding, Contrast, make_coding
 from berm.design.covariances import among_rows
 from berm.design.data import Data, Value, column, load
@@ -19,6 +20,7 @@ from berm.design.groups import Grouping, make_grouping
 from berm.design.matrix import Layout, fill, make_layout
 from berm.design.names import distinct
 from berm.design.nonlinear import covariates
+from berm.design.origin import Origin
 from berm.design.predictors import Predictor, make_predictors, monotonic_steps
 from berm.design.responses import (
     Response,
@@ -45,7 +47,8 @@ class Design:
 
     formula: Formula
     family: Family
-    source: pd.DataFrame  # the data as given
+    source: pd.DataFrame  # the data as given, with the rows numbered from 0
+    origin: Origin
     kept: Array  # positions of its complete rows
     contrasts: dict[str, Contrast]  # as the user gave them
     data2: dict[str, Any]
@@ -83,6 +86,11 @@ class Design:
         """The fitted rows."""
         return self.source.iloc[self.kept]
 
+    @cached_property
+    def given(self) -> pd.DataFrame:
+        """All rows, under the user's index."""
+        return self.source.set_axis(self.origin.index)
+
 
 def make_design(
     formula: Formula,
@@ -90,28 +98,25 @@ def make_design(
     family: Family,
     contrasts: Mapping[str, Contrast] | None,
     data2: Mapping[str, Any] | None = None,
+    rules: Mapping[str, Any] | None = None,
 ) -> Design:
+    """`rules` are those of a saved fit, from `rules_in`."""
     frame = load(data)
     check_terms(formula, family)
     if data2 is not None and not isinstance(data2, Mapping):
         raise DataError('data2 must map names to tables, as in {"A": covariance}.')
-    evaluator = Evaluator(frame, {})
-    monotonic = [variable for variable in formula.variables if is_call(variable, "mo")]
-    extras = [*(offset for side in formula.sides.values() for offset in side.offsets), *monotonic]
-    extras += covariates(formula.tree.right, formula.sides) if formula.nl else []
-    terms = {key: node for key, node in formula.response_terms.items() if key != "y2"}  # only intervals need a y2
-    by = [term.by for term in formula.group_terms if term.by]
-    nodes = [*formula.responses, *terms.values(), *formula.variables, *extras, *by]
-    used = [name for node in nodes for name in columns_in(node, frame) if name != "Inf" or name in frame.columns]
-    used += [name for term in formula.group_terms for name in term.factors]
-    incomplete = evaluator.missing(list(dict.fromkeys(used)))
+    evaluator = Evaluator(frame, dict(rules or {}))
+    extras, used = _extras(formula), columns_read(formula, frame, but="y2")  # only intervals need a y2
+    incomplete = evaluator.missing(used)
     kept = np.flatnonzero(~incomplete)
     if not len(kept):
-        raise DataError(f"No row is complete in the columns {listed(dict.fromkeys(used))}.")
+        raise DataError(f"No row is complete in the columns {listed(used)}.")
 
     # As in brms, a predictor's transform learns from all rows, and the response's from the complete ones.
     everywhere = {variable: variable_value(variable, evaluator) for variable in formula.variables}
     evaluator.learning_rows = kept
+    if not evaluator.reads_as_0_2:
+        check_unambiguous(formula, expressions_of(formula), evaluator, kept)
     if formula.se:
         check_se(formula, evaluator)
     if incomplete.any():
@@ -122,9 +127,9 @@ def make_design(
         raise DataError("weights() is zero in every row.")
     y = read_responses(responses, family, evaluator, kept, {key: observed[key] for key in formula.response_terms})
     values = {variable: finite(variable, value, kept) for variable, value in everywhere.items()}
-    contrasts = _checked_contrasts(contrasts, values)
+    checked = _checked_contrasts(contrasts, values)
     codings = {
-        variable: _coding(variable, everywhere[variable], value, frame, contrasts.get(plain_text(variable)))
+        variable: _coding(variable, everywhere[variable], value, frame, checked.get(plain_text(variable)))
         for variable, value in values.items()
         if isinstance(value, pd.Categorical)
     }
@@ -144,7 +149,7 @@ def make_design(
         raise FormulaError(f"The model '{formula}' has no terms.")
     x = np.hstack([predictor.fill(values, codings, len(kept)) for predictor in predictors])
     learned = (
-        deepcopy(contrasts),
+        deepcopy(checked),
         deepcopy(dict(data2 or {})),
         evaluator.state,
         codings,
@@ -153,7 +158,28 @@ def make_design(
         tuple(groupings),
     )
     centres, fcor = column_centres(x, predictors), among_rows(formula, family, data2 or {}, data, frame, kept)
-    return Design(formula, family, frame, kept, *learned, y, observed, x, tuple(z), tuple(codes), centres, fcor)
+    origin = Origin.of(data, frame)
+    return Design(formula, family, frame, origin, kept, *learned, y, observed, x, tuple(z), tuple(codes), centres, fcor)
+
+
+def _extras(formula: Formula) -> list[Node]:
+    """What is observed besides the response terms."""
+    monotonic = [variable for variable in formula.variables if is_call(variable, "mo")]
+    extras = [*(offset for side in formula.sides.values() for offset in side.offsets), *monotonic]
+    return [*extras, *(covariates(formula.tree.right, formula.sides) if formula.nl else [])]
+
+
+def expressions_of(formula: Formula, but: str = "") -> list[Node]:
+    """All that is evaluated on the data, apart from grouping factors and the response term `but`."""
+    terms = [node for key, node in formula.response_terms.items() if key != but]
+    by = [term.by for term in formula.group_terms if term.by]
+    return [*formula.responses, *terms, *formula.variables, *_extras(formula), *by]
+
+
+def columns_read(formula: Formula, frame: pd.DataFrame, but: str = "") -> list[str]:
+    names = [name for node in expressions_of(formula, but) for name in columns_in(node, frame)]
+    names = [name for name in names if name != "Inf" or name in frame.columns]
+    return list(dict.fromkeys([*names, *(name for term in formula.group_terms for name in term.factors)]))
 
 
 def column_centres(x: Array, predictors: Iterable[Predictor]) -> Array:

@@ -13,6 +13,7 @@ from berm.design.design import Design, Observed, read_observed, read_responses, 
 from berm.design.expressions import Evaluator, finite
 from berm.design.groups import Grouping, combine
 from berm.design.matrix import Layout, fill
+from berm.design.origin import Origin
 from berm.design.predictors import Predictor
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, suggest
 from berm.formula.parser import parse
@@ -34,9 +35,15 @@ class Rows:
     def __init__(self, design: Design, newdata: Data | None = None) -> None:
         self.design, self.is_new = design, newdata is not None
         self.data = design.data if newdata is None else load(newdata, design.data)
+        self._origin = design.origin if newdata is None else Origin.of(newdata, self.data)
         self.evaluator = Evaluator(self.data, design.state)
         self.all = np.arange(len(self.data))
         self._read: dict[Observed | Predictor, Array] = {}
+
+    @property
+    def index(self) -> pd.Index:
+        """The user's labels for the rows."""
+        return self._origin.labels(self.all if self.is_new else self.design.kept)
 
     def _values(self, layout: Layout) -> dict[Node, Value]:
         values, codings = {}, self.design.codings

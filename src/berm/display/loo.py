@@ -14,7 +14,7 @@ from berm.display.page import Page, Section
 from berm.errors import BermError, UnsupportedError, choose, listed, rows_named, warn
 from berm.inference.comparison import check_comparable, model_labels
 from berm.inference.kfold import Folds, held_out_elpd, kfold_terms, make_folds
-from berm.inference.loo import K_LIMIT, check_posterior, high_k, loo_terms, pareto_limit, waic_terms
+from berm.inference.loo import K_LIMIT, check_posterior, high_k, loo_terms, pareto_limit, row_labels, waic_terms
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
 
@@ -32,8 +32,8 @@ class Criterion(Page):
 
     @property
     def pointwise(self) -> pd.DataFrame:
-        """Each row's share of the estimates, indexed by its position in the data."""
-        return self._shares()
+        """Each row's share of the estimates, under the index of the data."""
+        return self._pointwise().set_axis(row_labels(self.fit))
 
     @property
     def estimates(self) -> pd.DataFrame:
@@ -64,6 +64,9 @@ class Criterion(Page):
         lpd, elpd = self.terms["lpd"], self.terms["elpd"]
         return pd.DataFrame(dict(zip(self.names, (elpd, lpd - elpd, -2 * elpd), strict=True)))
 
+    def _pointwise(self) -> pd.DataFrame:
+        return self._shares()
+
     def _estimate(self, row: int) -> float:
         return float(self.estimates["Estimate"].iloc[row])
 
@@ -93,8 +96,7 @@ class Loo(Criterion):
         """For each row; zero where it was refitted, as in brms."""
         return np.where(self.refitted, 0, self.terms["pareto_k"])
 
-    @property
-    def pointwise(self) -> pd.DataFrame:
+    def _pointwise(self) -> pd.DataFrame:
         table = self._shares()
         table.insert(1, "mcse_elpd_loo", self.terms["mcse"].mask(self.refitted))
         return table.assign(influence_pareto_k=self.terms["pareto_k"])
@@ -157,7 +159,7 @@ class Waic(Criterion):
 
     @property
     def problem(self) -> str:
-        if not (high := self.pointwise["p_waic"] > _P_WAIC_LIMIT).any():
+        if not (high := self._shares()["p_waic"] > _P_WAIC_LIMIT).any():
             return ""
         return (
             f"p_waic is above {_P_WAIC_LIMIT} for {high.sum()} of the {len(high)} rows of "
@@ -217,7 +219,7 @@ def kfold(
 
     The rows are dealt to `K` folds at random. `folds="stratified"` spreads each level of the column `group` over the
     folds, and `"grouped"` keeps each in one. `group` alone makes each level a fold, and `folds="loo"` each row.
-    `folds` can also label each row's fold.
+    `folds` can also label each row's fold; a Series is matched by its index.
     """
     check_posterior(fit)
     numbers = make_folds(fit, K, folds, group, seed)

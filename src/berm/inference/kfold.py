@@ -91,7 +91,10 @@ def _levels(fit: Posterior, group: str) -> Array:
 
 
 def _given(fit: Posterior, folds: Folds) -> Array:
-    labels, design = np.asarray(folds, object), fit.spec.design
+    design = fit.spec.design
+    if isinstance(folds, pd.Series):
+        return design.origin.in_rows("folds", folds, design.kept).to_numpy(object)
+    labels = np.asarray(folds, object)
     if labels.shape == (len(design.source),):
         return labels[design.kept]
     if labels.shape != design.kept.shape:

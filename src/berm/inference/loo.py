@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,17 @@ class Smoothed:
     weights: Array  # (draws, rows); each column sums to one
     pareto_k: Array  # (rows,); infinite where the tail could not be fitted
     r_eff: Array  # (rows,): the likelihood's effective sample size, as a share of the draws
+
+
+@singledispatch
+def row_labels(fit: Sampled) -> pd.Index:
+    """The user's index for the fitted rows. Each kind of fit registers its own."""
+    raise NotImplementedError
+
+
+@row_labels.register
+def _of_regression(fit: Posterior) -> pd.Index:
+    return fit.spec.design.origin.labels(fit.kept)
 
 
 def check_posterior(fit: Sampled) -> None:

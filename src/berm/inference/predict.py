@@ -169,7 +169,7 @@ class Prediction:
                 results = [draw_correlated(self._covariance, every[0], rng)]
             elif kind == "predict":
                 drawn = draw_responses(spec, every, values, data, rng)
-                results = [drawn[r] for r in self.responses]
+                results = [spec.design.responses[r].as_given(drawn[r]) for r in self.responses]
             elif kind == "cdf":
                 results = [probability_below(spec, data.y(r), p, data, rng) for r, p in chosen]
                 if (censored := self.censored[rows, None]).any():

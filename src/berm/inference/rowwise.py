@@ -13,15 +13,16 @@ from berm.inference.predict import Kind, Prediction
 def by_row(
     prediction: Prediction, kind: Kind, summary: bool, robust: bool, probs: Probs, residual: bool = False
 ) -> pd.DataFrame | Array:
-    """A table indexed by each row's position in the data, or the draws. A residual is the response less them.
+    """A table with the index of the data, or the draws. A residual is the response less them.
 
     Where the draws have a third axis, the columns are (its label, statistic).
     """
     y = known_responses(prediction, "Residuals") if residual else None
     if not summary:
         return prediction.whole(kind) if y is None else y - prediction.whole(kind)
+    index = prediction.rows.index
     return pd.concat(
-        _table(prediction, kind, draws if y is None else y[rows] - draws, prediction.data.index[rows], robust, probs)
+        _table(prediction, kind, draws if y is None else y[rows] - draws, index[rows], robust, probs)
         for rows, draws in prediction.by_rows(kind)
     )
 
@@ -45,7 +46,8 @@ def _table(
     shares = [f"P(Y = {category})" for category in responses[0].categories]
     if kind == "predict" and prediction.fit.spec.family.has_categories:
         prediction.one_response("A table of category probabilities")
-        return pd.DataFrame({name: (draws == k).mean(axis=0) for k, name in enumerate(shares, 1)}, index)
+        values = zip(shares, responses[0].values, strict=True)
+        return pd.DataFrame({name: (draws == value).mean(axis=0) for name, value in values}, index)
     if draws.ndim == 2:
         return describe(draws, index, robust, probs)
     if len(responses) > 1:

@@ -16,7 +16,7 @@ from berm.atomic import FileError, PathLike, as_path, atomic_write, check_writab
 if TYPE_CHECKING:
     from xarray import DataTree
 
-FORMAT = 1
+FORMAT = 2
 _SEAL = re.compile(rb"\nberm format (\d{4}) sha256 ([0-9a-f]{64})\n")  # the same in every format
 _SEAL_SIZE = 90
 _LIBRARIES = "berm numpy scipy pandas xarray arviz-stats pymc pytensor nutpie bambi numpyro jax h5netcdf h5py"

@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import pandas as pd
-
 from berm.atomic import FileError, PathLike
-from berm.design.factors import label
-from berm.errors import BermError
+from berm.design.data import Data
+from berm.design.design import columns_read
+from berm.design.origin import Keep
+from berm.errors import BermError, warn
 from berm.model.base import Spec
-from berm.model.posterior import Draws, Posterior, Sampled, Sampling
-from berm.storage import container, models
+from berm.model.posterior import Posterior, Sampled, Sampling
+from berm.model.spec import ModelSpec
+from berm.storage import container, draws, models, tables
 
 KIND = "brm"
 AnyFit = TypeVar("AnyFit", bound=Posterior)
@@ -24,11 +25,18 @@ def versions(fit: Sampled) -> dict[str, str]:
     return dict(fit.cache["versions"])
 
 
-def save(fit: Posterior, path: PathLike, kind: str = KIND, **more: Any) -> None:
+def keeping(spec: ModelSpec, keep: Keep) -> ModelSpec:
+    """With the user's choice of what a file holds besides the model's columns."""
+    if keep is None:
+        return spec
+    return replace(spec, design=replace(spec.design, origin=spec.design.origin.keeping(keep, spec.design.source)))
+
+
+def save(fit: Posterior, path: PathLike, keep: Keep = None, kind: str = KIND, **more: Any) -> None:
     """An analysis that wraps a fit gives its own `kind`, and its other parts as `more`."""
     from berm.inference.idata import to_datatree
 
-    document = describe(fit)
+    document = describe(fit, keep)
     try:
         models.restore(document["model"])
     except BermError as error:
@@ -36,13 +44,13 @@ def save(fit: Posterior, path: PathLike, kind: str = KIND, **more: Any) -> None:
     container.write(path, kind, document | more, None if fit.sampled is None else to_datatree(fit))
 
 
-def restore(document: dict[str, Any], cls: type[AnyFit]) -> AnyFit:
+def restore(document: dict[str, Any], cls: type[AnyFit], data: Data | None = None) -> AnyFit:
     try:
         spec = models.restore(document["model"])
     except BermError as error:
         version = document["versions"].get("berm")
         raise FileError(f"The fit was saved by berm {version} and cannot be loaded: {error}") from None
-    return with_sampling(spec, document, cls)
+    return with_sampling(spec if data is None else models.with_data(spec, data), document, cls)
 
 
 def with_sampling(spec: Spec, document: dict[str, Any], cls: type[AnySampled]) -> AnySampled:
@@ -53,7 +61,10 @@ def with_sampling(spec: Spec, document: dict[str, Any], cls: type[AnySampled]) -
 
 
 def reuse(path: PathLike, wanted: AnyFit, any_seed: bool) -> AnyFit | None:
-    """`wanted`, which has no draws, with those in `path` if they come from the same model, data and settings."""
+    """`wanted`, which has no draws, with those in `path` if they come from the same model, data and settings.
+
+    The file is written again if it holds other columns or another index than `wanted` would save.
+    """
     if not container.is_occupied(path):
         return None
     kind, saved = container.read(path)
@@ -61,58 +72,48 @@ def reuse(path: PathLike, wanted: AnyFit, any_seed: bool) -> AnyFit | None:
         raise FileError(f"{path} holds a result of {kind}(), not of brm(), so it is left as it is.")
     if any_seed:
         wanted = replace(wanted, sampling=replace(wanted.sampling, seed=saved["sampling"]["seed"]))
-    used = wanted.spec.design.formula.names
-    if saved["draws"] is None or not models.alike(_decisive(saved, used), _decisive(describe(wanted), used)):
+    used, described = columns_read(wanted.spec.design.formula, wanted.spec.design.source), describe(wanted)
+    if saved["draws"] is None or not models.alike(_decisive(saved, used), _decisive(described, used)):
         return None
-    return _with_draws(wanted, saved)
+    fit = _with_draws(wanted, saved)
+    if not tables.hold_the_same(saved["model"], described["model"]):
+        try:
+            save(fit, path)
+        except FileError as error:
+            warn(f"The saved fit is reused, but {path} still holds the columns and the index that it had. {error}")
+    return fit
 
 
-def describe(fit: Posterior) -> dict[str, Any]:
-    return describe_sampling(fit) | {"model": models.describe(fit.spec)}
+def describe(fit: Posterior, keep: Keep = None) -> dict[str, Any]:
+    return describe_sampling(fit) | {"model": models.describe(keeping(fit.spec, keep))}
 
 
 def describe_sampling(fit: Sampled) -> dict[str, Any]:
     """All but the model."""
-    draws = fit.sampled
     return {
         "versions": versions(fit),
         "sampling": {name: getattr(fit.sampling, name) for name in (*_DECISIVE_SETTINGS, "cores", "progress")},
         "backend": fit.backend,
         "requested_backend": fit.requested_backend,
         "sample_prior": fit.sample_prior,
-        "draws": draws
-        and {
-            "parameters": draws.parameters,
-            "effects": list(draws.effects),
-            "stats": draws.stats,
-            "sampler": draws.sampler,
-        },
+        "draws": fit.sampled and draws.describe(fit.sampled),
     }
 
 
 def _with_draws(fit: AnySampled, document: dict[str, Any]) -> AnySampled:
-    saved = document["draws"]
-    draws = saved and Draws(saved["parameters"], tuple(saved["effects"]), saved["stats"], saved["sampler"])
-    fit = replace(fit, backend=document["backend"], sampled=draws)
+    backend, sampled = draws.restore(document)
+    fit = replace(fit, backend=backend, sampled=sampled)
     fit.cache["versions"] = document["versions"]
     return fit
 
 
-def _decisive(document: dict[str, Any], used: set[str]) -> dict[str, Any]:
+def _decisive(document: dict[str, Any], used: list[str]) -> dict[str, Any]:
     """The parts of a fit's description that its draws depend on."""
     model = document["model"]
     return {
         "model": [model[part] for part in ("formula", "family", "codings", "structure", "matrices")],
         "priors": {tuple(row.values()) for row in model["priors"]},
-        "data": {name: _cells(column) for name, column in model["data"].items() if name in used},
+        "data": {name: tables.cells(column) for name, column in model["data"].items() if name in used},
         "settings": [document["sampling"][name] for name in _DECISIVE_SETTINGS],
         "choices": [document["requested_backend"], document["sample_prior"]],
     }
-
-
-def _cells(column: pd.Series) -> tuple[bytes, list[object]]:
-    """A column's values, exactly but whatever their dtype."""
-    codes, distinct = pd.factorize(column)
-    return codes.astype("int64").tobytes(), [
-        cell if isinstance(cell, int | float) else label(cell) for cell in distinct.tolist()
-    ]

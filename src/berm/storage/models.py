@@ -11,15 +11,19 @@ import numpy as np
 import pandas as pd
 
 from berm.design.contrasts import Coding
-from berm.design.design import Design, make_design
+from berm.design.data import Data
+from berm.design.design import Design, columns_read, expressions_of, make_design
+from berm.design.factors import label
 from berm.design.replay import Rows
+from berm.design.rules import rules_in, with_rules_of_0_2
 from berm.errors import BermError, BermWarning, listed
 from berm.families import brmsfamily
 from berm.formula.model import bf
-from berm.formula.syntax import Name, Node, Number, plain_text, with_leaves
+from berm.formula.syntax import Call, Name, Node, Number, names_in, plain_text, walk, with_leaves
 from berm.model.spec import ModelSpec
 from berm.priors.prior import AnalysisDefault, Prior
 from berm.priors.table import PriorTable
+from berm.storage import tables
 
 _PRIOR_FIELDS = ("text", "class_", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
 
@@ -35,8 +39,8 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
         "family": {"name": family.name, "link": family.link} | {f"link_{d.name}": d.link for d in family.dpars},
         "priors": describe_priors(spec.priors),
         "prior_only": spec.prior_only,
-        "data": design.source,
-        "data2": design.data2,
+        **tables.describe(design.source, design.origin, columns_read(formula, design.source), _scales(design)),
+        "data2": design.data2 if design.origin.keep is True else _used_data2(design),
         "contrasts": design.contrasts,
         "transforms": design.state,
         "codings": {
@@ -54,6 +58,8 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
 
 
 def restore(model: dict[str, Any]) -> ModelSpec:
+    if "keep" not in model:  # format 1
+        model = model | {"transforms": with_rules_of_0_2(model["transforms"])}
     rebuilt = _rebuilt(model)
     spec = ModelSpec(_with_saved_numbers(rebuilt, model), restore_priors(model["priors"]), model["prior_only"])
     structure = _structure(spec)
@@ -63,6 +69,13 @@ def restore(model: dict[str, Any]) -> ModelSpec:
     if not (learns_the_same or _replays(spec.design)):
         raise BermError("its formula now gives other numbers than it was fitted with.")
     return spec
+
+
+def with_data(spec: ModelSpec, data: Data | None) -> ModelSpec:
+    """With the user's whole table in place of the saved part of it."""
+    design = spec.design
+    source, origin = tables.completed(design.source, design.origin, data, columns_read(design.formula, design.source))
+    return replace(spec, design=replace(design, source=source, origin=origin))
 
 
 def describe_priors(priors: PriorTable) -> list[dict[str, Any]]:
@@ -87,6 +100,31 @@ def alike(first: Any, second: Any, tolerance: float = 1e-12) -> bool:
     if isinstance(first, list | tuple) and isinstance(second, list | tuple):
         return len(first) == len(second) and all(alike(a, b, tolerance) for a, b in zip(first, second, strict=True))
     return not (isinstance(first, np.ndarray) or isinstance(second, np.ndarray)) and bool(first == second)
+
+
+def _scales(design: Design) -> set[str]:
+    """The columns whose unused categories may count: ordered ones but for groups, and those that a function reads."""
+    calls = [node for tree in expressions_of(design.formula) for node in walk(tree) if isinstance(node, Call)]
+    read = {name for call in calls if call.function not in ("I", "factor", "as.factor") for name in names_in(call)}
+    ordered = {str(name) for name, values in design.source.items() if getattr(values.dtype, "ordered", False)}
+    groups = {name for grouping in design.groupings for name in grouping.factors}
+    responses = {name for node in design.formula.responses for name in names_in(node)}
+    return read | responses | (ordered - groups)
+
+
+def _used_data2(design: Design) -> dict[str, Any]:
+    """The model's matrices, with no labels but those of the fitted groups."""
+    used = {name: np.asarray(design.data2[name], float)} if (name := design.formula.fcor) else {}
+    for name in dict.fromkeys(g.terms[0].cov for g in design.groupings if g.terms[0].cov):
+        table = design.data2[name]
+        levels = {level.strip() for g in design.groupings if g.terms[0].cov == name for level in g.levels}
+        rows, columns = ([label(one).strip() for one in axis] for axis in table.axes)
+        columns = columns if sorted(columns) == sorted(rows) else rows  # unlabelled ones are in the rows' order
+        chosen = [i for i, level in enumerate(rows) if level in levels]
+        across = chosen if columns == rows else [columns.index(rows[i]) for i in chosen]
+        labels = [label(one) for one in table.index[chosen]]
+        used[name] = pd.DataFrame(table.to_numpy()[np.ix_(chosen, across)], labels, labels)
+    return used
 
 
 def _structure(spec: ModelSpec) -> dict[str, Any]:
@@ -134,7 +172,8 @@ def _rebuilt(model: dict[str, Any]) -> Design:
     if formula.fcor:  # its labels were checked against an index that the data no longer have
         data2[formula.fcor] = np.asarray(data2[formula.fcor])
     with warnings.catch_warnings(action="ignore", category=BermWarning):  # they were given at the fit
-        return make_design(formula, model["data"], brmsfamily(**model["family"]), contrasts, data2)
+        family = brmsfamily(**model["family"])
+        return make_design(formula, model["data"], family, contrasts, data2, rules_in(model["transforms"]))
 
 
 def _with_saved_numbers(design: Design, model: dict[str, Any]) -> Design:
@@ -146,6 +185,7 @@ def _with_saved_numbers(design: Design, model: dict[str, Any]) -> Design:
     return replace(
         design,
         source=model["data"],
+        origin=tables.restore_origin(model),
         contrasts=model["contrasts"],
         data2=model["data2"],
         state=model["transforms"],

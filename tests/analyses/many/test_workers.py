@@ -92,8 +92,10 @@ def test_a_dask_worker_is_killed_and_nothing_is_lost():
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
+        processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
+        listening = {one.laddr.ip for each in processes for one in each.net_connections() if one.status == "LISTEN"}
         table = run(data, executor=(executor := Killing(client)))
         from_client = run(data[:6], executor=client)
-    assert executor.killed
+    assert executor.killed and listening == {"127.0.0.1"}
     pd.testing.assert_frame_equal(table, run(data), check_exact=True)
     pd.testing.assert_frame_equal(from_client, table[:2], check_exact=True)

@@ -28,6 +28,7 @@ class AnovaDesign:
     covariates: tuple[str, ...]
     subject: str | None  # None where each row is a participant
     notes: tuple[str, ...] = ()  # what was done to the user's table
+    index: pd.Index | None = None  # how the user knows each row of `frame`
 
     def __post_init__(self) -> None:
         if len(self.factors) > MOST_FACTORS:
@@ -122,4 +123,4 @@ class AnovaDesign:
 
     def first(self, count: int) -> "AnovaDesign":
         """The first participants. Raises `DataError` while they leave a cell empty or nothing to explain."""
-        return replace(self, frame=self.frame[self.participants < count].reset_index(drop=True))
+        return replace(self, frame=self.frame[self.participants < count].reset_index(drop=True), index=None)

@@ -8,8 +8,10 @@ import pandas as pd
 
 from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.wide import column_cells, layout_note, lengthened
+from berm.design.ambiguities import check_spellings
 from berm.design.data import Data, load
 from berm.design.expressions import Evaluator, finite
+from berm.design.origin import Origin
 from berm.errors import BermError, DataError, listed, rows_named, warn
 from berm.formula.syntax import Name
 
@@ -39,7 +41,7 @@ def read_design(
         raise BermError(f"{listed(twice)} is named twice. A column can have only one role.")
     if not (outcomes and (groups or repeated or measured)):
         raise BermError("Name the outcome in dv=, and at least one column in between=, within= or covariates=.")
-    is_wide, evaluator = len(outcomes) > 1, Evaluator(load(data), {})
+    is_wide, evaluator = len(outcomes) > 1, Evaluator(frame := load(data), {})
     if repeated and subject is None and not is_wide:
         raise BermError("Repeated measures need subject=, or the wide layout: dv=[one column for each cell].")
     if isinstance(within, Mapping) and not is_wide:
@@ -49,6 +51,8 @@ def read_design(
         {name: evaluator.factor(Name(name)) for name in factors}
         | {name: evaluator.numbers(Name(name)) for name in (*outcomes, *measured)}
     )
+    for name in (name for name in factors if name not in ids):
+        check_spellings(frame[name], evaluator.factor(Name(name)))
     for name in (*outcomes, *measured):
         finite(Name(name), table[name].to_numpy(), np.flatnonzero(table[name].notna()))
     notes = []
@@ -61,11 +65,14 @@ def read_design(
         (outcome,) = outcomes
     table, dropped = _complete(table)
     notes += dropped
+    labels = Origin.of(data, frame).index.take(table.index)
     if subject is not None:
         _check_one_group_each(table, groups, subject)
         table, averaged = _cell_means(table, [subject, *groups, *repeated])
         notes += averaged
-    return AnovaDesign(table.reset_index(drop=True), outcome, groups, repeated, measured, subject, tuple(notes))
+        if is_wide or averaged:
+            labels = pd.MultiIndex.from_frame(table[[subject, *repeated]])
+    return AnovaDesign(table.reset_index(drop=True), outcome, groups, repeated, measured, subject, tuple(notes), labels)
 
 
 def _unused(name: str, taken: list[str]) -> str:

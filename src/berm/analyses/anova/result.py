@@ -81,9 +81,10 @@ class AnovaBF(DefaultTest):
         return describe(self._fitted.r2[:, None], ["R2"], probs=probs)
 
     def residuals(self, prob: float = 0.95) -> pd.DataFrame:
-        """The model-averaged residual of each row of `design.frame`."""
+        """The model-averaged residual of each row, under the data's index; for cell means, by subject and cell."""
         probs = central_interval(prob)
-        return describe(self._fitted.residuals.T, self.design.frame.index, probs=probs)
+        index = self.design.frame.index if self.design.index is None else self.design.index
+        return describe(self._fitted.residuals.T, index, probs=probs)
 
     def descriptives(self, factors: Names = None, prob: float = 0.95) -> pd.DataFrame:
         """The observed N, mean, sd and standard error in each cell of `factors`, and the mean's own interval."""

@@ -13,7 +13,8 @@ from berm.analyses.dta.models import (
 )
 from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.analyses.dta.tables import read_tables
-from berm.design.data import Data
+from berm.design.data import Data, load
+from berm.design.origin import Keep, Origin
 from berm.errors import choose
 from berm.fit import brm
 from berm.model.spec import make_spec
@@ -35,12 +36,15 @@ def dta(
     covariates: Covariates = None,
     prior: Priors = None,
     seed: int | None = None,
+    keep: Keep = None,
+    check_totals: bool = True,
     **options: Any,
 ) -> DiagnosticAccuracy:
     """Meta-analysis of a diagnostic test's accuracy, with the exact binomial likelihood.
 
     `model` is "bivariate", with the parameters sensitivity and specificity (as logits), or "hsroc", with threshold,
-    accuracy and shape. `study=None` numbers the rows.
+    accuracy and shape. `study=None` numbers the rows. A row of totals is left out, and one that may be is refused,
+    unless `check_totals=False`.
 
     `test` is a column that says which test a row is for; a study may have a row for each. The tests share their
     between-study sds, and their shape unless `covariates={"shape": test}`.
@@ -53,13 +57,17 @@ def dta(
     logit means, normal(0, 1) on sds and lkj(2). The HSROC's are normal with the sds 1.5, 3 and 1 on threshold,
     accuracy and shape, and 0.75 and 1.5 on the sds of the first two. A covariate's effect has its intercept's prior,
     for a difference between levels or of two sds. `options` are `brm`'s sampling settings, such as `iter`.
+    `keep` names the columns that a saved file holds besides the studies' labels, counts and covariates.
     """
     choose("model", model, MODELS)
     for name in options:
-        choose("argument", name, (*_OPTIONS, "test", "covariates", "prior", "seed"))
+        choose("argument", name, (*_OPTIONS, "test", "covariates", "prior", "seed", "keep", "check_totals"))
     chosen = covariates_by_parameter(MODELS[model], covariates)
     names = [name for names in chosen.values() for name in names]
-    tables = read_tables(data, {"TP": tp, "FP": fp, "FN": fn, "TN": tn}, study, test, names)
+    frame = load(data)
+    origin = Origin.of(data, frame).keeping(keep, frame)
+    tables = read_tables(frame, {"TP": tp, "FP": fp, "FN": fn, "TN": tn}, study, test, names, check_totals)
+    used = [name for name in dict.fromkeys([study, tp, fp, fn, tn, test, *names]) if name is not None]
     formula, long = model_formula(MODELS[model], tables, chosen), long_data(tables)
     design = make_spec(formula, long, "binomial").design
     check_separable(design)
@@ -69,4 +77,4 @@ def dta(
     if model == "hsroc" and tables.paired and options.get("backend", "auto") == "auto":
         options["backend"] = "pymc"
     fit = brm(formula, long, "binomial", model_priors(MODELS[model], design, prior), seed=seed, **options)
-    return DiagnosticAccuracy(fit, model, tables)
+    return DiagnosticAccuracy(fit, model, tables, frame, origin, used)

@@ -1,9 +1,10 @@
 """What `dta` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from berm.analyses.dta.summary import Comparison, Summary, compare, summarise
 from berm.analyses.dta.tables import Tables
 from berm.arrays import Array
 from berm.atomic import PathLike
+from berm.design.data import Data
 from berm.design.factors import as_factor
+from berm.design.origin import Keep, Origin
 from berm.display.page import Page, Section
 from berm.errors import BermError, as_numbers, choose, listed
 from berm.fit import Fit
@@ -23,7 +26,9 @@ from berm.inference.draws import DRAW_NUMBERS, draw_numbers
 from berm.inference.predict import posterior_linpred
 from berm.model.spec import cor_name, cor_pairs, sd_name
 from berm.storage import fits
+from berm.storage import tables as saved_tables
 
+KIND = "dta"
 At = str | Mapping[str, object] | None
 
 
@@ -38,12 +43,21 @@ class DiagnosticAccuracy(Page):
     fit: Fit
     model: str
     tables: Tables
+    source: pd.DataFrame  # the data as given, with the rows numbered from 0
+    origin: Origin
+    used: list[str]  # the columns of `source` that `tables` were read from
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """A copy of the data. A loaded result has the columns that were saved."""
+        return self.source.set_axis(self.origin.index).copy()
 
     @cached_property
     def studies(self) -> pd.DataFrame:
         """A row for each row of the data: `study` (its label, as text), `TP`, `FP`, `FN`, `TN` and `group`."""
         labels = {levels: label for label, levels in self._group_levels.items()}
-        return self.tables.counts.assign(group=[labels[levels] for levels in self._row_levels])
+        studies = self.tables.counts.assign(group=[labels[levels] for levels in self._row_levels])
+        return studies.set_axis(self.origin.index if self.tables.rows is None else self.origin.index[self.tables.rows])
 
     @cached_property
     def groups(self) -> dict[str, pd.DataFrame]:
@@ -60,10 +74,11 @@ class DiagnosticAccuracy(Page):
         }
         return pd.DataFrame(columns | draw_numbers(self.fit))
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, keep: Keep = None) -> None:
         """Write one NetCDF file for `berm.load`, as `Fit.save` does."""
-        tables = {"counts": self.tables.counts, "covariates": self.tables.covariates, "test": self.tables.test}
-        fits.save(self.fit, path, "dta", dta_model=self.model, tables=tables)
+        tables = {part.name: getattr(self.tables, part.name) for part in fields(self.tables)}
+        source = saved_tables.describe(self.source, self.origin.keeping(keep, self.source), self.used)
+        fits.save(self.fit, path, kind=KIND, dta_model=self.model, tables=tables, source=source | {"used": self.used})
 
     def at(self, at: At = None) -> pd.DataFrame:
         """The draws for a group's label, or for covariates' values such as `{"test": "MRI", "year": 2010}`.
@@ -168,6 +183,14 @@ class DiagnosticAccuracy(Page):
         product = np.sqrt(variances.prod(axis=0))
         cor = np.divide(covariance, product, out=np.zeros_like(product), where=product > 0)
         return spread | ({"cor": cor} if self.model == "bivariate" else {})
+
+
+def restore(document: dict[str, Any], data: Data | None = None) -> DiagnosticAccuracy:
+    tables = Tables(**document["tables"])
+    # Format 1 has only the tables, under berm's names for their columns.
+    saved = document.get("source") or {"data": pd.concat([tables.counts, tables.covariates], axis=1), "used": []}
+    source, origin = saved_tables.completed(saved["data"], saved_tables.restore_origin(saved), data, saved["used"])
+    return DiagnosticAccuracy(fits.restore(document, Fit), document["dta_model"], tables, source, origin, saved["used"])
 
 
 def _as_level(value: object) -> str:

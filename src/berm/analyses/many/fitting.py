@@ -15,6 +15,7 @@ from berm.analyses.many.job import Job, Request, model_arguments, named, needed_
 from berm.analyses.many.running import COLUMNS, EVIDENCE, Result, Run, check_some_job_can_run, tabulate
 from berm.analyses.many.workers import isolated
 from berm.arrays import Array
+from berm.design.ambiguities import check_spellings
 from berm.design.data import Data, column, kind_of, load
 from berm.design.expressions import columns_in
 from berm.design.factors import as_factor
@@ -197,9 +198,11 @@ def _check_text_predictors(model: dict[str, Any], frame: pd.DataFrame) -> None:
     """One stray cell makes a whole column text, which the subsets without that cell would fit as a factor."""
     coded = model["contrasts"] if isinstance(model["contrasts"], Mapping) else {}
     for name in (node.name for node in model["formula"].variables if isinstance(node, Name)):
-        if name in frame.columns and name not in coded and kind_of(series := column(frame, name)) == "text":
-            with isolated():  # each fit gives its own warnings
-                check_text_predictor(series, as_factor(series))
+        if name in frame.columns and kind_of(series := column(frame, name)) == "text":
+            check_spellings(series, factor := as_factor(series))
+            if name not in coded:
+                with isolated():  # each fit gives its own warnings
+                    check_text_predictor(series, factor)
 
 
 def _note_missing_levels(results: list[Result]) -> None:

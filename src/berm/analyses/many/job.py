@@ -15,7 +15,7 @@ from berm.display.hypothesis import hypothesis
 from berm.errors import BermError, choose
 from berm.families import brmsfamily
 from berm.fit import Fit, brm
-from berm.formula.model import Formula, bf
+from berm.formula.model import Formula, whole_formula
 from berm.inference.comparison import predicted
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.draws import Variables, select
@@ -29,7 +29,7 @@ Row = dict[str, Any]
 ESTIMATES = ("Estimate", "Est.Error", "CI.Lower", "CI.Upper")
 TESTS = ("CI.Level", "log_BF10", "log_BF_error", "Post.Prob", "Evidence", "Note")
 _VERSION = version("berm")
-_SET_BY_THE_RUN = ("data", "seed", "file", "silent", "empty")
+_SET_BY_THE_RUN = ("data", "seed", "file", "keep", "silent", "empty")
 
 
 def model_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,13 +41,18 @@ def model_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
     if "formula" not in arguments:
         raise BermError('A model that is given as a dict needs the key "formula".')
     model: dict[str, Any] = known | {"cores": 1} | dict(arguments)
-    read = {"formula": bf(model["formula"]), "family": brmsfamily(model["family"]), "prior": as_priors(model["prior"])}
+    read = {
+        "formula": whole_formula(model["formula"]),
+        "family": brmsfamily(model["family"]),
+        "prior": as_priors(model["prior"]),
+    }
     return model | read
 
 
 def needed_columns(formula: Formula, frame: pd.DataFrame) -> Any:
-    """A mask of the columns. fcor() checks its matrix's order against all of them."""
-    return frame.columns.isin(formula.names) | bool(formula.fcor)
+    """A mask of the columns. fcor() checks its matrix's order against all of them, and se() its own against numbers."""
+    numeric = frame.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(bool)
+    return frame.columns.isin(formula.names) | bool(formula.fcor) | (numeric & bool(formula.se))
 
 
 def named(hypotheses: Statements | None) -> list[tuple[str, str]]:

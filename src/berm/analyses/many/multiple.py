@@ -10,6 +10,7 @@ from berm.analyses.many.job import Job, Request, model_arguments, needed_columns
 from berm.analyses.many.pooled import check_poolable, pool
 from berm.analyses.many.workers import Failure, check_executor, completed, isolated
 from berm.design.data import Data
+from berm.design.origin import Keep
 from berm.engines.running import progress_bar
 from berm.errors import BermError, ConvergenceWarning, DataError, UnsupportedError, warn
 from berm.families.base import Family
@@ -28,6 +29,7 @@ def brm_multiple(
     prior: Priors = None,
     *,
     seed: int | None = None,
+    keep: Keep = None,
     executor: Any = None,
     workers: int | None = None,
     silent: int = 1,
@@ -36,7 +38,7 @@ def brm_multiple(
     """Fit a model to each of a list of imputed data sets, and pool the draws. The separate fits are in `.fits`.
 
     Convergence is judged within each data set. Default priors come from the first, and hold for all. `executor` and
-    `workers` are those of `fit_many`, and `options` go to `brm`.
+    `workers` are those of `fit_many`, and `keep` and `options` go to `brm`.
     """
     if not (isinstance(data, list | tuple) and len(data) > 1):
         raise DataError("data must be a list of two or more data sets. For one, use brm().")
@@ -47,7 +49,10 @@ def brm_multiple(
     model = model_arguments({"formula": formula, "family": family, "prior": prior} | options)
     # The first keeps the run's seed, which the summary shows.
     seeds = [seed, *(derived_seed(seed, number) for number in range(2, len(data) + 1))]
-    parts = [_built(model, one, own, number) for number, (one, own) in enumerate(zip(data, seeds, strict=True), 1)]
+    parts = [
+        _built(model | {"keep": keep}, one, own, number)
+        for number, (one, own) in enumerate(zip(data, seeds, strict=True), 1)
+    ]
     check_poolable([part.spec for part in parts])
     model["prior"] += _varying_defaults(parts)
     parts = [
@@ -56,7 +61,7 @@ def brm_multiple(
     ]
 
     def job(part: Fit) -> Job:
-        source = part.spec.design.source
+        source = part.spec.design.given
         return Job(model, source.loc[:, needed_columns(model["formula"], source)], part.sampling.seed, Request([]))
 
     notes: list[tuple[int, str]] = []

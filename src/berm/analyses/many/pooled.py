@@ -8,6 +8,8 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.atomic import PathLike
+from berm.design.data import Data
+from berm.design.origin import Keep
 from berm.errors import DataError, UnsupportedError
 from berm.fit import Fit
 from berm.model.derived import reported_coefficients
@@ -32,13 +34,16 @@ class PooledFit(Fit):
     def update(self, *_: Any, **__: Any) -> NoReturn:
         raise UnsupportedError("update() would refit only the first imputed data set. Call brm_multiple() again.")
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, keep: Keep = None) -> None:
         """Write one NetCDF file for `berm.load`, with every data set. ArviZ finds the pooled draws in it."""
-        container.write(path, KIND, {"fits": [fits.describe(fit) for fit in self.fits]}, self.idata)
+        container.write(path, KIND, {"fits": [fits.describe(fit, keep) for fit in self.fits]}, self.idata)
 
 
-def restore(document: dict[str, Any]) -> PooledFit:
-    return pool([fits.restore(one, Fit) for one in document["fits"]])
+def restore(document: dict[str, Any], data: Sequence[Data] | None = None) -> PooledFit:
+    saved = document["fits"]
+    if data is not None and not (isinstance(data, list | tuple) and len(data) == len(saved)):
+        raise DataError(f"data must be a list of the {len(saved)} data sets that were fitted.")
+    return pool([fits.restore(one, Fit, own) for one, own in zip(saved, data or [None] * len(saved), strict=True)])
 
 
 def pool(parts: Sequence[Fit]) -> PooledFit:

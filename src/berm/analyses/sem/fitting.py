@@ -8,10 +8,11 @@ from berm.analyses.sem.ml import maximum_likelihood
 from berm.analyses.sem.model import make_ram
 from berm.analyses.sem.priors import prior_table
 from berm.analyses.sem.result import SemFit
-from berm.analyses.sem.sampler import sample
+from berm.analyses.sem.sampler import run
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.summary import heywood_flag
 from berm.design.data import Data
+from berm.design.origin import Keep
 from berm.errors import PriorError, choose, warn
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.model.posterior import Sampling
@@ -23,7 +24,7 @@ def sem(model: str, data: Data, estimator: str = "bayes", **options: Any) -> Any
 
     `std_lv`, `orthogonal` and `meanstructure` are lavaan's. `missing` is "fiml", the default of a Bayesian fit, or
     "listwise", which as in lavaan is that of ML. `prior`, `chains`, `iter`, `warmup`, `thin`, `cores`, `seed`,
-    `control`, `silent` and `empty` are those of `brm`.
+    `control`, `keep`, `silent` and `empty` are those of `brm`.
     """
     return _fit("sem", model, data, estimator, **options)
 
@@ -56,6 +57,7 @@ def _fit(
     cores: int | None = None,
     seed: int | None = None,
     control: Mapping[str, float] | None = None,
+    keep: Keep = None,
     silent: int = 1,
     empty: bool = False,
 ) -> Any:
@@ -65,7 +67,14 @@ def _fit(
         raise PriorError(f'estimator="{estimator}" uses no priors. Drop prior=, or use estimator="bayes".')
     missing = missing or ("fiml" if estimator == "bayes" else "listwise")
     ram = make_ram(
-        model, data, function, std_lv=std_lv, orthogonal=orthogonal, meanstructure=meanstructure, missing=missing
+        model,
+        data,
+        function,
+        std_lv=std_lv,
+        orthogonal=orthogonal,
+        meanstructure=meanstructure,
+        missing=missing,
+        keep=keep,
     )
     if estimator != "bayes":
         return maximum_likelihood(ram, robust=estimator == "MLR")
@@ -73,9 +82,10 @@ def _fit(
     spec = SemSpec(ram, prior_table(ram, prior))
     sampling = Sampling.stated(chains, iter, warmup, thin, cores, seed, control, silent)
     if empty:
-        return SemFit(spec, sampling, "collapsed", "no", None)
+        return SemFit(spec, sampling, "auto", "no", None)
     check_posterior_exists(spec)
-    fit = SemFit(spec, sampling, "collapsed", "no", sample(spec, sampling))
+    backend, draws = run(spec, sampling)
+    fit = SemFit(spec, sampling, backend, "no", draws)
     warn_if_unconverged(fit)
     if flag := heywood_flag(fit):
         warn(flag)

@@ -1,18 +1,18 @@
 """A model's text and a user's table, checked and joined."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from berm.analyses.sem.ambiguities import check_unambiguous
 from berm.analyses.sem.defaults import make_structure
 from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.ram import Ram
-from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Structure
-from berm.analyses.sem.syntax import read_model
+from berm.analyses.sem.structure import COVARIANCE, Structure
 from berm.arrays import Array
 from berm.design.data import Data, column, kind_of, load, read_value
+from berm.design.origin import Keep, Origin
 from berm.design.text_columns import not_numbers
 from berm.errors import BermError, DataError, choose, listed, rows_named, suggest, warn
 
@@ -28,6 +28,7 @@ def make_ram(
     orthogonal: bool = False,
     meanstructure: bool = False,
     missing: str = "listwise",
+    keep: Keep = None,
 ) -> Ram:
     choose("missing", missing, ("listwise", "fiml"))
     flags = {"std_lv": std_lv, "orthogonal": orthogonal, "meanstructure": meanstructure}
@@ -36,9 +37,7 @@ def make_ram(
             raise BermError(f"{name} must be True or False, not {flag!r}.")
     structure, frame = make_structure(model, function, **flags), load(data)
     _check_names(structure, frame)
-    _notice_uncorrelated_predictors(structure)
-    if function == "growth":
-        _notice_zero_intercepts(structure)
+    check_unambiguous(structure, function, list(frame.columns))
     values = np.column_stack([_numbers(frame, name) for name in structure.observed])
     kept = _kept_rows(structure, np.isnan(values), missing)
     values = values[kept]
@@ -46,7 +45,9 @@ def make_ram(
     if np.isnan(values).any():
         structure = make_structure(model, function, **flags | {"meanstructure": True})
         _check_coverage(structure, ~np.isnan(values))
-    return Ram(structure, Moments(values, len(structure.exogenous)), frame, kept)
+    return Ram(
+        structure, Moments(values, len(structure.exogenous)), frame, kept, Origin.of(data, frame).keeping(keep, frame)
+    )
 
 
 def _check_names(structure: Structure, frame: pd.DataFrame) -> None:
@@ -57,38 +58,6 @@ def _check_names(structure: Structure, frame: pd.DataFrame) -> None:
         if name not in frame.columns and structure.latent:
             known = [*frame.columns, *structure.latent]
             raise DataError(f"'{name}' is neither a column of the data nor a latent variable. {suggest(name, known)}")
-    for row in structure.rows:
-        if row.op == REGRESSION and row.label in frame.columns:
-            warn(
-                f"In {row.label}*{row.rhs}, '{row.label}' is read as a label, though the data have such a column. "
-                "For an interaction, add the product to the data as a column."
-            )
-
-
-def _notice_uncorrelated_predictors(structure: Structure) -> None:
-    """A predictor whose variance or mean is stated loses its automatic covariances, which is seldom meant."""
-    paths = [row.ends for row in structure.rows if row.op in (LOADING, REGRESSION)]
-    predictors = {source for _, source in paths} - {to for to, _ in paths}
-    linked = {frozenset(row.ends) for row in structure.rows if row.op == COVARIANCE}
-    pairs = combinations([name for name in structure.observed if name in predictors], 2)
-    if lacking := [f"{a} ~~ {b}" for a, b in pairs if frozenset((a, b)) not in linked]:
-        warn(
-            "As in lavaan, a predictor whose variance, covariance or mean is stated has only the covariances stated, "
-            f"so these are 0: {listed(lacking)}. State them, with 0* if that is meant."
-        )
-
-
-def _notice_zero_intercepts(structure: Structure) -> None:
-    stated = read_model(structure.text).parameters
-    meant = {
-        *structure.exogenous,
-        *(rhs if op == LOADING else lhs for lhs, op, rhs in stated if op in (LOADING, INTERCEPT)),
-    }
-    if names := [name for name in structure.observed if name not in meant]:
-        warn(
-            f"As in lavaan, growth() fixes at 0 the intercept of {listed(names)} too, not only those of indicators. "
-            f"Write {names[0]} ~ 1 to free it, or {names[0]} ~ 0*1 if 0 is meant."
-        )
 
 
 def _numbers(frame: pd.DataFrame, name: str) -> Array:

@@ -13,6 +13,7 @@ import pandas as pd
 from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Structure
 from berm.arrays import Array
+from berm.design.origin import Origin
 
 
 class Implied(NamedTuple):
@@ -26,12 +27,18 @@ class Implied(NamedTuple):
 
 class Ram:
     def __init__(
-        self, structure: Structure, moments: Moments, frame: pd.DataFrame | None = None, kept: Array | None = None
+        self,
+        structure: Structure,
+        moments: Moments,
+        frame: pd.DataFrame | None = None,
+        kept: Array | None = None,
+        origin: Origin | None = None,
     ) -> None:
         """`frame` is the user's whole table, and `kept` the positions in it of the rows of `moments`."""
         self.structure, self.moments = structure, moments
         self.frame = pd.DataFrame(moments.values, columns=list(structure.observed)) if frame is None else frame
         self.kept = np.arange(moments.count) if kept is None else kept
+        self.origin = origin or Origin(self.frame.index)
         rows, self.size = structure.rows, len(structure.variables)
         position = {name: i for i, name in enumerate(structure.variables)}
         self.to, self.source = np.array([[position[name] for name in row.ends] for row in rows]).T

@@ -11,6 +11,7 @@ from berm.analyses.sem.posterior import SemPosterior
 from berm.analyses.sem.predictive import fit_measures
 from berm.analyses.sem.summary import SemSummary, parameter_table, summarise
 from berm.atomic import PathLike
+from berm.design.origin import Keep
 from berm.display.analysis import Account
 from berm.storage import fits
 
@@ -37,9 +38,14 @@ class SemFit(SemPosterior):
         """What `report` says, with intervals of level `prob`."""
         return bayesian_account(self, prob)
 
-    def save(self, path: PathLike) -> None:
-        """Write one NetCDF file for `berm.load`, ArviZ and xarray. It replaces a saved fit, but no other file."""
-        saving.save(self, path)
+    def save(self, path: PathLike, keep: Keep = None) -> None:
+        """Write one NetCDF file for `berm.load`, ArviZ and xarray, as `Fit.save` does."""
+        saving.save(self, path, keep)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """A copy of the data, dropped rows included. A loaded fit has the columns that were saved."""
+        return self.ram.frame.set_axis(self.ram.origin.index).copy()
 
     @property
     def versions(self) -> dict[str, str]:

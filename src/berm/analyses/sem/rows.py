@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.posterior import SemPosterior
 from berm.arrays import Array, chunks
+from berm.inference.loo import row_labels
 from berm.inference.predict import log_lik_by_rows
 
 
@@ -44,6 +46,11 @@ def by_pattern(moments: Moments, rows: slice) -> Iterator[tuple[Array, Array]]:
     patterns = moments.pattern_of[rows]
     for pattern in np.unique(patterns):
         yield np.flatnonzero(patterns == pattern), np.flatnonzero(moments.present[pattern])
+
+
+@row_labels.register
+def _row_labels(fit: SemPosterior) -> pd.Index:
+    return fit.ram.origin.labels(fit.kept)
 
 
 @log_lik_by_rows.register

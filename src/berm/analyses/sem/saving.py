@@ -11,14 +11,16 @@ from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.structure import Row, Structure
 from berm.atomic import FileError, PathLike
+from berm.design.data import Data
+from berm.design.origin import Keep
 from berm.formula.parser import parse
-from berm.storage import container, fits, models
+from berm.storage import container, fits, models, tables
 
 KIND = "sem"
 AnyFit = TypeVar("AnyFit", bound=SemPosterior)
 
 
-def save(fit: SemPosterior, path: PathLike) -> None:
+def save(fit: SemPosterior, path: PathLike, keep: Keep = None) -> None:
     from berm.inference.idata import draws_tree
 
     structure, moments = fit.ram.structure, fit.ram.moments
@@ -32,14 +34,14 @@ def save(fit: SemPosterior, path: PathLike) -> None:
         "priors": models.describe_priors(fit.spec.priors),
         "parameters": list(fit.spec.names),
         "values": moments.values,
-        "data": fit.ram.frame,
+        **tables.describe(fit.ram.frame, fit.ram.origin.keeping(keep, fit.ram.frame), structure.observed),
         "kept": fit.ram.kept,
     }
     tree = None if fit.sampled is None else draws_tree(fit)
     container.write(path, KIND, fits.describe_sampling(fit) | {"model": model}, tree)
 
 
-def restore(document: dict[str, Any], cls: type[AnyFit]) -> AnyFit:
+def restore(document: dict[str, Any], cls: type[AnyFit], data: Data | None = None) -> AnyFit:
     model = document["model"]
     structure = Structure(
         model["text"],
@@ -50,7 +52,8 @@ def restore(document: dict[str, Any], cls: type[AnyFit]) -> AnyFit:
         {name: parse(text) for name, text in model["defined"]},
     )
     moments = Moments(model["values"], len(structure.exogenous))
-    spec = SemSpec(Ram(structure, moments, model["data"], model["kept"]), models.restore_priors(model["priors"]))
+    frame, origin = tables.completed(model["data"], tables.restore_origin(model), data, structure.observed)
+    spec = SemSpec(Ram(structure, moments, frame, model["kept"], origin), models.restore_priors(model["priors"]))
     if list(spec.names) != model["parameters"]:
         version = document["versions"].get("berm")
         raise FileError(f"The fit was saved by berm {version} and cannot be loaded: its parameters now differ.")

@@ -17,7 +17,7 @@ from berm.limits import check_numbers
 
 
 def factor_scores(fit: SemPosterior | MLFit, summary: bool = True, probs: Probs = PROBS) -> pd.DataFrame:
-    """Each row's latent variables given its observed ones, indexed by its position in the data.
+    """Each row's latent variables given its observed ones, under the index of the data.
 
     The columns are (factor, statistic), as in `ranef`. A Bayesian fit's errors include the parameters' uncertainty, and
     with `summary=False` it gives joint draws, one a row, with the columns (factor, row). An ML fit gives regression
@@ -33,7 +33,10 @@ def factor_scores(fit: SemPosterior | MLFit, summary: bool = True, probs: Probs 
         tables = _at_the_estimates(fit, probs)
     else:
         tables = _summaries(fit, probs) if summary else _draws(fit)
-    return pd.concat(dict(zip(factors, tables, strict=True)), axis=1)
+    labels = fit.ram.origin.labels(fit.ram.kept)
+    if not summary:
+        return pd.concat([table.set_axis(labels, axis=1) for table in tables], axis=1, keys=factors)
+    return pd.concat(tables, axis=1, keys=factors).set_axis(labels)
 
 
 def _given_rows(ram: Ram, covariance: Array, mean: Array, rows: slice) -> Iterator[tuple[Array, Array, Array]]:
