@@ -70,3 +70,20 @@ def test_a_numeric_monotonic_variable_is_held_at_its_median(steps, median):
 def test_an_ordered_monotonic_variable_is_held_at_its_first_level():
     fit = made_fit("y ~ f + mo(step)", DATA.assign(step=pd.Categorical(DATA.step, ordered=True)))
     assert set(conditional_effects(fit, "f")["f"]["step"]) == {1}
+
+
+def test_labels_that_differ_only_in_surrounding_space_share_a_row():
+    padded = DATA.assign(g=np.where(np.arange(24) < 10, " " + DATA.g + " ", DATA.g))
+    clean, fit = (made_fit("y ~ f + g", data[:22]) for data in (DATA, padded))
+    for name in ("f", "g"):
+        pd.testing.assert_frame_equal(*(emmeans(one, name, weights="cells").samples for one in (clean, fit)))
+    assert list(emmeans(fit, "g", at={"g": ["b ", "c"]}).contrast("trt.vs.ctrl", ref="c ").samples) == ["b - c"]
+    assert list(conditional_effects(fit, "g")["g"]["g"]) == ["a", "b", "c"]
+
+
+def test_the_mean_rating_counts_a_category_that_nobody_chose():
+    ratings = pd.Categorical(np.resize([1, 2, 4, 5, 5], 24), [1, 2, 3, 4, 5], ordered=True)
+    fit = made_fit("rating ~ f", DATA.assign(rating=ratings), family="cumulative")
+    shares = conditional_effects(fit, "f", robust=False)["f"]
+    expected = (shares["estimate__"] * shares["cats__"].astype(int)).groupby(shares["f"]).sum()
+    np.testing.assert_allclose(conditional_effects(fit, "f", robust=False, categorical=False)["f"].estimate__, expected)

@@ -165,7 +165,7 @@ def predict_grid(
     parts = []
     for _, draws in prediction.by_rows(kind):
         if draws.ndim == 3 and not quantity.categorical:
-            draws = draws @ np.arange(1, draws.shape[2] + 1)
+            draws = draws @ response.as_given(np.arange(1, draws.shape[2] + 1))
         draws = draws.reshape(len(draws), -1)
         parts.append(describe(draws, range(draws.shape[1]), robust, probs).to_numpy())
     values = np.vstack(parts).reshape(len(grid), -1, len(STATISTICS))

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.factors import label
+from berm.design.factors import level_named
 from berm.design.text_columns import is_number
 from berm.errors import BermError, choose, listed
 from berm.inference.marginal.means import Margins, arranged
@@ -108,8 +108,8 @@ def _named(method: str, compared: Axes, ref: object, bare: bool, sign: str) -> t
     if method == "poly":
         return list(_DEGREES[: count - 1]), _whole_polynomials(count, min(count - 1, len(_DEGREES)))
     if ref is not None:
-        choose("ref", label(ref), plain)
-    control = 0 if ref is None else plain.index(label(ref))
+        choose("ref", level_named(ref, plain), plain)
+    control = 0 if ref is None else plain.index(level_named(ref, plain))
     pairs = {
         "pairwise": list(combinations(range(count), 2)),
         "revpairwise": [(i, j) for i in range(count) for j in range(i)],

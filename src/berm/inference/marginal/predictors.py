@@ -12,8 +12,9 @@ from berm.arrays import Array
 from berm.design.data import kind_of
 from berm.design.design import Design
 from berm.design.expressions import columns_in
-from berm.design.factors import as_factor, label
+from berm.design.factors import as_factor, label, level_named
 from berm.design.predictors import Predictor as LinearPredictor
+from berm.design.rules import reads_as_0_2
 from berm.errors import BermError, DataError, UnsupportedError, choose, listed, suggest
 from berm.families.base import is_count
 from berm.formula.syntax import Call, Name, Node, walk
@@ -36,7 +37,7 @@ class Predictor:
     @property
     def levels(self) -> pd.Series:
         """One cell for each distinct value, in the order of the levels."""
-        _, first = np.unique(as_factor(self.cells).codes, return_index=True)
+        _, first = np.unique(as_factor(self.cells, keep_space=True).codes, return_index=True)
         return self.cells.iloc[first].reset_index(drop=True)
 
     @property
@@ -70,9 +71,10 @@ class Predictor:
         if self.is_factor:
             levels = self.levels
             known = labels(levels)
-            if unknown := [text for text in labels(values) if text not in known]:
+            wanted = [level_named(value, known) for value in values]
+            if unknown := [text for text in wanted if text not in known]:
                 raise DataError(f"'{self.name}' has no level '{unknown[0]}'. {suggest(unknown[0], known)}")
-            return levels.iloc[[known.index(text) for text in labels(values)]].reset_index(drop=True)
+            return levels.iloc[[known.index(text) for text in wanted]].reset_index(drop=True)
         if kind_of(numbers := pd.Series(values)) != "number" or not np.isfinite(numbers.astype(float)).all():
             raise DataError(f"'{self.name}' is numeric, so its values must be finite numbers, not {values!r}.")
         return numbers.astype(float)
@@ -118,10 +120,18 @@ def predictors(design: Design, names: Iterable[str]) -> dict[str, Predictor]:
     declared |= grouping - set(columns_of(design, design.formula.variables))
     weights, known = frequencies(design), {}
     for name in names:
-        cells = design.data[name][weights > 0]
+        cells = _as_read(design, design.data[name][weights > 0])
         is_factor = name in declared or kind_of(cells) != "number"
         known[name] = Predictor(name, cells, weights[weights > 0], is_factor, name in monotonic)
     return known
+
+
+def _as_read(design: Design, cells: pd.Series) -> pd.Series:
+    """Space around a label is no part of its level."""
+    if kind_of(cells) == "number" or reads_as_0_2(design.state):
+        return cells
+    is_padded = any(text != text.strip() for text in labels(cells.unique()))
+    return pd.Series(as_factor(cells), cells.index, name=cells.name) if is_padded else cells
 
 
 def _arguments_of(design: Design, *functions: str) -> set[str]:

@@ -44,6 +44,7 @@ _LOGISTIC = Step("logistic", special.expit)
 _UNDONE = {
     "I": [],
     "as.numeric": [],
+    "as.character": [],
     "log": [exponential()],
     "log2": [exponential(math.log(2))],
     "log10": [exponential(math.log(10))],
