@@ -44,7 +44,7 @@ from berm.errors import (
     PriorError,
     UnsupportedError,
 )
-from berm.families import FAMILIES, brmsfamily
+from berm.families import FAMILY_FUNCTIONS, brmsfamily
 from berm.fit import Fit, brm, model_matrix
 from berm.formula.model import bf
 from berm.inference.comparison import post_prob
@@ -152,7 +152,5 @@ __all__ = [
     "waic",
 ]
 
-# Each family is a function under its name in brms, such as bernoulli("probit").
-_FAMILY_FUNCTIONS = {{"beta": "Beta", "gamma": "Gamma"}.get(name, name): family for name, family in FAMILIES.items()}
-globals().update(_FAMILY_FUNCTIONS)
-__all__ += list(_FAMILY_FUNCTIONS)
+globals().update(FAMILY_FUNCTIONS)
+__all__ += list(FAMILY_FUNCTIONS)

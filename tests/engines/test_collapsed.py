@@ -188,6 +188,7 @@ def test_truncated_normal_draws_are_exact_in_the_far_tails(lower, upper):
 def test_a_long_run_shows_progress_and_stops_at_ctrl_c():
     script = (
         "import berm, signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "import sys; sys.stderr.isatty = lambda: True\n"
         "data = berm.datasets.simulate_erp().assign(item=lambda d: d.index % 59)\n"
         "berm.brm('LPP ~ type + (type | subj) + (type | item)', data, thin=50, iter=200_000, backend='collapsed')"
     )

@@ -60,5 +60,6 @@ def test_nuts_runs_again_after_divergences_unless_adapt_delta_is_given():
     with pytest.warns(ConvergenceWarning):
         plain = fit.update(control={"adapt_delta": 0.8})
     assert ("rerun" in fit.draws.sampler, "rerun" in plain.draws.sampler) == (True, False)
+    assert [one.draws.settings["adapt_delta"] for one in (fit, plain)] == [0.97, 0.8]
     assert fit.draws.stats["diverging"].sum() < plain.draws.stats["diverging"].sum()
     assert max(case.gaps(data, fit).values()) < 0.08

@@ -204,7 +204,8 @@ def test_no_warmup_is_refused():
 @pytest.mark.skipif(sys.platform == "win32", reason="SIGINT cannot be sent to one process")
 def test_a_long_run_shows_a_bar_and_ctrl_c_raises():
     script = """
-import signal, berm, pandas
+import signal, sys, berm, pandas
+sys.stderr.isatty = lambda: True
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rows = {"y": [float(i % 7) for i in range(50_000)], "s": [1.0] * 50_000}
 try:

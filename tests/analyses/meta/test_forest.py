@@ -77,7 +77,7 @@ def test_three_levels_keep_a_studys_effects_together(correlated):
     fit = made_fit(formula, data, data2={"V": np.diag(data.s**2)})
     table = read(forest(fit))
     assert len({(i // 3, label[0]) for i, label in enumerate(table.index[:9])}) == 3
-    labels = data.g + " (" + (data.groupby("g").cumcount() + 1).astype(str) + ")"
+    labels = data.g + " (" + data.study + ")"
     means = {name: draws.mean() for name, draws in fit.variables.items()}
     expected = [
         means["b_Intercept"] + means[f"r_g[{g},Intercept]"] + means[f"r_study[{study.replace(' ', '.')},Intercept]"]

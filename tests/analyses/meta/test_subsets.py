@@ -157,10 +157,10 @@ def test_bad_input_is_refused(data, fit):
         leave1out(fitted(data, "y ~ 1", None))
 
 
-def test_a_column_sorted_since_the_fit_is_no_order(data, fit):
+def test_a_column_sorted_and_renumbered_since_the_fit_is_no_order(data, fit):
     with pytest.raises(DataError, match='order="year"'):
-        cumul(fit, data.sort_values("year")["year"])
-    assert cumul(fit, data["year"]).table.index[0][1] == "s07 (1987)"
+        cumul(fit, data.sort_values("year", ignore_index=True)["year"])
+    assert cumul(fit, data["year"].sort_values()).table.index[0][1] == "s07 (1987)"
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ class Tables:
     counts: pd.DataFrame  # `study`, then `CELLS`
     covariates: pd.DataFrame  # floats and categoricals; the test, if there is one, is the first
     test: str | None
+    rows: Array | None = None  # their positions in the data; None for all
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -58,14 +59,14 @@ def read_tables(
     if check_totals:
         frame = frame[~_totals(frame, cells, study)]
     labels = _labels(frame, study)
-    frame = frame.reset_index(drop=True)
+    rows, frame = frame.index.to_numpy(), frame.reset_index(drop=True)
     counts = pd.DataFrame({"study": labels} | {cell: _counts(frame, cells[cell], labels) for cell in CELLS})
     _refuse(counts[list(CELLS)].sum(axis=1).to_numpy() == 0, labels, "All four counts are zero")
     names = dict.fromkeys([*([] if test is None else [test]), *covariates])
     if taken := [name for name in names if name in (study, *cells.values())]:
         raise DataError(f"'{taken[0]}' holds the studies' labels or counts, so it cannot be a test or a covariate.")
     values = {name: _covariate(frame, name, labels, name == test) for name in names}
-    tables = Tables(counts, pd.DataFrame(values, index=counts.index), test)
+    tables = Tables(counts, pd.DataFrame(values, index=counts.index), test, rows)
     _check_one_row_each(tables, labels)
     _check_informative(tables)
     return tables
