@@ -8,6 +8,7 @@ import pandas as pd
 
 from berm.analyses.totals import find_totals
 from berm.arrays import Array
+from berm.design.ambiguities import check_spellings
 from berm.design.data import Data, column, load, read_value
 from berm.design.factors import as_factor, occurring
 from berm.design.files.doubts import check_no_merged_labels
@@ -128,6 +129,7 @@ def _covariate(frame: pd.DataFrame, name: str, labels: Array, is_test: bool) -> 
         _refuse(np.isinf(value), labels, f"'{name}' is infinite")
         return value
     check_no_merged_labels(frame, name)
+    check_spellings(series, value)
     if not is_test:
         check_text_predictor(series, value)
     return pd.Categorical(np.asarray(value, object), categories=list(occurring(value)), ordered=False)
