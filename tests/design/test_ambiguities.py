@@ -196,6 +196,7 @@ def test_predicted_categories_are_on_the_scale_of_the_data(response, cells, valu
     predicted = berm.posterior_predict(fit)
     assert set(np.unique(predicted)) == set(values)
     assert predicted.mean() == pytest.approx(values.mean(), abs=0.05)
+    np.testing.assert_array_equal(*fit.idata["observed_data"].data_vars.values(), values)
     np.testing.assert_allclose(fit.predict().mean(), [0.3, 0.2, 0.2, 0.3], atol=0.02)
     (axes,) = berm.pp_check(fit, "bars").axes
     assert [bar.get_height() for bar in axes.patches] == [30, 20, 20, 30]

@@ -30,7 +30,10 @@ def to_datatree(fit: Posterior) -> xr.DataTree:
         groups["prior"] = posterior
     elif prior := prior_parameters(fit):
         groups["prior"] = _dataset(fit, prior)
-    observed = {clean(str(one.node)): ("__obs__", _read_only(response_values(design, one))) for one in design.responses}
+    observed = {
+        clean(str(one.node)): ("__obs__", _read_only(one.as_given(response_values(design, one))))
+        for one in design.responses
+    }
     if not fit.pooled:  # imputed data sets need not share a response
         groups["observed_data"] = xr.Dataset(observed, {"__obs__": design.kept})
     return xr.DataTree.from_dict(groups)
