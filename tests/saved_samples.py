@@ -43,7 +43,7 @@ def _results():
         ),
     )
     known = {"V": 0.3 ** np.abs(np.subtract.outer(range(12), range(12)))}
-    yield "fcor", berm.brm("y ~ x + fcor(V)", DATA[["y", "x"]][:12], data2=known, **_BRIEF)
+    yield "fcor", berm.brm(bf("y ~ x + fcor(V)", "sigma = 1"), DATA[["y", "x"]][:12], data2=known, **_BRIEF)
     for name, formula, options in [
         ("ordinal", "rating ~ mo(step) + (1 | gr(g, cov = A))", {"family": "cumulative", "data2": {"A": COV}}),
         ("multivariate", bf("mvbind(y, z) ~ x + (1 | p | gr(g, by = arm))", rescor=True), {}),

@@ -61,6 +61,17 @@ def test_a_new_column_lands_on_its_rows(order, count):
     assert_allclose(data.fitted, 2 * data.x)
 
 
+def test_a_dict_of_labelled_columns():
+    data = table(INDEXES["text"])
+    assert list(line(data.to_dict()).fitted().index) == list(data.index[COMPLETE])
+
+
+def test_the_studies_of_dta():
+    counts = {"TP": [20, 31, 9, 60], "FP": [3, 8, 0, 11], "FN": [5, 2, 4, 11], "TN": [60, 71, 38, 169]}
+    data = pd.DataFrame(counts | {"study": ["A", "B", "C", "Total"]}, [9, 4, 7, 1]).iloc[[3, 0, 1, 2]]
+    assert berm.dta(data, **BRIEF).studies.study.to_dict() == {9: "A", 4: "B", 7: "C"}
+
+
 def test_tables_with_several_categories():
     data = table(INDEXES["levels"])
     fit = made_fit("g ~ x", data, family="categorical", draws=10)

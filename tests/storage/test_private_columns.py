@@ -94,6 +94,19 @@ def test_excluded_people_leave_no_label(ordered, path):
     assert not leaks(path) and (again.spec.design.groupings[0].cov == fit.spec.design.groupings[0].cov).all()
 
 
+def test_unused_categories_stay_only_where_the_model_reads_them(path):
+    data = DATA.assign(
+        f=pd.Categorical(DATA.f, ["secret", "lo", "hi", "none"]),
+        g=pd.Categorical(DATA.g, ["a", "gap", "b", "c"]),
+        rating=pd.Categorical(np.resize(["low", "high"], 24), ["low", "middle", "high"], ordered=True),
+    )
+    fit = made_fit("rating ~ relevel(f, 'none') + unclass(g)", data, family="cumulative", draws=20)
+    fit.save(path)
+    loaded = berm.load(path)
+    assert not leaks(path) and set(berm.posterior_predict(loaded).flat) == {1, 3}
+    assert (loaded.update(empty=True).spec.design.x == fit.spec.design.x).all()
+
+
 def test_the_labels_of_an_fcor_matrix_and_notes_on_other_columns_are_left_out(path):
     data, known = DATA.set_index("email"), pd.DataFrame(np.eye(24), EMAILS, EMAILS)
     data.attrs = {"berm.merged": {"phone": ["secret 1", "secret 2"]}, "owner": "secret"}

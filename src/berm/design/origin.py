@@ -24,7 +24,7 @@ class Origin:
     @classmethod
     def of(cls, data: Data, frame: pd.DataFrame) -> "Origin":
         """Of `data`, which `frame` holds as loaded."""
-        if isinstance(data, dict) and (series := {k: v for k, v in data.items() if isinstance(v, pd.Series)}):
+        if isinstance(data, dict) and (series := {k: v for k, v in data.items() if isinstance(v, pd.Series | dict)}):
             data = pd.DataFrame(series)
         return cls(data.index.copy(deep=True) if isinstance(data, pd.DataFrame) else frame.index)
 

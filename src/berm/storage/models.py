@@ -19,13 +19,14 @@ from berm.design.rules import rules_in, with_rules_of_0_2
 from berm.errors import BermError, BermWarning, listed
 from berm.families import brmsfamily
 from berm.formula.model import bf
-from berm.formula.syntax import Call, Name, Node, Number, names_in, plain_text, walk, with_leaves
+from berm.formula.syntax import Call, Name, Node, Number, Text, names_in, plain_text, walk, with_leaves
 from berm.model.spec import ModelSpec
 from berm.priors.prior import AnalysisDefault, Prior
 from berm.priors.table import PriorTable
 from berm.storage import tables
 
 _PRIOR_FIELDS = ("text", "class_", "coef", "group", "resp", "dpar", "nlpar", "lb", "ub")
+_READ_POSITIONS = ("unclass", "as.numeric", "as.integer", "mo")
 
 
 def describe(spec: ModelSpec) -> dict[str, Any]:
@@ -39,7 +40,9 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
         "family": {"name": family.name, "link": family.link} | {f"link_{d.name}": d.link for d in family.dpars},
         "priors": describe_priors(spec.priors),
         "prior_only": spec.prior_only,
-        **tables.describe(design.source, design.origin, columns_read(formula, design.source), _scales(design)),
+        **tables.describe(
+            design.source, design.origin, columns_read(formula, design.source), _meaningful_categories(design)
+        ),
         "data2": design.data2 if design.origin.keep is True else _used_data2(design),
         "contrasts": design.contrasts,
         "transforms": design.state,
@@ -102,14 +105,19 @@ def alike(first: Any, second: Any, tolerance: float = 1e-12) -> bool:
     return not (isinstance(first, np.ndarray) or isinstance(second, np.ndarray)) and bool(first == second)
 
 
-def _scales(design: Design) -> set[str]:
-    """The columns whose unused categories may count: ordered ones but for groups, and those that a function reads."""
-    calls = [node for tree in expressions_of(design.formula) for node in walk(tree) if isinstance(node, Call)]
-    read = {name for call in calls if call.function not in ("I", "factor", "as.factor") for name in names_in(call)}
-    ordered = {str(name) for name, values in design.source.items() if getattr(values.dtype, "ordered", False)}
+def _meaningful_categories(design: Design) -> dict[str, list[Any]]:
+    """Those that count even without a row: on a scale, where positions are read, or where the formula names them."""
+    nodes = [node for tree in expressions_of(design.formula) for node in walk(tree)]
+    by_position = [node for node in nodes if isinstance(node, Call) and node.function in _READ_POSITIONS]
+    whole = {name for node in (*by_position, *design.formula.responses) for name in names_in(node)}
     groups = {name for grouping in design.groupings for name in grouping.factors}
-    responses = {name for node in design.formula.responses for name in names_in(node)}
-    return read | responses | (ordered - groups)
+    named = {label(node.value).strip() for node in nodes if isinstance(node, Text | Number)}
+    found = {}
+    for name, dtype in design.source.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            is_scale = name in whole or (dtype.ordered and name not in groups)
+            found[str(name)] = [one for one in dtype.categories if is_scale or label(one).strip() in named]
+    return found
 
 
 def _used_data2(design: Design) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from berm.errors import DataError
 
 
 def describe(
-    frame: pd.DataFrame, origin: Origin, used: Collection[str], all_categories: Collection[str] = ()
+    frame: pd.DataFrame, origin: Origin, used: Collection[str], categories: Mapping[str, list[Any]] | None = None
 ) -> dict[str, Any]:
-    """`all_categories` are the columns in which a category has a meaning though no row has it."""
+    """`categories` has, by column, those that are saved even if no row has them."""
     if origin.keep is True:
         return {"data": frame, "index": origin.index, "keep": True}
     table = with_doubts(frame.loc[:, frame.columns.isin([*used, *origin.keep])].copy(), frame)
@@ -25,8 +25,8 @@ def describe(
     table.attrs = {key: own for key, own in notes.items() if own}
     if table.shape != frame.shape or UNSAVED in frame.attrs:
         mark_as_partial(table)
-    for name in table.columns.difference(list(all_categories)):
-        table[name] = _without_unused(table[name])
+    for name in table.columns:
+        table[name] = _without_unused(table[name], (categories or {}).get(name, ()))
     return {"data": table, "index": _index(origin, table), "keep": list(origin.keep)}
 
 
@@ -80,9 +80,12 @@ def _labels(values: pd.Series) -> tuple[bytes, list[str]]:
     return codes, list(map(label, distinct))
 
 
-def _without_unused(values: Any) -> Any:
+def _without_unused(values: Any, spared: Collection[Any] = ()) -> Any:
     """Filtering a table leaves the names of those who were excluded among the categories."""
-    return values.array.remove_unused_categories() if isinstance(values.dtype, pd.CategoricalDtype) else values
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    every, occurring = values.dtype.categories, values.array.remove_unused_categories().categories
+    return values.array.set_categories(every[every.isin(occurring) | every.isin(spared)])
 
 
 def _index(origin: Origin, table: pd.DataFrame) -> pd.Index | None:
