@@ -6,6 +6,7 @@ import pandas as pd
 
 from berm import FormulaError, PriorError, brmsfamily, prior
 from berm.design.contrasts import Contrast
+from berm.families import FAMILY_FUNCTIONS
 from berm.families.base import Family
 from berm.formula.model import Formula, from_tree
 from berm.formula.parser import parse
@@ -35,7 +36,8 @@ def read_family(text: str) -> Family:
     rest = Call(call.function, tuple((key, node) for key, node in call.arguments if key not in links))
     bound = rest.bind(("family", "link")) if call.function == "brmsfamily" else rest.bind(("link",), 0)
     words = {key: _word(node) for key, node in bound.items()}
-    return brmsfamily(words.get("family", call.function), words.get("link"), **links)
+    family = words.get("family") or FAMILY_FUNCTIONS.get(call.function, call.function)
+    return brmsfamily(family, words.get("link"), **links)
 
 
 def read_priors(text: str) -> list[Prior]:
@@ -57,6 +59,13 @@ def read_contrast(text: str) -> Contrast:
     """A coding's name, one column as `c(-1, 1)`, or several as `cbind(a = c(...), b = c(...))`."""
     if not isinstance(call := parse(text), Call):
         return _word(call)
+    if call.function == "contrasts":
+        bound = call.bind(("value", "how.many"), 2)
+        how_many = _number(bound["how.many"])
+        return {
+            "matrix": read_contrast(str(bound["value"])),
+            "how_many": int(how_many) if how_many % 1 == 0 else how_many,
+        }
     if call.function not in ("c", "cbind"):
         raise FormulaError(f"A contrast is a name such as contr.sum, or c(...) or cbind(...), not '{call}'.")
     arguments = call.arguments if call.function == "cbind" else ((None, call),)

@@ -1,8 +1,6 @@
 """From the shared options to the library's arguments."""
 
-import json
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -27,7 +25,7 @@ def data(args: Namespace) -> pd.DataFrame:
     if both := plain.keys() & ordered.keys():
         raise berm.BermError(f"Give {listed(both)} to --levels or to --ordered, not to both.")
     for name, levels in (plain | ordered).items():
-        frame[name] = _factor(frame, name, [label(level) for level in levels], name in ordered)
+        frame[name] = _factor(frame, name, [label(level).strip() for level in levels], name in ordered)
     return frame
 
 
@@ -63,18 +61,8 @@ def model(args: Namespace) -> dict[str, Any]:
 def priors(args: Namespace) -> list[Prior]:
     """Those of `--prior`, and those of `--prior-table` for other parameters."""
     stated = [prior for text in args.prior or () for prior in calls.read_priors(text)]
-    tabled = as_priors(_prior_table(args.prior_table)) if args.prior_table else ()
+    tabled = as_priors(berm.read_data(args.prior_table)) if args.prior_table else ()
     return [prior for prior in tabled if prior.target not in {other.target for other in stated}] + stated
-
-
-def _prior_table(path: str) -> pd.DataFrame:
-    """In any format that `berm priors` writes."""
-    if not path.lower().endswith(".json"):
-        return berm.read_data(path)
-    try:
-        return pd.DataFrame(json.loads(Path(path).read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise berm.DataError(f"Cannot read {path} as a JSON table: {error}") from None
 
 
 def _matrix(path: str) -> pd.DataFrame:
@@ -88,13 +76,15 @@ def _matrix(path: str) -> pd.DataFrame:
 
 def check_save(args: Namespace) -> None:
     """Before any sampling, so that no fit is lost to a file that cannot be replaced."""
+    if args.keep and not args.save:
+        raise berm.BermError("--keep needs --save, which names the file.")
     if args.save:
         check_replaceable(args.save)
 
 
-def saved(args: Namespace) -> berm.Fit | DiagnosticAccuracy:
+def saved(args: Namespace, data: str | None = None) -> berm.Fit | DiagnosticAccuracy:
     """The saved result, with the warnings that fitting it gave about convergence."""
-    result = berm.load(args.fit)
+    result = berm.load(args.fit, data=data)
     if (fit := fit_of(result)).sampled is not None:
         warn_if_unconverged(fit)
     return result

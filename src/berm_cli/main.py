@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         terminal.use_utf8()
         try:
-            args = make_parser().parse_args([terminal.decoded(a) for a in (sys.argv[1:] if argv is None else argv)])
+            args = make_parser().parse_args(argv)
         except SystemExit:  # after the help or the version
             terminal.write("")  # flushes, while a closed pipe can still be handled
             return Exit.DONE

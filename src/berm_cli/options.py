@@ -51,7 +51,7 @@ def probability(text: str) -> float:
 
 
 def add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", type=Input, help="a CSV, TSV, Excel, Parquet or SPSS file")
+    parser.add_argument("data", type=Input, help="a CSV, TSV, Excel, JSON, Parquet, SPSS, Stata, SAS or R file")
     group, levels = add_reading(parser), assignments("COLUMN=LEVEL,LEVEL", comma_separated)
     group.add_argument("--levels", **levels, help="make a column a factor with this order; may be repeated")
     group.add_argument("--ordered", **levels, help="the same, for an ordered factor")
@@ -60,16 +60,16 @@ def add_data(parser: ArgumentParser) -> None:
 def add_reading(parser: ArgumentParser) -> argparse._ActionsContainer:
     group = parser.add_argument_group("reading the data")
     sheet = group.add_mutually_exclusive_group()
-    sheet.add_argument("--sheet", metavar="NAME", help="a workbook's sheet")
+    sheet.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, or a data frame in an .RData file")
     sheet.add_argument("--sheet-number", dest="sheet", type=int, metavar="N", help="the same, counting from 1")
     group.add_argument("--sep", help=r"the separator; '\t' is a tab")
     group.add_argument("--decimal", metavar="MARK", help="the decimal mark, '.' or ','")
     group.add_argument("--skip", type=int, metavar="N", help="lines above the header")
-    group.add_argument("--encoding", help="of a text file (default: utf-8)")
+    group.add_argument("--encoding", help="of a text file (default: detected)")
     group.add_argument("--na", action="append", metavar="TEXT", help="a spelling of a missing value; may be repeated")
     group.add_argument("--text", **NAMES, help="columns to keep as written")
-    group.add_argument("--labels", **NAMES, help="SPSS columns to read as their value labels")
-    group.add_argument("--codes", **NAMES, help="SPSS columns to read as their numbers")
+    group.add_argument("--labels", **NAMES, help="SPSS or Stata columns to read as their value labels")
+    group.add_argument("--codes", **NAMES, help="SPSS or Stata columns to read as their numbers")
     return group
 
 
@@ -111,6 +111,7 @@ def add_sampling(parser: ArgumentParser, has_backends: bool = True) -> None:
         group.add_argument("--backend", help="auto (the default), collapsed, pymc, bambi or numpyro")
     add_run(group)
     parser.add_argument("--save", type=Output, metavar="FILE", help="keep the fit, as NetCDF, for the other commands")
+    parser.add_argument("--keep", **NAMES, help="columns that the saved file holds besides the model's")
 
 
 def add_run(group: argparse._ActionsContainer) -> None:
@@ -120,7 +121,7 @@ def add_run(group: argparse._ActionsContainer) -> None:
 
 def sampling(args: Namespace) -> dict[str, Any]:
     """The options of `add_sampling`, as arguments of `brm`."""
-    names = ("chains", "iter", "warmup", "thin", "cores", "sample_prior", "backend", "seed", "silent")
+    names = ("chains", "iter", "warmup", "thin", "cores", "sample_prior", "backend", "seed", "silent", "keep")
     return given(args, *names) | {"control": given(args, "adapt_delta", "max_treedepth")}
 
 

@@ -15,10 +15,6 @@ class _Path(str):
     def __new__(cls, text: str) -> Self:
         if not os.path.basename(text):  # as from a shell variable that was never set
             raise argparse.ArgumentTypeError(f"'{text}' is not a file's name")
-        try:
-            os.fsencode(text)
-        except UnicodeEncodeError:  # undo terminal.decoded, since files are named in the locale's encoding
-            text = os.fsdecode(text.encode("utf-8", "surrogateescape"))
         return super().__new__(cls, os.path.expanduser(text))
 
 

@@ -48,7 +48,7 @@ def _of_sem(fit: SemFit | MLFit, prob: float, robust: bool) -> Result:
     def scores() -> pd.DataFrame:
         table = berm.factor_scores(fit, probs=central_interval(prob))
         table.columns = [".".join(pair) for pair in table.columns]
-        return table.set_axis(table.index + 1).rename_axis("row")
+        return table.set_axis(fit.ram.kept + 1).rename_axis("row")
 
     shared = {"fit_measures": measures, "scores": scores}
     if isinstance(fit, MLFit):

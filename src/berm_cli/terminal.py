@@ -15,11 +15,6 @@ def use_utf8() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
-def decoded(argument: str) -> str:
-    """An argument whose bytes the locale could not read, read as UTF-8."""
-    return argument.encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
-
-
 def write(text: str) -> None:
     _send(sys.stdout, text)
 

@@ -36,4 +36,29 @@ def test_a_table_of_priors_may_be_json(run):
     Path("p.json").write_text(json.dumps([row | {"prior": "normal(0, 3)"} for row in rows if row["coef"] == "x"]))
     assert "normal(0, 3)" in run("fit 'LPP ~ x' erp.csv --prior-table p.json --seed 1 --table priors").out
     Path("p.json").write_text("[{")
-    assert "as a JSON table" in run("fit 'LPP ~ x' erp.csv --prior-table p.json").err
+    assert "as JSON" in run("fit 'LPP ~ x' erp.csv --prior-table p.json").err
+
+
+def test_further_columns_are_kept_or_supplied(run):
+    fit = "fit 'LPP ~ x' erp.csv --seed 1"
+    assert "--keep needs --save" in run(f"{fit} --keep type").err
+    run(f"{fit} --save bare.nc")
+    run(f"{fit} --save kept.nc --keep type")
+    check = "pp_check --type stat_grouped --group type --ndraws 5 -o check.svg"
+    assert "--keep" in run(f"plot bare.nc {check}").err
+    assert run(f"plot bare.nc {check} --data erp.csv").code == run(f"plot kept.nc {check}").code == 0
+
+
+def test_predictions_are_numbered_whatever_the_index_was(run):
+    data = pd.DataFrame({"y": [1.0, None, 2, 4, 3]}, list("abcde"))
+    with pytest.warns(berm.BermWarning):
+        berm.brm("y ~ 1", data, seed=1).save("lettered.nc")
+    assert [row["row"] for row in json.loads(run("predict lettered.nc --format json").out)] == [1, 3, 4, 5]
+
+
+def test_what_r_would_read_otherwise_must_be_spelled_out(run):
+    Path("d.csv").write_text("y,dose\n1,a\n2,b\n4,c\n3,a\n")
+    assert "link" in run("priors 'y ~ dose' d.csv --family 'Gamma()'").err
+    assert run("priors 'y ~ dose' d.csv --contrast 'dose=c(-1, 0, 1)'").code == 2
+    out = run("priors 'y ~ dose' d.csv --contrast 'dose=contrasts(c(-1, 0, 1), how.many = 1)' --format json").out
+    assert [row["coef"] for row in json.loads(out) if row["coef"]] == ["dose1"]

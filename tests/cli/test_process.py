@@ -17,7 +17,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and pipes")
 
 
 def test_a_pipeline_keeps_its_labels_in_an_ascii_locale(spawn, here):
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    ascii_only = {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
     data = pd.read_csv("erp.csv").rename(columns={"LPP": "größe", "type": "组别"}).replace({"positive": "schön"})
     data.to_csv("größe.csv", index=False)
     line = "fit 'größe ~ 组别' größe.csv --prior 'prior(normal(0, 5), coef = 组别schön)' --seed 1 --save ü.nc"

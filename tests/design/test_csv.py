@@ -100,11 +100,27 @@ def test_a_missing_file_is_refused(tmp_path):
         model_matrix("y ~ 1", tmp_path / "absent.csv")
 
 
-def test_another_encoding_is_refused_until_it_is_named(saved):
-    path = saved("y,größe\n1,2\n", "latin-1")
-    with pytest.raises(DataError, match=r"Cannot read .* UTF-8.*encoding="):
-        model_matrix("y ~ 1", path)
-    assert read_data(path, encoding="latin-1")["größe"].tolist() == [2]
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", ["größe", "früh", "spät"]),
+        ("cp1252", ["réponse", "contrôle", "élevé"]),
+        ("gb18030", ["组别", "对照组", "实验组"]),
+        ("utf-16", ["größe", "对照组", "spät"]),
+        ("utf-8-sig", ["größe", "对照组", "spät"]),
+    ],
+)
+def test_the_encodings_that_excel_writes(saved, encoding, words):
+    name, *levels = words
+    path = saved(f"y,{name}\r\n" + "".join(f"{i},{level}\r\n" for i, level in enumerate(levels * 5)), encoding)
+    assert read_data(path)[name].tolist() == levels * 5
+
+
+def test_another_encoding_can_be_named(saved):
+    path = saved("y,группа\n1,2\n", "cp1251")
+    assert read_data(path, encoding="cp1251")["группа"].tolist() == [2]
+    with pytest.raises(DataError, match=r"Cannot read .* as utf-8 text.*encoding="):
+        read_data(path, encoding="utf-8")
 
 
 @pytest.mark.parametrize(

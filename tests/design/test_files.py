@@ -10,7 +10,7 @@ import pyreadstat
 import pytest
 
 from berm import BermWarning, DataError, model_matrix, read_data
-from berm.design.data import load
+from berm.design.data import load, read_value
 
 COLUMNS = {
     "y": [1.5, 2.25, -4.0, 0.1, 3.0],
@@ -65,10 +65,16 @@ def test_long_ids_stay_distinct_beside_a_missing_one():
     assert load(pl.DataFrame({"id": [2**53, 2**53 + 1, None]}))["id"].nunique() == 2
 
 
-def test_parquet_keeps_numbered_categories_and_the_index(tmp_path):
-    frame = FRAME.assign(cond=pd.Categorical([1, 2, 3, 1, 2], [3, 1, 2])).set_index("id")
+@pytest.mark.parametrize(("call", "names"), [("factor", ["2", "3"]), ("ordered", [".L", ".Q"])])
+def test_parquet_keeps_the_index_but_cannot_say_how_numbered_categories_were_ordered(tmp_path, call, names):
+    frame = FRAME.assign(cond=pd.Categorical([1, 2, 3, 1, 2], [3, 1, 2], call == "ordered")).set_index("id")
     frame.to_parquet(path := tmp_path / "d.parquet")
-    assert list(model_matrix("y ~ cond", path)) == ["Intercept", "cond2", "cond3"]
+    with pytest.raises(DataError, match=rf"does not keep the order.*write {call}\(cond\)"):
+        model_matrix("y ~ cond", path)
+    assert list(model_matrix(f"y ~ {call}(cond) + (1 | cond)", path))[1:] == [f"{call}cond{name}" for name in names]
+    mended = read_data(path).astype({"cond": frame["cond"].dtype})
+    assert model_matrix("y ~ cond", mended).equals(model_matrix("y ~ cond", frame.reset_index()))
+    assert read_value(load(path, frame)["cond"]).tolist() == [1, 2, 3, 1, 2]
     assert load(path)["id"].tolist() == COLUMNS["id"]
 
 
@@ -86,7 +92,7 @@ def test_a_loaded_frame_has_only_attrs_that_json_can_hold():
     assert json.dumps(load(frame).attrs) == "{}"
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods", "parquet", "sav"])
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods", "parquet", "sav", "dta", "sas7bdat", "rds", "json", "csv.gz"])
 def test_a_damaged_file_is_refused(tmp_path, suffix):
     (path := tmp_path / f"d.{suffix}").write_text("y,x\n1,2\n")
     with pytest.raises(DataError, match="Cannot read"):

@@ -8,11 +8,12 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.factors import as_factor, label, logical
-from berm.design.files.arrow import from_arrow
-from berm.design.files.doubts import check_no_doubt, with_doubts
+from berm.design.files.arrow import from_arrow, plain_column
+from berm.design.files.doubts import DOUBTS, check_known_order, check_no_doubt, with_doubts
 from berm.design.files.reading import read_data as read_data
 from berm.design.files.reading import takes_option
 from berm.design.text_columns import is_number
+from berm.design.unsaved import how_to_supply
 from berm.errors import DataError, suggest
 
 
@@ -34,7 +35,7 @@ def load(data: Data, fitted: pd.DataFrame | None = None) -> pd.DataFrame:
         frame = with_doubts(pd.DataFrame(data).copy(), data)
     elif isinstance(data, dict):
         try:
-            frame = pd.DataFrame(data).copy()
+            frame = pd.DataFrame({name: plain_column(values) for name, values in data.items()}).copy()
         except ValueError as error:
             raise DataError(f"The columns do not form a table: {error}") from None
     elif hasattr(type(data), "__arrow_c_stream__") and not isinstance(data, pd.Series):
@@ -48,21 +49,30 @@ def load(data: Data, fitted: pd.DataFrame | None = None) -> pd.DataFrame:
     if len(frame) == 0:
         raise DataError("The data have no rows.")
     frame.index = pd.RangeIndex(len(frame))
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype | pd.Float32Dtype | pd.Float64Dtype):
+            frame.isetitem(position, plain_column(frame.iloc[:, position]))
     if not all(isinstance(name, str) for name in frame.columns.tolist()):
         frame.columns = [str(name) for name in frame.columns]
     return frame
 
 
 def read_like(path: str | os.PathLike[str], fitted: pd.DataFrame, **options: Any) -> pd.DataFrame:
-    """New rows for a fit. Labels that a number would respell stay text, or the id 1.10 would be taken for 1.1."""
+    """New rows for a fit. Labels that a number or date would respell stay text, or the id 1.10 would become 1.1."""
     frame = read_data(path, **options)
-    numeric = frame.select_dtypes(float).columns
+    labels = {name: series for name, series in fitted.items() if name in frame.columns and kind_of(series) == "text"}
+    for name, (kind, _) in list(frame.attrs.get(DOUBTS, {}).items()):
+        if kind == "codes" and name in labels:  # the fit knows their order
+            del frame.attrs[DOUBTS][name]
+    numeric, times = (frame.select_dtypes(kinds).columns for kinds in (float, ["datetime", "datetimetz", "timedelta"]))
     as_text = [
         name
-        for name, series in fitted.items()
-        if name in numeric
-        and kind_of(series) == "text"
-        and any(is_number(level) and label(float(level)) != level for level in as_factor(series).categories)
+        for name, series in labels.items()
+        if name in times
+        or (
+            name in numeric
+            and any(is_number(level) and label(float(level)) != level for level in as_factor(series).categories)
+        )
     ]
     if not (as_text and takes_option(path, "text")):
         return frame
@@ -74,6 +84,7 @@ def column(frame: pd.DataFrame, name: str) -> pd.Series:
     if name not in frame.columns:
         raise DataError(
             f"The data have no column '{name}'. {suggest(name, list(frame.columns))}{_lower_header(frame, name)}"
+            f"{how_to_supply(frame)}"
         )
     if isinstance(series := frame[name], pd.DataFrame):
         raise DataError(f"The data have more than one column named '{name}'.")
@@ -100,10 +111,12 @@ def kind_of(series: pd.Series) -> str:
 
 def read_value(series: pd.Series) -> Value:
     """A column as R's model frame would hold it."""
+    check_known_order(series)
     kind = kind_of(series)
     if kind in ("number", "boolean"):
         numbers = series.to_numpy(float, na_value=np.nan)
         return numbers if kind == "number" else logical(numbers)
     if kind != "text":
-        raise DataError(f"Column '{series.name}' holds {kind} values; convert it to numbers or use factor().")
+        what = "dates or times" if kind.startswith(("date", "time", "period")) else f"{kind} values"
+        raise DataError(f"Column '{series.name}' holds {what}; convert it to numbers or use factor().")
     return as_factor(series)

@@ -1,17 +1,19 @@
-"""Columns of text that may be damaged numbers or misspelt levels."""
+"""Columns of text that may be damaged numbers or dates."""
 
 import re
-import unicodedata
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from berm.design.files.numerals import IDENTIFIER
-from berm.errors import DataError, listed, rows_named, warn
+from berm.design.files.times import is_time
+from berm.errors import DataError, listed, rows_named
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf")
-_NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")
+# (1.50), 1.50-, $1.50 and PsychoPy's [0.51]. Without decimals, these are as likely to be labels.
+_DRESSED_NUMBER = r"\(\d[\d,]*[.,]\d+\)|\[\d+\.\d+\]|-?[$€£¥] ?\d[\d,]*[.,]\d\d|\d[\d.,]*[.,]\d+ ?[-€]"
+_NUMBER_OF_ANY_LOCALE = re.compile(rf"\s*(?:{_NUMBER.pattern}|{_DRESSED_NUMBER}|[-+−]?\d[\d.,' \u00a0\u202f]*%?)\s*")
 _IDENTIFIER = re.compile(IDENTIFIER)
 
 
@@ -32,20 +34,17 @@ def not_numbers(name: str, factor: pd.Categorical, advice: str = "") -> DataErro
 def check_text_predictor(series: pd.Series, factor: pd.Categorical) -> None:
     """Catch what slips into a column of text unnoticed. Declared categories are taken as they are."""
     if not isinstance(series.dtype, pd.CategoricalDtype):
+        _check_not_times(series, factor)
         _check_not_damaged_numbers(series, factor)
-        _warn_of_misspellings(series, factor)
 
 
-def _warn_of_misspellings(series: pd.Series, factor: pd.Categorical) -> None:
-    seen: dict[str, str] = {}
-    for level in factor.categories.tolist():
-        plain = "".join(filter(str.isprintable, unicodedata.normalize("NFKC", level))).casefold().strip().rstrip(".")
-        if (first := seen.setdefault(plain, level)) != level:
-            warn(
-                f"'{series.name}' has the levels {first!r} and {level!r}, which are kept apart. "
-                f"If they are one, mend the cells; if not, write factor({series.name})."
-            )
-            return
+def _check_not_times(series: pd.Series, factor: pd.Categorical) -> None:
+    times = [label for label in factor.categories if is_time(label)]
+    if 2 * len(times) > len(factor.categories):
+        raise DataError(
+            f"'{series.name}' holds dates or times as text, such as {times[0]!r}. Convert it to numbers, "
+            f"or write factor({series.name}) if these are categories."
+        )
 
 
 def _check_not_damaged_numbers(series: pd.Series, factor: pd.Categorical) -> None:

@@ -21,6 +21,7 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--study", default="study", metavar="COLUMN", help="(default: study); '' numbers the rows")
     group.add_argument("--test", metavar="COLUMN", help="which test a row is for")
     group.add_argument("--model", choices=("bivariate", "hsroc"), help="(default: bivariate)")
+    group.add_argument("--no-check-totals", action="store_true", help="take a row that looks like totals as a study")
     covariates = group.add_mutually_exclusive_group()
     covariates.add_argument("--covariates", **options.NAMES, help="columns, for all parameters but the shape")
     covariates.add_argument(
@@ -46,6 +47,7 @@ def run(args: Namespace) -> Result:
         inputs.data(args),
         study=args.study or None,
         covariates=covariates,
+        check_totals=not args.no_check_totals,
         prior=inputs.priors(args),
         **options.given(args, *_COUNTS, "test", "model"),
         **options.sampling(args),

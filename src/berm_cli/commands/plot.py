@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from berm_cli import options
-from berm_cli.paths import UsageError, output_ending
+from berm_cli.paths import Input, UsageError, output_ending
 
 SUMMARY = "draw a plot of a saved fit"
 EXAMPLE = "berm plot fit.nc pp_check --type stat_grouped --stat mean --group cond --output check.png"
@@ -41,6 +41,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("kind", choices=kinds, metavar="kind", help=f"the plot's function: {', '.join(kinds)}")
     file = output_ending(".png", ".pdf", ".svg")
     parser.add_argument("-o", "--output", type=file, required=True, metavar="FILE", help="a .png, .pdf or .svg file")
+    parser.add_argument("--data", type=Input, metavar="FILE", help="the fitted table, for columns that were not saved")
     group = parser.add_argument_group("arguments of the plot's function")
     for name, settings in _SETTINGS.items():
         group.add_argument(_option(name), dest=name, **settings)
@@ -63,7 +64,7 @@ def run(args: Namespace) -> None:
         raise UsageError("Say what to plot, such as --hypothesis 'x = 0'.")
     if args.stat and len(args.stat) == 1:
         settings["stat"] = args.stat[0]
-    result = inputs.saved(args)
+    result = inputs.saved(args, args.data)
     drawn = draw(result if args.kind in _DTA_KINDS else inputs.fit_of(result), **settings)
     figure = drawn.plot() if hasattr(drawn, "plot") else drawn
     with atomic_write(args.output) as file:

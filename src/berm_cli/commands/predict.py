@@ -33,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Result:
+    import numpy as np
     import pandas as pd
 
     from berm import Fit
@@ -54,4 +55,5 @@ def run(args: Namespace) -> Result:
     if table.columns.nlevels > 1:
         table.columns = [f"{statistic}.{label}" for label, statistic in table.columns]
     # Rows count from 1, as in berm's messages. An incomplete row that the fit left out leaves a gap.
-    return Result({"predictions": lambda: table.set_axis(table.index + 1).rename_axis("row")})
+    rows = fit.kept if newdata is None else np.arange(len(table))
+    return Result({"predictions": lambda: table.set_axis(rows + 1).rename_axis("row")})

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from berm.design.factors import collation_key
+from berm.design.files.doubts import record_doubt
 from berm.errors import DataError
 
 
@@ -24,18 +25,38 @@ def from_arrow(data: Any) -> pd.DataFrame:
     """Any table with Arrow's stream interface. An index that pandas stored becomes columns."""
     try:
         table = pa.table(data)
-        written = (table.schema.pandas_metadata or {}).get("columns", [])
-        declared = {column["field_name"] for column in written if column["pandas_type"] == "categorical"}
-        columns = [
-            _series(field, values, field.name in declared)
-            for field, values in zip(table.schema, table.columns, strict=True)
-        ]
+        columns = [_series(field, values) for field, values in zip(table.schema, table.columns, strict=True)]
     except (pa.ArrowException, TypeError) as error:
         raise DataError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(table.column_names, axis=1)
+    frame = pd.DataFrame(dict(enumerate(columns))).set_axis(table.column_names, axis=1)
+    for column in (table.schema.pandas_metadata or {}).get("columns", []):
+        # Parquet keeps the categories only of text.
+        if column["pandas_type"] == "categorical" and (name := column["field_name"]) in frame.select_dtypes("number"):
+            call = "ordered" if column["metadata"]["ordered"] else "factor"
+            message = (
+                f"'{name}' was saved as categories, but Parquet does not keep the order of those that are numbers. "
+                f"For their order by size, write {call}({name}); for another, make it a Categorical or use "
+                f"{'--ordered' if call == 'ordered' else '--levels'}."
+            )
+            record_doubt(frame, name, "codes", message)
+    return frame
 
 
-def _series(field: Any, values: Any, declared: bool) -> pd.Series:
+def plain_column(values: Any) -> Any:
+    """A column of polars, of Arrow, or of pandas on Arrow's or nullable types, on the types that berm computes with."""
+    if not isinstance(values, pd.Series):
+        if hasattr(values, "to_frame") and hasattr(type(values), "__arrow_c_stream__"):  # polars
+            return from_arrow(values.to_frame()).iloc[:, 0].array
+        is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+        return from_arrow(pa.table({"": values})).iloc[:, 0].array if is_arrow else values
+    if isinstance(values.dtype, pd.ArrowDtype):
+        return pd.Series(plain_column(pa.array(values)), values.index)
+    if isinstance(values.dtype, pd.Float32Dtype | pd.Float64Dtype):  # in which NaN need not count as missing
+        return pd.Series(values.to_numpy(float, na_value=float("nan")), values.index)
+    return values
+
+
+def _series(field: Any, values: Any) -> pd.Series:
     if pa.types.is_dictionary(field.type) and pa.types.is_string_view(field.type.value_type):
         chunks = [
             pa.DictionaryArray.from_arrays(
@@ -50,4 +71,5 @@ def _series(field: Any, values: Any, declared: bool) -> pd.Series:
     if any(key.startswith(b"_PL_CATEGORICAL") for key in field.metadata or {}):
         # polars lists these in the order in which its process first met them.
         return series.cat.reorder_categories(sorted(series.cat.categories, key=collation_key))
-    return series.astype("category") if declared else series  # Parquet keeps only categories that are text
+    is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or {})  # older polars do not mark it ordered
+    return series.cat.as_ordered() if is_enum else series

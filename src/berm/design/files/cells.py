@@ -1,4 +1,4 @@
-"""The cells of a text file or a sheet as numbers, logicals or text."""
+"""The cells of a text file or a sheet as numbers, logicals, times or text."""
 
 import re
 from collections.abc import Sequence
@@ -15,12 +15,16 @@ from berm.design.factors import LOGICAL_LEVELS, label
 from berm.design.files.doubts import MERGED, option, record_doubt
 from berm.design.files.grid import Cells, Grid
 from berm.design.files.numerals import Notation, notation, parsed
-from berm.errors import DataError, rows_named
+from berm.design.files.summaries import check_no_summaries
+from berm.design.files.times import parsed_times
+from berm.errors import rows_named
 
 _MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>")
 _MISSING_OR_LEVEL = (".", "NULL")  # among words, the user must say which
 _MISSING_AMONG_NUMBERS = (*_MISSING_OR_LEVEL, "null", "#NULL!", "na", "NAN", "n.a.", "-", "–", "—", "?", "missing")
-_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average|overall):?")
+_MISSING_AMONG_NUMBERS += ("undefined",)  # from JavaScript
+_REACTION_TIME = re.compile(r"(?i)(?:.*[._ ])?rt(?:[._ ].*)?")
+_MOST_DOSES = 20  # distinct numbers; a column with more is a measurement
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,18 @@ class _Column:
             self.spelled &= np.bincount(self.codes, np.isnan(cells.stored), len(self.distinct)) > 0
         could_be_numbers = not self.verbatim and (self.valued.any() or self.missing.all())
         self.notation = notation(self.texts(self.spelled)) if could_be_numbers else None
+        if could_be_numbers and (none := self.among(["None"])).any() and self._is_measurement(self.valued & ~none):
+            self.notation = notation(self.texts(self.spelled & ~none))
+            if self.notation:
+                self.valued &= ~none
+                self.spelled &= ~none
+
+    def _is_measurement(self, cells: Array) -> bool:
+        """PsychoPy writes None for no response, but among doses or counts it may mean zero."""
+        if _REACTION_TIME.fullmatch(self.name) or cells.sum() > _MOST_DOSES:
+            return True
+        digits = [len(re.sub(r"\D", "", text).strip("0")) for text in self.texts(cells).to_pylist()]
+        return 2 * sum(count >= 3 for count in digits) > len(digits) and 2 * len(digits) > cells[self.codes].sum()
 
     def texts(self, which: Array) -> Any:
         return self.distinct.filter(pa.array(which))
@@ -80,8 +96,8 @@ class _Column:
         texts = np.array(self.distinct.to_pylist(), object)
         texts[self.missing] = None
         if not self.verbatim:
-            if self.cells.dates:
-                return pd.Series(pd.to_datetime(texts, format="ISO8601").take(self.codes))
+            if (times := parsed_times(texts[self.valued])) is not None:
+                return pd.Series(times, np.flatnonzero(self.valued)).reindex(self.codes).reset_index(drop=True)
             if self.valued.any() and all(text.upper() in LOGICAL_LEVELS for text in texts[self.valued]):
                 flags = np.array([str(text).upper() == "TRUE" for text in texts])
                 return pd.Series(pd.arrays.BooleanArray(flags[self.codes], ~self.valued[self.codes]))
@@ -99,6 +115,8 @@ class _Column:
                 f"If it means {label(parsed(cell, mark)[0])}, use {option('decimal', mark)}."
                 for mark in self.notation.marks
             )
+            if self.notation.may_be_choices:
+                return f"{cause}which may be two answers or one number. {' '.join(readings)} {keep}"
             return f"{cause}and the file's decimal mark is unclear. {' '.join(readings)} {keep}"
         if not self.verbatim and (unclear := self.texts(self.among(_MISSING_OR_LEVEL) & ~self.missing).to_pylist()):
             return (
@@ -115,7 +133,10 @@ def typed_frame(grid: Grid, spelling: Spelling) -> pd.DataFrame:
         if name or pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells.text), "")).as_py()
     ]
     notations = [column.notation for column in columns if column.notation]
-    shown = {found.marks[0] for found in notations if len(found.marks) == 1 and found.proven}
+    clear = [found for found in notations if len(found.marks) == 1 and found.proven]
+    shown = {found.marks[0] for found in clear if not found.may_be_choices}
+    if grid.sep == ";" and clear and not shown:  # semicolons are themselves a sign of decimal commas
+        shown = {","}
     values, merged, doubts = [], {}, {}
     for column in columns:
         if column.notation and (mark := _decimal_mark(column.notation, spelling.decimal, shown, grid.sep)):
@@ -124,7 +145,7 @@ def typed_frame(grid: Grid, spelling: Spelling) -> pd.DataFrame:
             doubts[column.name] = doubt
         values.append(series)
     frame = pd.DataFrame(dict(enumerate(values))).set_axis([column.name for column in columns], axis=1)
-    _check_no_totals(frame, grid.source, spelling.text)
+    check_no_summaries(frame, grid.source, grid.lines, spelling.text)
     if merged := {name: pair for name, pair in merged.items() if pair}:
         frame.attrs[MERGED] = merged
     for name, message in doubts.items():
@@ -140,28 +161,10 @@ def _decimal_mark(column: Notation, stated: str | None, shown: set[str], sep: st
         return stated if stated in column.marks else None
     if len(column.marks) == 1:
         # Where the comma is not the file's decimal mark, 1,2 may be a list of two answers.
-        commas_expected = sep == ";" or (sep not in (",", None) and shown == {","})
+        commas_expected = (sep == ";" and not column.may_be_choices) or (sep not in (",", None) and shown == {","})
         return column.marks[0] if column.proven and (column.marks == (".",) or commas_expected) else None
     if column.mixed:
         return None
     if "." in column.example:
         return "." if shown == {"."} or (not shown and sep != ";") else None
     return "," if shown == {","} and sep not in (",", None) else None
-
-
-def _check_no_totals(frame: pd.DataFrame, source: str, verbatim: Sequence[str]) -> None:
-    """Refuse a last row that is labelled as a summary and holds the sum or the mean of a column."""
-    if len(frame) < 3:
-        return
-    for position, (name, cell) in enumerate(frame.iloc[-1].items()):
-        if not (isinstance(cell, str) and _TOTAL.fullmatch(cell)) or name in verbatim:
-            continue
-        if (frame.iloc[:-1, position] == cell).any():
-            continue
-        for _, series in frame.select_dtypes(float).items():
-            above = series.iloc[:-1]
-            if above.nunique() > 1 and np.isclose(series.iloc[-1], [above.sum(), above.mean()], rtol=1e-4).any():
-                raise DataError(
-                    f"The last row of {source}, {cell!r}, sums up the others. Remove it; "
-                    f"or, if it is an observation, use {option('text', str(name))}."
-                )

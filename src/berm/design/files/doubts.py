@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from berm.design.unsaved import UNSAVED
 from berm.errors import DataError
 
 MERGED = "berm.merged"  # column -> two cells that were read as one number
@@ -16,7 +17,7 @@ def option(name: str, value: str | int) -> str:
 
 def with_doubts(frame: pd.DataFrame, source: pd.DataFrame) -> pd.DataFrame:
     """The frame with berm's attrs of the source and no others, which might not be JSON."""
-    frame.attrs = {key: dict(source.attrs[key]) for key in (MERGED, DOUBTS) if source.attrs.get(key)}
+    frame.attrs = {key: dict(source.attrs[key]) for key in (MERGED, DOUBTS, UNSAVED) if source.attrs.get(key)}
     return frame
 
 
@@ -30,6 +31,13 @@ def check_no_doubt(frame: pd.DataFrame, series: pd.Series) -> None:
         kind = "number" if pd.api.types.is_numeric_dtype(series) else "text"
         if kind == doubt[0] and not isinstance(series.dtype, pd.CategoricalDtype):
             raise DataError(doubt[1])
+
+
+def check_known_order(series: pd.Series) -> None:
+    """Refuse the codes of categories whose order a file has lost, unless the user has since converted them."""
+    kind, message = series.attrs.get(DOUBTS, {}).get(series.name, (None, None))
+    if kind == "codes" and pd.api.types.is_numeric_dtype(series):
+        raise DataError(message)
 
 
 def check_no_merged_labels(frame: pd.DataFrame, name: str) -> None:

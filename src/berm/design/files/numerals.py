@@ -12,6 +12,7 @@ from berm.arrays import Array
 IDENTIFIER = r"0\d+|\d{16,}"  # as a number it would lose its leading zero or its last digits
 OTHER_MARK = {".": ",", ",": "."}
 
+_MOST_CHOICES = 12  # beyond that, a pair out of order, such as 23,4, is a number
 _SPACERS = " '’\u202f"  # between thousands, whatever the decimal mark
 
 
@@ -23,6 +24,7 @@ class Notation:
     example: str | None = None  # a cell whose value depends on the mark
     proven: bool = True  # whether the cells alone rule out that a 1.234 or 1,234 among them is misread
     mixed: bool = False  # whether it has both 1.234 and 1,234, and nothing to tell them apart
+    may_be_choices: bool = False  # whether every comma could as well part two answers, as in 1,3
 
 
 def _pattern(mark: str) -> str:
@@ -50,8 +52,16 @@ def notation(texts: Any) -> Notation | None:
         return Notation(marks, marked[0].as_py(), False, mixed) if len(marked) else Notation(marks)
     decimals, grouped = (texts.filter(pc.match_substring(texts, mark)) for mark in (marks[0], OTHER_MARK[marks[0]]))
     if not len(grouped):
-        return Notation(marks, decimals[0].as_py())
+        return Notation(marks, decimals[0].as_py(), may_be_choices=_may_be_choices(texts))
     return Notation(marks, grouped[0].as_py(), pc.any(pc.match_substring(grouped, marks[0])).as_py())
+
+
+def _may_be_choices(texts: Any) -> bool:
+    """Surveys list the codes of different answers in order, or as they were clicked."""
+    if not _all_match(texts, r"\d\d?|[1-9]\d?,[1-9]\d?"):
+        return False
+    pairs = [[int(code) for code in text.split(",")] for text in texts.to_pylist() if "," in text]
+    return all(first < second or second < first <= _MOST_CHOICES for first, second in pairs)
 
 
 def parsed(texts: Any, mark: str) -> Array:

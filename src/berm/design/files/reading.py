@@ -9,20 +9,50 @@ import pandas as pd
 from berm.design.files.arrow import read_parquet
 from berm.design.files.cells import Spelling, typed_frame
 from berm.design.files.delimited import read_delimited
-from berm.design.files.spss import read_spss
+from berm.design.files.grid import without_survey_header
+from berm.design.files.labelled import labelled_frame, read_variables
+from berm.design.files.r_objects import read_r
+from berm.design.files.records import read_records
+from berm.design.files.text import DECOMPRESSORS, read_text
 from berm.design.files.workbook import read_workbook
 from berm.errors import BermError, DataError, check_count, choose, suggest
 
 _FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "a workbook"),
     **dict.fromkeys((".parquet", ".pq"), "a Parquet file"),
-    **dict.fromkeys((".sav", ".zsav"), "an SPSS file"),
+    **dict.fromkeys((".sav", ".zsav", ".por"), "an SPSS file"),
+    ".dta": "a Stata file",
+    **dict.fromkeys((".sas7bdat", ".xpt"), "a SAS file"),
+    **dict.fromkeys((".rds", ".rdata", ".rda"), "an R file"),
+    ".json": "JSON",
+    **dict.fromkeys((".jsonl", ".ndjson"), "JSON Lines"),
 }
 _OPTIONS = {
     "a text file": ("sep", "decimal", "skip", "encoding", "na", "text"),
+    **dict.fromkeys(("JSON", "JSON Lines"), ("decimal", "encoding", "na", "text")),
     "a workbook": ("sheet", "decimal", "skip", "na", "text"),
     "a Parquet file": (),
-    "an SPSS file": ("na", "labels", "codes"),
+    **dict.fromkeys(("an SPSS file", "a Stata file", "a SAS file"), ("na", "labels", "codes")),
+    "an R file": ("sheet", "na", "labels", "codes"),
+}
+_NOT_READ = {
+    ".omv": "a jamovi file",
+    ".jasp": "a JASP file",
+    ".xml": "XML",
+    ".rm5": "a RevMan file",
+    ".mat": "a MATLAB file",
+    ".psydat": "a PsychoPy pickle",
+    ".spv": "SPSS output",
+    ".numbers": "a Numbers file",
+    ".pdf": "a PDF file",
+    **dict.fromkeys((".html", ".htm"), "HTML"),
+    **dict.fromkeys((".edat", ".edat2", ".edat3"), "an E-Prime file"),
+    **dict.fromkeys((".doc", ".docx"), "a Word file"),
+    **dict.fromkeys((".pkl", ".pickle"), "a pickle"),
+    **dict.fromkeys((".feather", ".arrow"), "a Feather file"),
+    **dict.fromkeys((".h5", ".hdf5", ".nc"), "an HDF5 or NetCDF file"),
+    **dict.fromkeys((".db", ".sqlite", ".mdb", ".accdb"), "a database"),
+    **dict.fromkeys((".zip", ".7z", ".rar", ".tar", ".tgz", ".zst"), "an archive"),
 }
 
 
@@ -33,19 +63,19 @@ def read_data(
     sep: str | None = None,
     decimal: str | None = None,
     skip: int | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     na: Sequence[str] = (),
     text: Sequence[str] = (),
     labels: Sequence[str] = (),
     codes: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet or SPSS file as `data=path` does. The options settle what it leaves ambiguous.
+    """Read a file as `data=path` does. The options settle what it leaves ambiguous.
 
-    - `sheet`: a workbook's sheet, by name or counting from 1.
+    - `sheet`: a workbook's sheet, by name or counting from 1; or the name of a data frame in an .RData file.
     - `sep`: the character between cells. `decimal`: the decimal mark, "." or ",".
     - `skip`: the number of lines above the header. `encoding`: that of a text file.
     - `na`: further spellings of a missing value. `text`: columns to keep as they are written.
-    - `labels`, `codes`: SPSS variables to read as their value labels, or as their numbers.
+    - `labels`, `codes`: SPSS or Stata variables to read as their value labels, or as their numbers.
     """
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"read_data takes the path of a file, not {type(path).__name__}.")
@@ -66,11 +96,17 @@ def read_data(
 
     if kind == "a Parquet file":
         frame = read_parquet(file)
-    elif kind == "an SPSS file":
-        frame = read_spss(file, na, labels, codes)
+    elif "labels" in _OPTIONS[kind]:
+        variables = read_r(file, sheet) if kind == "an R file" else read_variables(file, kind)
+        frame = labelled_frame(variables, na, labels, codes)
     else:
-        grid = read_workbook(file, sheet, skip) if kind == "a workbook" else read_delimited(file, sep, skip, encoding)
-        frame = typed_frame(grid, Spelling(decimal, na, text))
+        if kind == "a workbook":
+            grid = read_workbook(file, sheet, skip)
+        elif kind == "a text file":
+            grid = read_delimited(str(file), read_text(file, encoding), sep, skip)
+        else:
+            grid = read_records(str(file), read_text(file, encoding), kind == "JSON Lines")
+        frame = typed_frame(without_survey_header(grid), Spelling(decimal, na, text))
     for name in (*text, *labels, *codes):
         if name not in frame.columns:
             raise DataError(f"{file} has no column '{name}'. {suggest(name, list(frame.columns))}")
@@ -82,7 +118,15 @@ def takes_option(path: str | os.PathLike[str], name: str) -> bool:
 
 
 def _kind(file: Path) -> str:
-    return _FORMATS.get(file.suffix.lower(), "a text file")
+    is_compressed = file.suffix.lower() in DECOMPRESSORS
+    suffix = (Path(file.stem) if is_compressed else file).suffix.lower()
+    if name := _NOT_READ.get(suffix):
+        advice = "Unpack it" if name == "an archive" else "Export its data as CSV"
+        raise DataError(f"{file} is {name}, which berm does not read. {advice}.")
+    kind = _FORMATS.get(suffix, "a text file")
+    if is_compressed and "encoding" not in _OPTIONS[kind]:
+        raise DataError(f"{file} is {kind} that has been compressed. Unpack it.")
+    return kind
 
 
 def _texts(values: object) -> tuple[str, ...]:

@@ -1,15 +1,12 @@
 """Excel and OpenDocument workbooks."""
 
-import datetime
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
-from berm.design.factors import label
 from berm.design.files.doubts import option
-from berm.design.files.grid import SAMPLE_ROWS, Cells, Grid, column_names, find_header
+from berm.design.files.grid import SAMPLE_ROWS, Grid, cells_of, column_names, find_header, is_stored_number, text_of
 from berm.errors import DataError, listed, suggest
 
 Rows: TypeAlias = list[tuple[int, list[Any]]]  # the rows that are not blank, each with its number in the sheet
@@ -33,13 +30,13 @@ def read_workbook(path: Path, sheet: str | int | None, skip: int | None) -> Grid
     source, rows = f"sheet '{name}' of {path}", [row for row in sheets[name] if row[0] > (skip or 0)]
     if not rows:
         raise DataError(f"There is nothing after line {skip} in {source}.")
-    first = [(line, [_text(cell) for cell in row]) for line, row in rows[:SAMPLE_ROWS]]
+    first = [(line, [text_of(cell) for cell in row]) for line, row in rows[:SAMPLE_ROWS]]
     position = find_header(source, first) if skip is None else 0
     header, body = rows[position][1], rows[position + 1 :]
     if repeats := [line for line, row in body if row == header]:
         raise DataError(f"Line {repeats[0]} of {source} repeats the header.")
-    columns = [_cells([row[i] for _, row in body]) for i in range(len(header))]
-    return Grid(source, column_names(first[position][1]), columns)
+    columns = [cells_of([row[i] for _, row in body]) for i in range(len(header))]
+    return Grid(source, column_names(first[position][1]), columns, np.array([line for line, _ in body], int))
 
 
 def _named(path: Path, sheet: str | int, names: list[str]) -> str:
@@ -54,7 +51,7 @@ def _named(path: Path, sheet: str | int, names: list[str]) -> str:
 def _rows(sheet: Any, has_merges: bool) -> Rows:
     rows = sheet.to_python(preserve_errors=True)  # #DIV/0! is a cell to mend, not a missing value
     top, left = sheet.start or (0, 0)
-    kept = [i for i, row in enumerate(rows) if any(_text(cell).strip() for cell in row)]
+    kept = [i for i, row in enumerate(rows) if any(text_of(cell).strip() for cell in row)]
     # A cell that is merged downwards shows its value beside every row, but stores it in the first.
     for (first, column), (last, _) in (has_merges and sheet.merged_cell_ranges) or ():
         if 0 <= first - top < len(rows) and 0 <= column - left < sheet.width:
@@ -78,19 +75,4 @@ def _only_table(path: Path, sheets: dict[str, Rows]) -> str:
 
 
 def _is_table(rows: Rows) -> bool:
-    return len(rows) > 1 and (len(rows[0][1]) > 1 or any(_is_number(row[0]) for _, row in rows))
-
-
-def _is_number(cell: object) -> bool:
-    return type(cell) in (int, float)
-
-
-def _text(cell: Any) -> str:
-    return label(getattr(cell, "value", cell))  # an error's value is its text
-
-
-def _cells(column: list[Any]) -> Cells:
-    stored = np.array([cell if _is_number(cell) else np.nan for cell in column], float)
-    present = [cell for cell in column if cell != ""]
-    dates = bool(present) and all(isinstance(cell, datetime.date) for cell in present)
-    return Cells(pa.array([_text(cell) for cell in column], pa.large_string()), stored, dates)
+    return len(rows) > 1 and (len(rows[0][1]) > 1 or any(is_stored_number(row[0]) for _, row in rows))
