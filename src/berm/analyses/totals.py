@@ -41,7 +41,7 @@ def find_totals(
     hinted &= 2 * hinted.sum() <= len(hinted)
 
     totals, doubtful = np.zeros(len(frame), bool), whole.copy()
-    for row in np.flatnonzero(mentioned | hinted):
+    for row in np.flatnonzero(mentioned | hinted).tolist():
         others = np.flatnonzero(~(whole | totals) & (np.arange(len(frame)) != row))
         if _adds_up(counts, row, others, 1 if whole[row] else 2):
             totals[row], doubtful[row] = whole[row], True
