@@ -39,7 +39,7 @@ def check_unambiguous(formula: Formula, expressions: list[Node], evaluator: Eval
         elif isinstance(part, Call) and part.function in FACTORS and not lists_levels(part):
             _check_order(part, evaluator)
     if formula.se:
-        _check_not_variances(formula, unwrap(formula.se), evaluator, rows)
+        check_not_variances(formula, unwrap(formula.se), evaluator, rows)
 
 
 def check_spellings(series: pd.Series, factor: pd.Categorical) -> None:
@@ -119,7 +119,7 @@ def _check_as_numeric(call: Call, evaluator: Evaluator) -> None:
         )
 
 
-def _check_not_variances(formula: Formula, se: Node, evaluator: Evaluator, rows: Array) -> None:
+def check_not_variances(formula: Formula, se: Node, evaluator: Evaluator, rows: Array) -> None:
     """Tables of effect sizes often hold both the variances and their roots, which shows which is which."""
     if is_call(se, "I"):
         return

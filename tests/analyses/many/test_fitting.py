@@ -199,11 +199,16 @@ def test_foreign_newer_and_damaged_files_are_left_alone(tmp_path):
         assert file.read_bytes() == before
 
 
+def test_variances_in_se_are_refused_though_no_fit_is_sent_their_roots():
+    with pytest.raises(berm.DataError, match="square of the column 'root'"):
+        run(channels(3).assign(root=lambda data: np.sqrt(data.s)))
+
+
 def test_a_change_deep_in_another_librarys_matrix_is_fitted_again(tmp_path):
     polars = pytest.importorskip("polars")
     data, matrices = channels(3), [np.eye(18), np.eye(18)]
     matrices[1][9, 9] = 4
-    call = {"formula": "y ~ fcor(V)", "by": None, "iter": 400}
+    call = {"formula": berm.bf("y ~ fcor(V)", "sigma = 1"), "by": None, "iter": 400}
     counts = [refitted(tmp_path / "run", data, **call, data2={"V": polars.DataFrame(matrices[i])}) for i in (0, 1, 0)]
     assert counts == [1, 1, 0]
 

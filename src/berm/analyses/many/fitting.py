@@ -15,16 +15,16 @@ from berm.analyses.many.job import Job, Request, model_arguments, named, needed_
 from berm.analyses.many.running import COLUMNS, EVIDENCE, Result, Run, check_some_job_can_run, tabulate
 from berm.analyses.many.workers import isolated
 from berm.arrays import Array
-from berm.design.ambiguities import check_spellings
+from berm.design.ambiguities import check_not_variances, check_spellings
 from berm.design.data import Data, column, kind_of, load
-from berm.design.expressions import columns_in
+from berm.design.expressions import Evaluator, columns_in
 from berm.design.factors import as_factor
 from berm.design.files.doubts import check_no_merged_labels, with_doubts
 from berm.design.text_columns import check_text_predictor
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, rows_named
 from berm.families.base import Family
 from berm.formula.model import Formula, bf
-from berm.formula.syntax import Name, names_in
+from berm.formula.syntax import Name, names_in, unwrap
 from berm.inference.draws import Variables
 from berm.inference.hypotheses.table import Statements
 from berm.inference.hypotheses.verdict import label_for
@@ -114,6 +114,7 @@ def fit_many(
     subsets = _subsets(frame, by)
     for model, _ in models.values():
         _check_formula(model["formula"], by, outcomes)
+        _check_standard_errors(model["formula"], frame)
         if by:
             _check_text_predictors(model, frame)
     if isinstance(data, pd.DataFrame) and len(data) == len(frame):
@@ -192,6 +193,12 @@ def _check_formula(formula: Formula, by: list[str], outcomes: list[str]) -> None
         used = {name for node in others for name in names_in(node)}
         if both := [name for name in (_placeholder(formula), *outcomes) if name in used]:
             raise FormulaError(f"'{both[0]}' is both an outcome and a term of '{formula}'.")
+
+
+def _check_standard_errors(formula: Formula, frame: pd.DataFrame) -> None:
+    """The column that shows them to be variances is not sent to the fits."""
+    if formula.se and set(columns_in(formula.se, frame)) <= set(frame.columns):
+        check_not_variances(formula, unwrap(formula.se), Evaluator(frame, {}), np.arange(len(frame)))
 
 
 def _check_text_predictors(model: dict[str, Any], frame: pd.DataFrame) -> None:

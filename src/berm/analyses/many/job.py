@@ -50,9 +50,8 @@ def model_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def needed_columns(formula: Formula, frame: pd.DataFrame) -> Any:
-    """A mask of the columns. fcor() checks its matrix's order against all of them, and se() its own against numbers."""
-    numeric = frame.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(bool)
-    return frame.columns.isin(formula.names) | bool(formula.fcor) | (numeric & bool(formula.se))
+    """A mask of the columns. fcor() checks its matrix's order against all of them."""
+    return frame.columns.isin(formula.names) | bool(formula.fcor)
 
 
 def named(hypotheses: Statements | None) -> list[tuple[str, str]]:
