@@ -173,6 +173,12 @@ def test_other_analyses(analyse, path):
     assert_frame_equal(berm.load(path, data=[data, data] if analyse is _pooled else data).data, data)
 
 
+def test_a_dta_result_of_format_1_keeps_its_tables_when_saved_again(path):
+    (result := berm.load(SAMPLES / "format1" / "dta.nc")).save(path)
+    assert_frame_equal(berm.load(path).data, result.data)
+    assert list(result.data.TP) == [20, 31, 9, 44]
+
+
 def test_the_store_of_fit_many_holds_no_data(tmp_path):
     berm.fit_many("y ~ x", DATA.set_index("email"), file=tmp_path / "run.db", workers=1, **BRIEF)
     assert b"secret" not in (tmp_path / "run.db").read_bytes()

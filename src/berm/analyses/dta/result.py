@@ -188,7 +188,8 @@ class DiagnosticAccuracy(Page):
 def restore(document: dict[str, Any], data: Data | None = None) -> DiagnosticAccuracy:
     tables = Tables(**document["tables"])
     # Format 1 has only the tables, under berm's names for their columns.
-    saved = document.get("source") or {"data": pd.concat([tables.counts, tables.covariates], axis=1), "used": []}
+    own = pd.concat([tables.counts, tables.covariates], axis=1)
+    saved = document.get("source") or {"data": own, "used": list(own.columns)}
     source, origin = saved_tables.completed(saved["data"], saved_tables.restore_origin(saved), data, saved["used"])
     return DiagnosticAccuracy(fits.restore(document, Fit), document["dta_model"], tables, source, origin, saved["used"])
 
