@@ -92,6 +92,6 @@ def test_a_full_disk_is_not_bad_input(run, monkeypatch, option):
 
 def test_what_a_library_prints_stays_out_of_the_results(run, monkeypatch):
     load = berm.load
-    monkeypatch.setattr(berm, "load", lambda path: print("chatter") or load(path))
+    monkeypatch.setattr(berm, "load", lambda path, data: print("chatter") or load(path))
     _, out, err = run("summary fit.nc --format csv")
     assert out.startswith("variable,") and err == "chatter\n"

@@ -157,3 +157,8 @@ def test_the_separator_is_found_whatever_the_labels_hold(tmp_path_factory, rows,
 def test_dressed_numbers_are_no_factor(saved, form):
     with pytest.raises(DataError, match="'x' should hold numbers"):
         model_matrix("y ~ x", saved(f"y,x\n1,{form.format('1.25')}\n2,{form.format('2.50')}\n3,0.75\n"))
+
+
+@pytest.mark.parametrize("cells", [("arm", "low dose", "high dose"), ("my arm", "u", "v")])
+def test_one_column_is_not_split_at_its_spaces(saved, cells):
+    assert read_data(saved("\n".join(cells))).to_dict("list") == {cells[0]: list(cells[1:])}

@@ -45,8 +45,8 @@ def _dialect(lines: list[str], sep: str | None) -> dict[str, Any]:
     sample = "".join(lines[:5]) + "".join(lines[5:])[:_SNIFFED].rpartition("\n")[0]
     found = Sniffer().sniff(sample, [sep] if sep else _SEPARATORS) if sample else None
     sniffed = found.delimiter if found else ""
-    if sniffed == " " and " " not in lines[-1].strip():  # one column, with a space in its name
-        sniffed = ""
+    if sniffed == " " and not ('" ' in lines[-1] or all(" " in line.strip() for line in (lines[0], lines[-1]))):
+        sniffed = ""  # one column, with a space in its name or its labels
     escapes_quotes = found and found.escapechar == "\\" and '\\"' in sample  # as R's write.table does
     return {
         "delimiter": sep or sniffed or ",",
