@@ -12,8 +12,7 @@ from berm_cli.result import Result
 SUMMARY = "fit a structural equation model in lavaan's syntax"
 EXAMPLE = "berm sem 'f =~ x1 + x2 + x3; y ~ f' students.csv --estimator MLR"
 TABLES = (*fit.TABLES, "fit_measures", "scores")
-_BAYESIAN = ("prior", "prior_table", "chains", "iter", "warmup", "thin", "adapt_delta", "max_treedepth", "save")
-_BAYESIAN += ("keep",)
+_BAYESIAN = ("prior", "prior_table", "chains", "iter", "warmup", "thin", "adapt_delta", "max_treedepth", "save", "keep")
 
 
 def configure(parser: ArgumentParser) -> None:

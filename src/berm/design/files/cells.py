@@ -21,8 +21,8 @@ from berm.errors import rows_named
 
 _MISSING = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>")
 _MISSING_OR_LEVEL = (".", "NULL")  # among words, the user must say which
-_MISSING_AMONG_NUMBERS = (*_MISSING_OR_LEVEL, "null", "#NULL!", "na", "NAN", "n.a.", "-", "–", "—", "?", "missing")
-_MISSING_AMONG_NUMBERS += ("undefined",)  # from JavaScript
+_NO_VALUE = ("null", "undefined", "#NULL!", "na", "NAN", "n.a.", "-", "–", "—", "?", "missing")
+_MISSING_AMONG_NUMBERS = (*_MISSING_OR_LEVEL, *_NO_VALUE)
 _REACTION_TIME = re.compile(r"(?i)(?:.*[._ ])?rt(?:[._ ].*)?")
 _MOST_DOSES = 20  # distinct numbers; a column with more is a measurement
 
@@ -96,7 +96,7 @@ class _Column:
         texts = np.array(self.distinct.to_pylist(), object)
         texts[self.missing] = None
         if not self.verbatim:
-            if (times := parsed_times(texts[self.valued])) is not None:
+            if (times := parsed_times(texts[self.valued].tolist())) is not None:
                 return pd.Series(times, np.flatnonzero(self.valued)).reindex(self.codes).reset_index(drop=True)
             if self.valued.any() and all(text.upper() in LOGICAL_LEVELS for text in texts[self.valued]):
                 flags = np.array([str(text).upper() == "TRUE" for text in texts])

@@ -21,7 +21,7 @@ def read_r(path: Path, wanted: str | int | None) -> dict[str, Variable]:
     with warnings.catch_warnings(action="ignore"):  # of each class that it has no constructor for
         try:
             saved = rdata.parser.parse_file(path)
-            classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_CLASSES}
+            classes: dict[Any, Any] = {**rdata.conversion.DEFAULT_CLASS_MAP, **_CLASSES}
             converter = rdata.conversion.SimpleConverter(classes, default_encoding=saved.extra.encoding or "utf-8")
             frames = _frames(saved.object, path.stem, converter.convert)
             return converter.convert(frames[_chosen(path, wanted, list(frames))])
@@ -84,7 +84,8 @@ def _labelled(values: Any, attrs: Mapping[str, Any]) -> Variable:
     absent = series.isin(list(attrs.get("na_values", ())))
     if "na_range" in attrs:
         absent |= series.between(*attrs["na_range"])
-    names = pd.Series(codes.to_pandas()) if hasattr(codes := attrs.get("labels"), "to_pandas") else pd.Series()
+    codes: Any = attrs.get("labels")
+    names = codes.to_pandas() if hasattr(codes, "to_pandas") else {}  # rdata gives a named vector as a DataArray
     return Variable(series.mask(absent), {code: str(name) for name, code in names.items()})
 
 

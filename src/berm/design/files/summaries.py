@@ -78,7 +78,7 @@ def check_no_summaries(frame: pd.DataFrame, source: str, lines: Array, verbatim:
 
 def _labels(frame: pd.DataFrame) -> dict[int, tuple[str, str]]:
     """The rows with the name of a statistic in a cell, each with that column and cell. One that recurs is a level."""
-    labels = {}
+    labels: dict[int, tuple[str, str]] = {}
     for name, series in frame.items():
         if series.dtype == object:
             counts = series.value_counts(sort=False)

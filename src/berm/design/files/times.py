@@ -15,10 +15,10 @@ _DATE = (
 _MOMENT = re.compile(rf"(?i)(?:{_DATE})(?:(?:,? +|[T_]){_CLOCK})?|{_CLOCK}")
 _DURATION = re.compile(r"-?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?")
 # A year of two digits could as well be the day, so those are left out.
-_DATE_FORMATS = ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y")
-_DATE_FORMATS += ("%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+_DATE_FORMATS = ("%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+_MONTH_NAME_FORMATS = ("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 _CLOCK_FORMATS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_FORMATS = ("ISO8601", *(date + clock for date in _DATE_FORMATS for clock in _CLOCK_FORMATS))
+_FORMATS = ("ISO8601", *(date + clock for date in _DATE_FORMATS + _MONTH_NAME_FORMATS for clock in _CLOCK_FORMATS))
 
 
 def is_time(text: str) -> bool:
