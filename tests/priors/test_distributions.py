@@ -36,7 +36,9 @@ def test_density_cdf_and_quantiles_agree(text, bounds):
     distribution = prior(text, lb=bounds[0], ub=bounds[1]).distribution
     inner = distribution.quantile(np.array([0.1, 0.5, 0.8]))
     edges = np.array([distribution.lower, *inner, distribution.upper])
-    edges = np.unique(np.append(edges, np.clip(1, edges[0], edges[-1])))  # double_exponential has its kink at 1
+    # double_exponential has its kink at 1. A median within rounding of it would leave a piece too short to integrate.
+    if not np.isclose(edges, 1, rtol=0, atol=1e-12).any():
+        edges = np.unique(np.append(edges, np.clip(1, edges[0], edges[-1])))
     areas = integrate.tanhsinh(lambda x: np.exp(distribution.logpdf(x)), edges[:-1], edges[1:]).integral
     assert areas.sum() == pytest.approx(1, abs=1e-8)
     np.testing.assert_allclose(distribution.cdf(edges[1:]), areas.cumsum(), atol=1e-8)
