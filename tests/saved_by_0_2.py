@@ -57,7 +57,7 @@ def _models():
 
 
 if __name__ == "__main__":
-    assert berm.storage.container.FORMAT == 1
+    assert berm.io.saved.container.FORMAT == 1
     for name, formula, options in _models():
         fit = made_fit(formula, table(), chains=2, draws=15, **options)
         fit.save(path := SAMPLES / "format1" / f"earlier_{name}.nc")

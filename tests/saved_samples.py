@@ -14,7 +14,7 @@ from made_models import COV, DATA
 import berm
 from berm import bf, prior
 from berm.analyses.sem.result import SemFit
-from berm.storage.container import FORMAT
+from berm.io.saved.container import FORMAT
 
 SAMPLES = Path(__file__).parent / "storage" / "samples"
 _BRIEF = {"chains": 2, "iter": 120, "warmup": 100, "seed": 1, "silent": 2}

@@ -27,14 +27,13 @@ from berm.analyses.simple.correlation import correlation_bf
 from berm.analyses.simple.ttest import ttest_bf
 from berm.atomic import FileError
 from berm.design.data import read_data
-from berm.display.conditional_effects import conditional_effects
-from berm.display.evidence import bayes_factor, prior_sensitivity
-from berm.display.hypothesis import hypothesis
-from berm.display.loo import kfold, loo, loo_compare, waic
-from berm.display.marginal_means import emmeans, emtrends
-from berm.display.plots import mcmc_plot, plot_prior, plot_ranef, pp_check
-from berm.display.report import report
-from berm.engines.export import to_bambi, to_pymc
+from berm.display.plots.public import mcmc_plot, plot_prior, plot_ranef, pp_check
+from berm.display.reports.report import report
+from berm.display.tables.conditional_effects import conditional_effects
+from berm.display.tables.evidence import bayes_factor, prior_sensitivity
+from berm.display.tables.hypothesis import hypothesis
+from berm.display.tables.loo import kfold, loo, loo_compare, waic
+from berm.display.tables.marginal_means import emmeans, emtrends
 from berm.errors import (
     BermError,
     BermWarning,
@@ -44,6 +43,7 @@ from berm.errors import (
     PriorError,
     UnsupportedError,
 )
+from berm.export.models import to_bambi, to_pymc
 from berm.families import FAMILY_FUNCTIONS, brmsfamily
 from berm.fit import Fit, brm, model_matrix
 from berm.formula.model import bf

@@ -12,24 +12,24 @@ from berm.atomic import FileError, PathLike
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
 from berm.design.origin import Keep
-from berm.display.summary import Summary, summarise
-from berm.engines.choice import BACKENDS, run
+from berm.display.tables.summary import Summary, summarise
 from berm.errors import UnsupportedError, choose
 from berm.families.base import Family
 from berm.formula.model import Formula
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.inference.draws import Variables
 from berm.inference.estimates import PROBS, Probs
+from berm.inference.fitting import BACKENDS, run
 from berm.inference.predict import ReFormula, prepare
 from berm.inference.rowwise import by_row
+from berm.io.saved import fits
+from berm.io.saved.container import check_replaceable
 from berm.model.checks import check_identified, check_scale_is_stated
 from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.model.updating import updated_arguments
 from berm.priors.prior import Priors
-from berm.storage import fits
-from berm.storage.container import check_replaceable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,7 +45,7 @@ class Fit(Posterior):
 
     def plot(self, variable: Variables = None, regex: bool = False) -> "Figure":
         """Each variable's density, with its mean and 95% interval, beside its trace."""
-        from berm.display.mcmc import density_and_trace
+        from berm.display.plots.mcmc import density_and_trace
 
         return density_and_trace(self, variable, regex)
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import pandas as pd
 
-from berm.display.tables import write_table
+from berm.display.tables.writing import write_table
 from berm.errors import choose
 from berm_cli.result import Result
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from berm import brm, hypothesis, prior
-from berm.display import style
+from berm.display.plots import style
 
 
 def meta_analysis(rng, effect):

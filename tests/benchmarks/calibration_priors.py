@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from berm import brm, cfa, prior
-from berm.engines.gibbs import sampler as gibbs
+from berm.samplers.gibbs import sampler as gibbs
 
 
 class Simulated(NamedTuple):

@@ -12,7 +12,7 @@ import berm
 from berm.families import FAMILIES
 from berm.families.base import Parameters
 from berm.families.links import LINKS
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pytest
 
 from berm import BermError, DataError, FormulaError, UnsupportedError, bf, get_prior
 from berm.families import FAMILIES
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.likelihood import RowData, distribution_parameters
 from berm.model.spec import make_spec
 

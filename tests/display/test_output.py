@@ -11,7 +11,7 @@ from made_fits import made_fit, rows
 from matplotlib import pyplot
 
 import berm
-from berm.engines import running
+from berm import running
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from berm import BermError, mcmc_plot, plot_ranef, pp_check
-from berm.display.density import density
+from berm.display.plots.density import density
 from berm.inference.predict import prepare
 
 FIT = made_fit("y ~ x + (1 | g)", rows())

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 
 from berm import BermError, brm, hypothesis, prior, report
-from berm.display.document import Paragraph, as_markdown
+from berm.display.reports.document import Paragraph, as_markdown
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 FIT = made_fit("y ~ x + f + (x | g)", rows(), contrasts={"f": "contr.sdif"})

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from berm import BermError
-from berm.display.tables import write_table
+from berm.display.tables.writing import write_table
 
 LABELS = ["=cmd", "+1", "@x", "007", "{=A1}", "-1"]
 TABLE = pd.DataFrame(

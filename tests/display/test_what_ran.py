@@ -6,7 +6,7 @@ import pytest
 from made_fits import made_fit, rows
 
 from berm import bf, brm, cfa, load, prior, report
-from berm.storage import draws
+from berm.io.saved import draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::berm.ConvergenceWarning")
 NUTS_WORDS = ("warm", "adapt_delta", "treedepth", "iter =", "iterations", "divergent", "NUTS")

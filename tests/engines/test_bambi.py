@@ -18,12 +18,12 @@ from graph_checks import (
 from scipy import stats
 
 from berm import UnsupportedError, bf, brm, brmsfamily, prior
-from berm.engines.bambi.model import model_to_export, model_to_sample
-from berm.engines.export import to_bambi
-from berm.engines.pymc import model as pymc_model
 from berm.errors import DataError
+from berm.export.bambi.model import model_to_export, model_to_sample
+from berm.export.models import to_bambi
+from berm.export.pymc import model as pymc_model
 from berm.families import FAMILIES
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
 from berm.model.responses import expected_value
 from berm.model.spec import make_spec

@@ -13,9 +13,9 @@ from scipy import stats
 
 import berm
 from berm import brm, prior
-from berm.engines.adaptive.target import PoorProposalError
-from berm.engines.collapsed.density import Density
-from berm.engines.collapsed.intervals import truncated_normal
+from berm.densities.base import PoorProposalError
+from berm.densities.collapsed.density import Density
+from berm.densities.intervals import truncated_normal
 from berm.model.spec import make_spec
 
 FORMULAS = [
@@ -168,11 +168,11 @@ def test_a_proposal_that_cannot_be_trusted_is_never_used(monkeypatch):
         raise PoorProposalError("its proposal does not fit")
 
     monkeypatch.setattr("berm.engines.sampler.run_chains", give_up)
-    monkeypatch.setattr("berm.engines.pymc.sample", lambda spec, sampling: "draws by NUTS")
+    monkeypatch.setattr("berm.export.pymc.sample", lambda spec, sampling: "draws by NUTS")
     fit = brm("y ~ x", simulate(1), empty=True)
-    assert berm.engines.choice.run(fit.spec, fit.sampling, "auto") == ("pymc", "draws by NUTS")
+    assert berm.inference.fitting.run(fit.spec, fit.sampling, "auto") == ("pymc", "draws by NUTS")
     with pytest.raises(berm.UnsupportedError, match="gave up"):
-        berm.engines.choice.run(fit.spec, fit.sampling, "collapsed")
+        berm.inference.fitting.run(fit.spec, fit.sampling, "collapsed")
 
 
 @pytest.mark.parametrize(("lower", "upper"), [(-1, 2), (40, np.inf), (-np.inf, -40), (30, 30.001), (-np.inf, 3)])

@@ -5,8 +5,8 @@ import pytest
 from dense import assert_near, simulate
 
 from berm import brm, prior
-from berm.engines.adaptive.target import PoorProposalError
-from berm.engines.gibbs import sampler
+from berm.densities.base import PoorProposalError
+from berm.samplers.gibbs import sampler
 
 DATA = simulate(4, rows=260, subjects=22, items=13)
 

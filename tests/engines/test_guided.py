@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from berm.engines.guided import density
+from berm.engines.guided.copies import draw_copies, useful_counts
 from dense import assert_near, simulate
 from scipy import special, stats
 
 import berm
 from berm import bayes_factor, bf, brm, hypothesis, marginal_likelihood, prior
-from berm.engines.guided import density
-from berm.engines.guided.copies import draw_copies, useful_counts
 
 BRIDGE = json.loads((Path(__file__).parents[1] / "reference" / "bernoulli_bridge.json").read_text())
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(60)

@@ -7,9 +7,9 @@ import pytest
 from benchmarks.calibration_cases import CASES
 
 from berm import ConvergenceWarning
-from berm.engines.adaptive.modes import find_modes
-from berm.engines.pymc.modes import mode_stats
+from berm.export.pymc.modes import mode_stats
 from berm.model.posterior import Draws
+from berm.samplers.modes import find_modes
 
 
 def hard(name, index):

@@ -20,7 +20,7 @@ from berm import (
     prior,
     to_bambi,
 )
-from berm.engines.collapsed.density import Density
+from berm.densities.collapsed.density import Density
 from berm.model.spec import make_spec
 
 R = json.loads((Path(__file__).parents[1] / "reference/effect_sizes.json").read_text())["fcor"]

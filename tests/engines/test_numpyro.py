@@ -9,7 +9,7 @@ OPTIONS = {"backend": "numpyro", "silent": 2}
 
 
 def test_without_numpyro_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("berm.engines.numpyro.find_spec", lambda name: None)
+    monkeypatch.setattr("berm.export.numpyro.find_spec", lambda name: None)
     with pytest.raises(UnsupportedError, match=r"berm\[numpyro\]"):
         brm(META, studies(), backend="numpyro")
 

@@ -23,12 +23,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from berm import BermError, brm, prior
-from berm.engines.export import to_pymc
-from berm.engines.nuts import run_nuts
-from berm.engines.pymc import sample
-from berm.engines.pymc.model import Graph, model_to_sample
-from berm.engines.pymc.pilot import make_pilot
-from berm.engines.pymc.variables import variable
+from berm.export.models import to_pymc
+from berm.export.nuts import run_nuts
+from berm.export.pymc import sample
+from berm.export.pymc.model import Graph, model_to_sample
+from berm.export.pymc.pilot import make_pilot
+from berm.export.pymc.variables import variable
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.priors.distributions import KINDS
@@ -139,7 +139,7 @@ def test_a_meta_analysis_in_millionths_matches_quadrature_in_silence(capfd, recw
 
 def test_other_data_of_one_structure_reuse_the_code_but_not_the_numbers(monkeypatch):
     sample(make_spec(META, studies(), priors=meta_priors(1.1)), replace(SAMPLING, chains=1, iter=1001))
-    monkeypatch.setattr("berm.engines.pymc.compiling._compile", lambda _: pytest.fail("compiled again"))
+    monkeypatch.setattr("berm.export.pymc.compiling._compile", lambda _: pytest.fail("compiled again"))
     assert_meta_analysis_matches_quadrature(sample(make_spec(META, studies(7), priors=meta_priors(7)), SAMPLING), 7)
 
 
@@ -171,7 +171,7 @@ def test_a_density_that_is_zero_everywhere_is_an_error():
 
 
 def test_a_seed_fixes_the_draws_whatever_the_cores_and_thinning(monkeypatch):
-    monkeypatch.setattr("berm.engines.nuts._WORTH_A_THREAD", 0)
+    monkeypatch.setattr("berm.export.nuts._WORTH_A_THREAD", 0)
     short = replace(SAMPLING, iter=200, warmup=100, seed=2**70)
     draws, _ = run_nuts(normal, 3, short)
     assert draws.shape == (4, 100, 3)

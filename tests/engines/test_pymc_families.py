@@ -10,10 +10,10 @@ from made_models import COV, DATA, MODELS, TERMS, made
 from scipy import special
 
 from berm import PriorError, UnsupportedError, bf, brm, log_lik, prior, to_pymc
-from berm.engines.pymc.compiling import Template
-from berm.engines.pymc.flat import flatten
-from berm.engines.pymc.maths import PYTENSOR
-from berm.engines.pymc.model import model_to_sample
+from berm.export.pymc.compiling import Template
+from berm.export.pymc.flat import flatten
+from berm.export.pymc.maths import PYTENSOR
+from berm.export.pymc.model import model_to_sample
 from berm.families import FAMILIES
 from berm.model.spec import make_spec
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from berm.engines.guided.rows import RowLikelihood
+from berm.engines.guided.summed import SummedRows, is_summed
 from dense import simulate
 
 from berm import bf, prior
-from berm.engines.guided.rows import RowLikelihood
-from berm.engines.guided.summed import SummedRows, is_summed
 from berm.model.spec import make_spec
 
 

@@ -11,7 +11,7 @@ from berm import bf, brmsfamily
 from berm.families import FAMILIES
 from berm.families.base import Parameters
 from berm.families.links import LINKS
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
 from berm.model.responses import draw_responses, expected_value, probability_below
 from berm.model.spec import make_spec

@@ -9,7 +9,7 @@ from frontend_reference import reference_data
 from pandas import DataFrame
 
 import berm
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.likelihood import RowData, distribution_parameters, linear_columns, log_likelihood
 from berm.model.posterior import Draws, Posterior, effect_names
 from berm.model.responses import expected_value

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from berm.families.maths import once_per_count, pick
 from berm.families.special import log_ndtr, softplus
+from berm.maths import once_per_count, pick
 
 EXTREMES = [-np.inf, -1e300, -800, -16, 16, 709.9, 1e300, np.inf, np.nan]
 

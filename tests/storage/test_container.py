@@ -12,7 +12,7 @@ from made_models import made
 import berm
 from berm import FileError
 from berm.atomic import atomic_write
-from berm.storage import container
+from berm.io.saved import container
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, limits and links")
 

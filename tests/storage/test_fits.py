@@ -20,8 +20,8 @@ from pandas.testing import assert_frame_equal
 import berm
 from berm import FileError, brm, prior
 from berm.design import bases, contrasts, expressions
+from berm.io.saved import container, models
 from berm.priors.prior import AnalysisDefault
-from berm.storage import container, models
 
 pytestmark = pytest.mark.filterwarnings("ignore::berm.BermWarning")  # draws are made up or few
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from saved_samples import SAMPLES, evidence, values
 
 import berm
-from berm.storage.container import FORMAT
+from berm.io.saved.container import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::berm.BermWarning")  # the chains are short
 

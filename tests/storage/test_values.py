@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from berm import BermWarning
-from berm.storage.netcdf import from_bytes, to_bytes
+from berm.io.saved.netcdf import from_bytes, to_bytes
 
 
 def round_trip(value):

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from berm.display import style
-from berm.display.evidence_plots import draw_bayes_factors, mark_width
+from berm.display.plots import style
+from berm.display.plots.evidence import draw_bayes_factors, mark_width
 
 
 def plot_robustness(table: pd.DataFrame, varied: str, width: float) -> Figure:

@@ -10,7 +10,7 @@ from berm.analyses.sem.result import SemFit
 from berm.atomic import FileError, PathLike
 from berm.design.data import Data
 from berm.fit import Fit
-from berm.storage import container, fits
+from berm.io.saved import container, fits
 
 _READERS: dict[str, Callable[[dict[str, Any], Any], Any]] = {
     fits.KIND: lambda saved, data: fits.restore(saved, Fit, data),

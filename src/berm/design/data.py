@@ -8,13 +8,13 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.factors import as_factor, label, logical
-from berm.design.files.arrow import from_arrow, plain_column
-from berm.design.files.doubts import DOUBTS, check_known_order, check_no_doubt, with_doubts
-from berm.design.files.reading import read_data as read_data
-from berm.design.files.reading import takes_option
 from berm.design.text_columns import is_number
 from berm.design.unsaved import how_to_supply
 from berm.errors import DataError, suggest
+from berm.io.data.arrow import from_arrow, plain_column
+from berm.io.data.doubts import DOUBTS, check_known_order, check_no_doubt, with_doubts
+from berm.io.data.reading import read_data as read_data
+from berm.io.data.reading import takes_option
 
 
 class ArrowTable(Protocol):

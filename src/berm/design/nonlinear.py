@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 
 from berm.errors import FormulaError, suggest
-from berm.families.maths import NUMPY, Maths, Tensor
 from berm.formula.syntax import Binary, Call, Name, Node, Paren, Unary, names_in
+from berm.maths import NUMPY, Maths, Tensor
 
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow}
 _RENAMED = {

@@ -6,9 +6,9 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from berm.design.files.numerals import IDENTIFIER
-from berm.design.files.times import is_time
 from berm.errors import DataError, listed, rows_named
+from berm.io.data.numerals import IDENTIFIER
+from berm.io.data.times import is_time
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[-+]?[Ii]nf")
 # (1.50), 1.50-, $1.50 and PsychoPy's [0.51]. Without decimals, these are as likely to be labels.

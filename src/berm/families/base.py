@@ -11,7 +11,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.errors import BermError, UnsupportedError, listed
 from berm.families.links import LINKS, Link
-from berm.families.maths import NUMPY, Maths, Tensor
+from berm.maths import NUMPY, Maths, Tensor
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from berm.arrays import Array
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 Inverse = Callable[[Maths, Tensor], Tensor]
 

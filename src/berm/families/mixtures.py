@@ -9,7 +9,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.families.base import Dpar, Family, Parameters, is_count, probability
 from berm.families.links import DISTRIBUTION_FUNCTIONS
-from berm.families.maths import NUMPY, Maths, Tensor, log_add, pick
+from berm.maths import NUMPY, Maths, Tensor, log_add, pick
 
 
 def with_zeros(base: Family, name: str, share: str) -> Family:

@@ -5,7 +5,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT
 from berm.families.base import Parameters
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.likelihood import RowData, log_mass, truncation
 from berm.model.responses import draw_truncated
 from berm.model.spec import ModelSpec

@@ -10,10 +10,10 @@ from scipy import special
 from berm.arrays import Array
 from berm.design.design import Design
 from berm.design.responses import INTERVAL, OBSERVED
-from berm.engines.adaptive.importance import LogEstimate
 from berm.errors import BermError, as_numbers, rows_named
 from berm.inference.evidence import marginal_likelihood
 from berm.model.posterior import Posterior, Sampled
+from berm.samplers.independence.importance import LogEstimate
 
 
 def check_comparable(fits: Sequence[Sampled]) -> None:

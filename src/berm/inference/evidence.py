@@ -8,15 +8,15 @@ from numbers import Real
 import numpy as np
 
 from berm.arrays import Array
-from berm.engines.adaptive.importance import LogEstimate
-from berm.engines.adaptive.target import PoorProposalError
-from berm.engines.integrator import Integrals, Integrator
+from berm.densities.base import PoorProposalError
 from berm.errors import BermError, PriorError, listed
+from berm.evidence.integrator import Integrals, Integrator
 from berm.inference.diagnostics import RHAT_LIMIT, diagnose, diagnostics
 from berm.model.checks import check_identified, proper_prior_example
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
+from berm.samplers.independence.importance import LogEstimate
 
 TARGET_ERROR = 0.01
 USELESS_ERROR = 0.2  # past this, the error of an estimate is itself too uncertain to report

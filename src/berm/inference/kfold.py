@@ -8,12 +8,12 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.data import column
-from berm.engines.running import progress_bar
 from berm.errors import BermError, DataError, check_count, choose, rows_named
 from berm.inference.loo import log_mean_exp
 from berm.inference.predict import prepare
 from berm.inference.refit import refit
 from berm.model.posterior import Posterior
+from berm.running import progress_bar
 
 Folds: TypeAlias = str | Sequence[object] | Array | pd.Series | None
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.engines.running import progress_bar
 from berm.errors import BermError, rows_named, warn
 from berm.inference.predict import log_lik_by_rows, prepare
 from berm.model.kinds import check_kind
 from berm.model.posterior import Posterior, Sampled
+from berm.running import progress_bar
 
 K_LIMIT = 0.7
 _FEWEST_DRAWS = 25  # the tail is a fifth of the draws at most, and its fit needs five

@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array, chunks
+from berm.densities.collapsed.products import Factor
 from berm.design.data import Data
 from berm.design.predictors import Predictor
 from berm.design.replay import GroupRows, Rows
 from berm.design.responses import OBSERVED, Response
-from berm.engines.collapsed.products import Factor
-from berm.engines.prior import draw_effects
 from berm.errors import BermError, UnsupportedError, check_count, choose, listed
 from berm.families.base import Parameters
-from berm.families.maths import NUMPY
 from berm.inference.censored import impute, probability_within
 from berm.limits import check_numbers
+from berm.maths import NUMPY
 from berm.model.correlated import draw_correlated, given_the_other_rows
 from berm.model.kinds import takes
 from berm.model.likelihood import (
@@ -32,6 +31,7 @@ from berm.model.likelihood import (
 )
 from berm.model.posterior import Posterior, Sampled, flat
 from berm.model.responses import draw_responses, expected_value, is_truncated, probability_below
+from berm.samplers.prior import draw_effects
 
 Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf", "imputed"]
 ReFormula = str | float | None

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from berm.arrays import Array
-from berm.engines.prior import draw_some
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.posterior import Posterior
 from berm.model.spec import cor_name, cor_pairs, sd_name, suffixed
+from berm.samplers.prior import draw_some
 
 
 def prior_parameters(fit: Posterior) -> dict[str, Array]:

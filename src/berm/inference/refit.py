@@ -6,8 +6,8 @@ from dataclasses import replace
 from berm.arrays import Array
 from berm.design.design import column_centres
 from berm.design.replay import subset
-from berm.engines.choice import run
 from berm.inference.diagnostics import warn_if_unconverged
+from berm.inference.fitting import run
 from berm.model.checks import check_identified
 from berm.model.posterior import Posterior
 

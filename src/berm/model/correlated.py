@@ -4,7 +4,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.families.base import Parameters
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 
 
 def given_the_other_rows(covariance: Array, y: Array, p: Parameters) -> Parameters:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from berm.arrays import Array
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 from berm.model.spec import ModelSpec, Simplex, threshold_names
 
 Values = Mapping[str, Tensor]

@@ -16,8 +16,8 @@ from berm.design.replay import subset
 from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT
 from berm.families.base import Dpar, Family, Parameters
 from berm.families.links import LINKS
-from berm.families.maths import Maths, Tensor, log_subtract
 from berm.formula.syntax import Name, Node
+from berm.maths import Maths, Tensor, log_subtract
 from berm.model.derived import Values, residual_factor, shares
 from berm.model.spec import ModelSpec, suffixed, threshold_names
 

@@ -13,8 +13,8 @@ from berm.arrays import Array
 from berm.design.groups import Grouping
 from berm.design.names import level_names
 from berm.errors import BermError, UnsupportedError, check_count, choose
-from berm.families.maths import NUMPY
 from berm.limits import MOST_CHAINS, MOST_ITERATIONS
+from berm.maths import NUMPY
 from berm.model.base import Spec
 from berm.model.derived import coefficient_values, nonlinear_variables
 from berm.model.spec import ModelSpec

@@ -8,7 +8,7 @@ from scipy import integrate
 from berm.arrays import Array
 from berm.errors import BermError
 from berm.families.base import Family, Parameters
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.derived import Values, residual_factor
 from berm.model.likelihood import RowData, log_mass, truncation
 from berm.model.spec import ModelSpec

@@ -23,7 +23,7 @@ from berm import (
 )
 from berm.analyses.sem.density import SemDensity
 from berm.analyses.sem.integrals import SemIntegrals
-from berm.engines.adaptive.integrals import Stream, integral
+from berm.evidence.importance import Stream, integral
 
 TWO = "f =~ a + b + c\ng =~ d + e + h"
 

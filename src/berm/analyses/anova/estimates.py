@@ -13,7 +13,7 @@ from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.model import GModel, ModelDraws, Scales
 from berm.analyses.anova.terms import Term, term_name
 from berm.arrays import Array, chunks
-from berm.engines.running import one_thread
+from berm.running import one_thread
 
 _EFFECT_DRAWS = 10_000
 _FIT_DRAWS = 4000

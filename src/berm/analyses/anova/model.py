@@ -11,12 +11,12 @@ from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.terms import Term, Terms, term_name
 from berm.analyses.simple.inputs import read_number, read_width
 from berm.arrays import Array, chunks
-from berm.engines.adaptive.importance import LogEstimate
-from berm.engines.adaptive.quasi import Quadrature
-from berm.engines.collapsed import linalg
-from berm.engines.collapsed.elimination import Covariance, Elimination, Factorisation
-from berm.engines.collapsed.products import Factor
+from berm.densities.collapsed import linalg
+from berm.densities.collapsed.elimination import Covariance, Elimination, Factorisation
+from berm.densities.collapsed.products import Factor
 from berm.errors import DataError, listed
+from berm.evidence.quasi import Quadrature
+from berm.samplers.independence.importance import LogEstimate
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ from berm.analyses.anova.terms import factorial, find_term, model_space
 from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness
 from berm.analyses.simple.inputs import read_number
 from berm.design.data import Data
-from berm.display.analysis import Account
-from berm.display.page import Section, Sheet
+from berm.display.reports.analysis import Account
+from berm.display.tables.page import Section, Sheet
 from berm.errors import BermError, choose
 from berm.inference.estimates import central_interval, describe
 from berm.inference.hypotheses.sensitivity import read_widths

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from berm.display import style
+from berm.display.plots import style
 
 _MARKERS = "os^Dv"
 

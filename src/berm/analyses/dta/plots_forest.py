@@ -11,9 +11,16 @@ from berm.analyses.dta.sroc_groups import Group, median_intervals, new_study_pai
 from berm.analyses.dta.tables import CELLS
 from berm.analyses.proportions import clopper_pearson
 from berm.arrays import Array
-from berm.display import style
-from berm.display.interval_table import Column, Panel, draw_diamonds, draw_intervals, interval_table, interval_texts
-from berm.display.numbers import percent
+from berm.display.plots import style
+from berm.display.plots.interval_table import (
+    Column,
+    Panel,
+    draw_diamonds,
+    draw_intervals,
+    interval_table,
+    interval_texts,
+)
+from berm.display.tables.numbers import percent
 from berm.inference.estimates import central_interval
 
 

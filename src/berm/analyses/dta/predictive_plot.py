@@ -8,8 +8,8 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import expit
 
 from berm.analyses.dta.plots_common import label_axes, look_of, name_tests
-from berm.display import style
-from berm.display.numbers import percent
+from berm.display.plots import style
+from berm.display.tables.numbers import percent
 
 if TYPE_CHECKING:
     from berm.analyses.dta.predictive import PredictiveValues

@@ -19,14 +19,14 @@ from berm.atomic import PathLike
 from berm.design.data import Data
 from berm.design.factors import as_factor
 from berm.design.origin import Keep, Origin
-from berm.display.page import Page, Section
+from berm.display.tables.page import Page, Section
 from berm.errors import BermError, as_numbers, choose, listed
 from berm.fit import Fit
 from berm.inference.draws import DRAW_NUMBERS, draw_numbers
 from berm.inference.predict import posterior_linpred
+from berm.io.saved import fits
+from berm.io.saved import tables as saved_tables
 from berm.model.spec import cor_name, cor_pairs, sd_name
-from berm.storage import fits
-from berm.storage import tables as saved_tables
 
 KIND = "dta"
 At = str | Mapping[str, object] | None

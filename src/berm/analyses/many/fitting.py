@@ -19,7 +19,6 @@ from berm.design.ambiguities import check_not_variances, check_spellings
 from berm.design.data import Data, column, kind_of, load
 from berm.design.expressions import Evaluator, columns_in
 from berm.design.factors import as_factor
-from berm.design.files.doubts import check_no_merged_labels, with_doubts
 from berm.design.text_columns import check_text_predictor
 from berm.errors import BermError, DataError, FormulaError, UnsupportedError, listed, rows_named
 from berm.families.base import Family
@@ -28,6 +27,7 @@ from berm.formula.syntax import Name, names_in, unwrap
 from berm.inference.draws import Variables
 from berm.inference.hypotheses.table import Statements
 from berm.inference.hypotheses.verdict import label_for
+from berm.io.data.doubts import check_no_merged_labels, with_doubts
 from berm.priors.prior import Priors
 
 Model = str | Formula | Mapping[str, Any]

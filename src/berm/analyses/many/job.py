@@ -11,7 +11,7 @@ import pandas as pd
 
 from berm.analyses.many.identity import digest
 from berm.analyses.many.workers import Failure, isolated
-from berm.display.hypothesis import hypothesis
+from berm.display.tables.hypothesis import hypothesis
 from berm.errors import BermError, choose
 from berm.families import brmsfamily
 from berm.fit import Fit, brm

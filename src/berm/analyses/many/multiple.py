@@ -11,7 +11,6 @@ from berm.analyses.many.pooled import check_poolable, pool
 from berm.analyses.many.workers import Failure, check_executor, completed, isolated
 from berm.design.data import Data
 from berm.design.origin import Keep
-from berm.engines.running import progress_bar
 from berm.errors import BermError, ConvergenceWarning, DataError, UnsupportedError, warn
 from berm.families.base import Family
 from berm.fit import Fit, brm
@@ -20,6 +19,7 @@ from berm.inference.diagnostics import warn_if_unconverged
 from berm.model.checks import check_identified
 from berm.model.posterior import Draws, read_seed
 from berm.priors.prior import AnalysisDefault, Prior, Priors
+from berm.running import progress_bar
 
 
 def brm_multiple(

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from berm.display import style
+from berm.display.plots import style
 
 _SIDES = (("H1", "BF10", style.MODEL, "o"), ("H0", "BF01", style.ACCENT, "s"))
 

@@ -12,11 +12,11 @@ from berm.design.data import Data
 from berm.design.origin import Keep
 from berm.errors import DataError, UnsupportedError
 from berm.fit import Fit
+from berm.io.saved import container, fits
+from berm.io.saved.models import alike
 from berm.model.derived import reported_coefficients
 from berm.model.posterior import Draws, Posterior
 from berm.model.spec import ModelSpec
-from berm.storage import container, fits
-from berm.storage.models import alike
 
 KIND = "brm_multiple"
 

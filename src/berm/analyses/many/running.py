@@ -11,9 +11,9 @@ import pandas as pd
 from berm.analyses.many import store
 from berm.analyses.many.job import ESTIMATES, TESTS, Job, Row, carry_out, failed
 from berm.analyses.many.workers import Failure, check_executor, completed, isolated
-from berm.engines.running import progress_bar
 from berm.errors import BermError, BermWarning, ConvergenceWarning, check_count, warn
 from berm.inference.diagnostics import COLUMNS as DIAGNOSTICS
+from berm.running import progress_bar
 
 Result = dict[str, Any]
 EVIDENCE = ("log_evidence", "log_evidence_error")

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from berm.engines.running import one_thread
 from berm.errors import BermError, check_count
+from berm.running import one_thread
 
 Tag = TypeVar("Tag")
 

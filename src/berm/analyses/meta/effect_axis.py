@@ -7,8 +7,8 @@ from matplotlib.ticker import MaxNLocator
 from berm.analyses.meta.scales import Scale
 from berm.arrays import Array
 from berm.design.design import Design
-from berm.display import style
-from berm.display.density import Interval
+from berm.display.plots import style
+from berm.display.plots.density import Interval
 
 _LEAST_SPACING = 0.36  # inches between ticks
 _WIDEST_GAP = 0.3  # the share of the axis that may go without a tick

@@ -18,7 +18,7 @@ from berm.analyses.meta.moderators import (
 from berm.analyses.meta.structure import Studies
 from berm.analyses.meta.variances import TOTAL, components, new_effects, unevenly_scaled
 from berm.arrays import Array
-from berm.display.density import Interval
+from berm.display.plots.density import Interval
 from berm.inference.predict import posterior_linpred
 from berm.model.posterior import Posterior
 

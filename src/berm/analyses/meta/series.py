@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from berm.analyses.meta.variants import Unconverged, Variants
-from berm.display.numbers import format_rows, percent
-from berm.display.page import Page, Section
-from berm.engines.running import progress_bar
+from berm.display.tables.numbers import format_rows, percent
+from berm.display.tables.page import Page, Section
 from berm.errors import BermWarning, ConvergenceWarning, DataError, listed, warn
 from berm.inference.estimates import central_interval, describe
 from berm.model.derived import reported_coefficients
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
+from berm.running import progress_bar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from berm.display import style
-from berm.display.density import window
-from berm.display.interval_table import mark_cut_ends
-from berm.display.marks import row_panels
+from berm.display.plots import style
+from berm.display.plots.density import window
+from berm.display.plots.interval_table import mark_cut_ends
+from berm.display.plots.marks import row_panels
 
 _PANEL_WIDTH = 2.9
 _REACH = 2.5  # typical interval widths that the axis may extend beyond the estimates

@@ -7,16 +7,16 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.design.replay import subset
-from berm.engines.adaptive.importance import Sample
-from berm.engines.choice import run
-from berm.engines.integrator import Integrator
 from berm.errors import BermError, DataError, UnsupportedError, listed
+from berm.evidence.integrator import Integrator
 from berm.inference.diagnostics import convergence_problems
+from berm.inference.fitting import run
 from berm.model.checks import check_identified
 from berm.model.derived import coefficient_values
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec, sd_name
 from berm.priors.prior import Prior
+from berm.samplers.independence.importance import Sample
 
 EFFECT = "b_Intercept"
 _FEWEST_DRAWS = 4000

@@ -9,9 +9,9 @@ from scipy import optimize
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.arrays import Array, chunks
-from berm.engines.adaptive.proposal import MOST_PARTS
-from berm.engines.collapsed.intervals import Interval
+from berm.densities.intervals import Interval
 from berm.model.constraints import Constraint, Parameter
+from berm.samplers.independence.proposal import MOST_PARTS
 
 _STEP = 1e-7
 _NEGLIGIBLE = 14.0  # log density below the highest peak

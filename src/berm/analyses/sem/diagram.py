@@ -13,7 +13,7 @@ from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.routes import Shapes, label_places, route
 from berm.analyses.sem.structure import INTERCEPT, LOADING, REGRESSION, Row, Structure
 from berm.arrays import Array
-from berm.display import style
+from berm.display.plots import style
 from berm.errors import BermError, choose
 
 _SCALES = {

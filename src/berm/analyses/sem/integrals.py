@@ -11,12 +11,12 @@ from berm.analyses.sem.density import SemDensity
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import starting_values
 from berm.arrays import Array
-from berm.engines.adaptive.importance import LogEstimate
-from berm.engines.integrator import Integrals
-from berm.engines.running import one_thread
 from berm.errors import UnsupportedError
+from berm.evidence.integrator import Integrals
 from berm.model.constraints import Constraint, Parameter
 from berm.priors.lkj import draw_correlations, pairs
+from berm.running import one_thread
+from berm.samplers.independence.importance import LogEstimate
 
 _BATCH, _MOST_BATCHES = 50_000, 40
 

@@ -8,7 +8,7 @@ import pandas as pd
 from berm.analyses.sem.moments import Moments
 from berm.analyses.sem.structure import COVARIANCE, INTERCEPT, LOADING, REGRESSION, Row, Structure
 from berm.arrays import Array
-from berm.display.page import Section
+from berm.display.tables.page import Section
 
 _HEADINGS = ("Latent Variables", "Regressions", "Covariances", "Intercepts", "Variances", "Defined Parameters")
 

@@ -17,8 +17,8 @@ from berm.analyses.sem.optimiser import Likelihood, estimate, inverse
 from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.solution import row_labels, solution
 from berm.arrays import Array
-from berm.display.analysis import Account
-from berm.display.page import Page, Section
+from berm.display.reports.analysis import Account
+from berm.display.tables.page import Page, Section
 from berm.errors import warn
 
 _Z = float(special.ndtri(0.975))

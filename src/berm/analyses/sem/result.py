@@ -12,8 +12,8 @@ from berm.analyses.sem.predictive import fit_measures
 from berm.analyses.sem.summary import SemSummary, parameter_table, summarise
 from berm.atomic import PathLike
 from berm.design.origin import Keep
-from berm.display.analysis import Account
-from berm.storage import fits
+from berm.display.reports.analysis import Account
+from berm.io.saved import fits
 
 if TYPE_CHECKING:
     from xarray import DataTree

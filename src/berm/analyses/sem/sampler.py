@@ -8,11 +8,11 @@ from berm.analyses.sem.density import SemDensity
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.structure import LOADING
 from berm.arrays import Array
-from berm.engines.adaptive.chains import run_chains
-from berm.engines.adaptive.target import PoorProposalError
-from berm.engines.running import one_thread, progress_bar
+from berm.densities.base import PoorProposalError
 from berm.errors import warn
 from berm.model.posterior import Draws, Sampling
+from berm.running import one_thread, progress_bar
+from berm.samplers.independence.chains import run_chains
 
 _CURE = "The indicator that sets its sign is too weak: put a stronger one first, or use std_lv=True and no bound."
 _MOST_WITHOUT_GRADIENTS = 90  # parameters
@@ -52,7 +52,7 @@ def _warn_of_flips(spec: SemSpec, values: Array) -> None:
 
 def _by_nuts(density: SemDensity, sampling: Sampling) -> tuple[Array, dict[str, Array]]:
     """On coordinates in which the posterior is about standard normal near its peak."""
-    from berm.engines.nuts import run_nuts
+    from berm.export.nuts import run_nuts
 
     peak, step = density.starts[0], 1e-3
     slopes = [[density.with_gradient(peak + sign * step * axis)[1] for axis in np.eye(len(peak))] for sign in (-1, 1)]

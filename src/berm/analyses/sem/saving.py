@@ -14,7 +14,7 @@ from berm.atomic import FileError, PathLike
 from berm.design.data import Data
 from berm.design.origin import Keep
 from berm.formula.parser import parse
-from berm.storage import container, fits, models, tables
+from berm.io.saved import container, fits, models, tables
 
 KIND = "sem"
 AnyFit = TypeVar("AnyFit", bound=SemPosterior)

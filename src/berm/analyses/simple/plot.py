@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 
 from berm.analyses.simple.models import EffectModel
 from berm.analyses.simple.quadrature import SIDES
-from berm.display import style
-from berm.display.density import window
-from berm.display.marks import filled_curve, heights_at_null, label_x, prior_and_posterior_key, prior_curve
+from berm.display.plots import style
+from berm.display.plots.density import window
+from berm.display.plots.marks import filled_curve, heights_at_null, label_x, prior_and_posterior_key, prior_curve
 
 _INCHES = 5.0
 _EDGE = 3.0  # the y axis ignores tails beyond this coordinate, where a wide prior on a correlation has no bound

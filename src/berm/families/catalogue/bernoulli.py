@@ -1,7 +1,7 @@
 from berm.families.base import Family, Parameters
 from berm.families.catalogue import binomial
 from berm.families.links import PROBABILITY
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

@@ -2,7 +2,7 @@ import numpy as np
 
 from berm.families.base import PHI, Family, Parameters
 from berm.families.links import PROBABILITY
-from berm.families.maths import NUMPY, Maths, Tensor
+from berm.maths import NUMPY, Maths, Tensor
 
 
 def shapes(m: Maths, p: Parameters) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,7 @@
 from berm.families.base import PHI, Family, Parameters, is_count
 from berm.families.catalogue import beta
 from berm.families.links import PROBABILITY
-from berm.families.maths import Maths, Tensor, log_beta, log_choose
+from berm.maths import Maths, Tensor, log_beta, log_choose
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

@@ -2,7 +2,7 @@ import numpy as np
 
 from berm.families.base import Family, Parameters, is_count
 from berm.families.links import PROBABILITY
-from berm.families.maths import Maths, Tensor, log_choose
+from berm.maths import Maths, Tensor, log_choose
 
 
 def log_sequence(m: Maths, hits: Tensor, misses: Tensor, p: Parameters) -> Tensor:

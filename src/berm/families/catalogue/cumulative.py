@@ -1,8 +1,8 @@
 from itertools import pairwise
 
 from berm.families.base import Parameters
-from berm.families.maths import Maths, Tensor, log_subtract, pick
 from berm.families.mixtures import of_categories
+from berm.maths import Maths, Tensor, log_subtract, pick
 
 
 def log_probabilities(m: Maths, p: Parameters) -> list[Tensor]:

@@ -2,7 +2,7 @@ import numpy as np
 
 from berm.families.base import SIGMA, Dpar, Family, Parameters
 from berm.families.links import REAL
-from berm.families.maths import Maths, Tensor, log_add, log_subtract
+from berm.maths import Maths, Tensor, log_add, log_subtract
 
 
 def _parts(m: Maths, y: Tensor, p: Parameters) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 from berm.families.base import SHAPE, Family, Parameters, is_positive
 from berm.families.links import POSITIVE
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

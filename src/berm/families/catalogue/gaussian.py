@@ -4,7 +4,7 @@ import numpy as np
 
 from berm.families.base import SIGMA, Family, Parameters
 from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

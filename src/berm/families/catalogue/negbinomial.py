@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from berm.families.base import SHAPE, Parameters
 from berm.families.catalogue import poisson
-from berm.families.maths import Maths, Tensor, once_per_count
+from berm.maths import Maths, Tensor, once_per_count
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

@@ -5,7 +5,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.families.base import SIGMA, Dpar, Family, Parameters
 from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
-from berm.families.maths import NUMPY, Maths, Tensor
+from berm.maths import NUMPY, Maths, Tensor
 
 _ALPHA = Dpar(
     "alpha", "normal(0, 4)", "normal(0, 4)", ("identity", "log", "softplus", "squareplus"), -math.inf, typical=0

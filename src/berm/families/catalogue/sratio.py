@@ -1,8 +1,8 @@
 from itertools import accumulate
 
 from berm.families.base import Parameters
-from berm.families.maths import Maths, Tensor
 from berm.families.mixtures import of_categories
+from berm.maths import Maths, Tensor
 
 
 def log_probabilities(m: Maths, p: Parameters) -> list[Tensor]:

@@ -2,7 +2,7 @@ import numpy as np
 
 from berm.families.base import SIGMA, Dpar, Family, Parameters
 from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
-from berm.families.maths import Maths, Tensor, log_beta
+from berm.maths import Maths, Tensor, log_beta
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

@@ -2,7 +2,7 @@ from scipy import special
 
 from berm.families.base import SHAPE, Family, Parameters, is_positive
 from berm.families.links import POSITIVE
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 
 def _log_hazard(m: Maths, y: Tensor, p: Parameters) -> Tensor:

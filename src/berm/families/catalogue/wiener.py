@@ -4,7 +4,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.families.base import NDT, Dpar, Family, Parameters, is_positive, probability
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 _TERMS = 16
 

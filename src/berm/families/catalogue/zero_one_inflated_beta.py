@@ -4,7 +4,7 @@ from berm.arrays import Array
 from berm.families.base import PHI, Family, Parameters, probability
 from berm.families.catalogue import beta
 from berm.families.links import PROBABILITY
-from berm.families.maths import Maths, Tensor
+from berm.maths import Maths, Tensor
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:

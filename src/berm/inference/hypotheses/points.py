@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from berm.engines.integrator import Integrals
 from berm.errors import BermError
+from berm.evidence.integrator import Integrals
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import as_points, extent
 from berm.inference.hypotheses.verdict import Verdict, prior_bearers, prior_obstacle

@@ -10,15 +10,15 @@ import numpy as np
 from scipy import special, stats
 
 from berm.arrays import Array
-from berm.engines.adaptive.importance import LogEstimate
-from berm.engines.integrator import Integrals
 from berm.errors import UnsupportedError
+from berm.evidence.integrator import Integrals
 from berm.inference.evidence import USELESS_ERROR, effective_size
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import Pieces, as_sides
 from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
 from berm.model.base import Spec
 from berm.model.constraints import Constraint, Parameter
+from berm.samplers.independence.importance import LogEstimate
 
 Mass = Callable[[Sequence[Constraint], float], LogEstimate]
 Batch = tuple[dict[Parameter, Array], Array]

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy import special
 
 from berm.arrays import Array
-from berm.engines.integrator import Integrals
 from berm.errors import BermError, FormulaError, UnsupportedError, choose
+from berm.evidence.integrator import Integrals
 from berm.inference.estimates import describe
 from berm.inference.evidence import USELESS_ERROR, integrator, target_error
 from berm.inference.hypotheses.claims import Claim, read_claim, read_in_full

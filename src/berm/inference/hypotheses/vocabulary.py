@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from berm.arrays import Array
 from berm.errors import BermError, choose
-from berm.families.maths import NUMPY
+from berm.maths import NUMPY
 from berm.model.constraints import Effect, Parameter, Weights
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.posterior import Sampled, effect_names

@@ -12,9 +12,9 @@ from berm.arrays import Array
 from berm.design.design import Design
 from berm.design.expressions import Evaluator, columns_in
 from berm.families.links import LINKS
-from berm.families.maths import NUMPY
 from berm.formula.arithmetic import FUNCTIONS
 from berm.formula.syntax import Binary, Call, Name, Node, Unary, unwrap
+from berm.maths import NUMPY
 
 
 class Step(NamedTuple):

@@ -1,0 +1,1 @@
+"""Log densities on unconstrained coordinates: all that a sampler or an integral sees of a model."""

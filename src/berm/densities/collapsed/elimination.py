@@ -1,0 +1,196 @@
+"""Integrating the group effects out of a Gaussian likelihood, and drawing them back, for a batch of covariances."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.densities.collapsed import linalg
+from berm.densities.collapsed.products import TOO_LARGE, Arrangement, Factor, cross_products
+from berm.errors import UnsupportedError
+
+Normal = Callable[[tuple[int, ...]], Array]  # standard normal noise of a shape whose last axis is the batch
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """A batch of covariance matrices, as upper factors `u' u`, (coefs, coefs, batch)."""
+
+    root: Array
+
+    @classmethod
+    def diagonal(cls, sds: Array) -> "Covariance":
+        """From (coefs, batch)."""
+        return cls(np.eye(len(sds))[..., None] * sds)
+
+    def __getitem__(self, part: slice) -> "Covariance":
+        return Covariance(self.root[..., part])
+
+    @property
+    def matrix(self) -> Array:
+        return np.einsum("kib,kjb->ijb", self.root, self.root)
+
+    @cached_property
+    def precision(self) -> Array:
+        inverse = linalg.small_solve(self.root[:, :, None], np.eye(len(self.root))[..., None])
+        return np.einsum("ikb,jkb->ijb", inverse, inverse)
+
+    @property
+    def log_det(self) -> Array:
+        return 2 * linalg.log_diagonal(self.root)
+
+
+@dataclass(frozen=True, eq=False)
+class Factorisation:
+    """The blocked Cholesky factor, in units of the residual sd."""
+
+    covariances: Sequence[Covariance]
+    log_det: Array  # of the rows' marginal covariance over the residual variance, (batch,)
+    outer: Array  # (coefs, coefs, batch, levels)
+    border: Array  # (batch, outer's width, dense size)
+    dense: Array  # (batch, dense size, dense size); its last rows are the coefficients' and the response's
+
+
+class Elimination:
+    def __init__(self, factors: Sequence[Factor], columns: Array) -> None:
+        self.factors = factors
+        self.columns = columns.shape[1]
+        self.arrangement = Arrangement.of(factors, self.columns)
+        self.products = products = cross_products(factors, columns, self.arrangement)
+        patterns, coefs = products.roots.shape[:2]
+        self.counts = np.bincount(products.patterns, minlength=patterns).astype(float)
+        self.independent = self.arrangement.widest is not None and factors[self.arrangement.widest].independent
+        self.direct = products.direct_cost < products.term_cost
+        # With uncorrelated effects and orthogonal columns, as in a balanced design, every M is diagonal.
+        self.diagonal = self.independent and not self.direct and not np.triu(products.roots, 1).any()
+        layout = "gaa,gaa->ag" if self.diagonal else "gai,gbi->abgi" if self.independent else "gai,gbj->abgij"
+        self.sandwich = np.einsum(layout, products.roots, products.roots)
+        if not self.diagonal:
+            self.sandwich = self.sandwich.reshape(coefs**2 * patterns, coefs if self.independent else coefs**2)
+        self.cells = max(self.arrangement.ends[2], coefs**2 * patterns)  # the largest array, for each of a batch
+        summing, size = min(products.direct_cost, products.term_cost), self.arrangement.size
+        if summing == math.inf:
+            raise UnsupportedError(TOO_LARGE)
+        if self.direct:
+            self.cells = max(self.cells, products.between.size)
+        border = self.arrangement.ends[1] * (4 + 0.1 * size)
+        inverting = 2 * patterns * coefs ** (2 if self.diagonal else 3)
+        self.cost = 1e-9 * (500 + inverting + summing + border + 3 * size**2 + 0.008 * size**3)  # seconds
+
+    def factorise(self, covariances: Sequence[Covariance], prior: Array) -> Factorisation:
+        """`prior`, (batch, columns, columns), is added to the cross-products of the coefficients and the response."""
+        arrangement, batch = self.arrangement, len(prior)
+        flat, log_det = self._without_widest(covariances, batch)
+        blocks, border, dense = np.split(flat, arrangement.ends[:2], axis=1)
+        dense = dense.reshape(batch, arrangement.size, arrangement.size)
+        if arrangement.outer is not None:
+            covariance, coefs = covariances[arrangement.outer], arrangement.outer_coefs
+            blocks = blocks.reshape(batch, coefs, coefs, -1).transpose(1, 2, 0, 3)
+            blocks = linalg.small_cholesky(blocks + covariance.precision[..., None])
+            border = border.reshape(batch, coefs, -1, arrangement.size).swapaxes(0, 1)
+            border = linalg.small_solve_transposed(blocks[..., None], border).swapaxes(0, 1)
+            border = border.reshape(batch, -1, arrangement.size)
+            dense -= border.mT @ border
+            log_det += 2 * linalg.log_diagonal(blocks).sum(axis=1) + arrangement.outer_levels * covariance.log_det
+        start = 0
+        for factor, covariance in ((self.factors[i], covariances[i]) for i in arrangement.dense):
+            precision, span = covariance.precision.transpose(2, 0, 1), slice(start, start + factor.width)
+            if factor.cov is None:
+                index = start + np.arange(factor.width).reshape(factor.coefs, -1)
+                dense[:, index[:, None], index] += precision[..., None]
+            else:
+                dense[:, span, span] += np.kron(precision, factor.cov_inverse[0])
+                log_det += factor.coefs * factor.cov_inverse[1]
+            log_det += factor.levels * covariance.log_det
+            start += factor.width
+        dense[:, start:, start:] += prior
+        dense = linalg.cholesky(dense)
+        log_det += 2 * np.log(np.diagonal(dense, 0, 1, 2)[:, :start]).sum(axis=1)
+        return Factorisation(covariances, log_det, blocks, border, dense)
+
+    def _without_widest(self, covariances: Sequence[Covariance], batch: int) -> tuple[Array, Array]:
+        products = self.products
+        if self.arrangement.widest is None:
+            return np.tile(products.within, (batch, 1)), np.zeros(batch)
+        patterns, coefs = products.roots.shape[:2]
+        covariance = covariances[self.arrangement.widest]
+        entries = np.diagonal(covariance.root).T ** 2 if self.independent else covariance.matrix.reshape(-1, batch)
+        if self.diagonal:
+            m = 1 + self.sandwich[..., None] * entries[:, None]
+            return self._summed(1 / m, self._diagonal_terms), self.counts @ np.log(m).sum(axis=0)
+        m = (self.sandwich @ entries).reshape(coefs, coefs, -1)
+        for i in range(coefs):
+            m[i, i] += 1
+        if self.direct:
+            u = linalg.small_cholesky(m)
+            inverse = linalg.small_solve_transposed(u[:, :, None], np.eye(coefs)[..., None])
+            inverse = inverse.reshape(coefs, coefs, patterns, batch).transpose(3, 2, 0, 1)[:, products.patterns]
+            between = products.between.reshape(coefs, len(products.patterns), -1).swapaxes(0, 1)
+            halves = (np.ascontiguousarray(inverse) @ between).reshape(batch, len(products.between), -1)
+            flat = (halves.mT @ halves).reshape(batch, -1)
+            return np.add(flat, products.within, out=flat), 2 * self.counts @ linalg.log_diagonal(u).reshape(
+                patterns, batch
+            )
+        log_det = self.counts @ np.log(linalg.small_invert(m)).reshape(patterns, batch)
+        return self._summed(m.reshape(-1, batch), products.terms[0]), log_det
+
+    @cached_property
+    def _diagonal_terms(self) -> Any:
+        patterns, coefs = self.products.roots.shape[:2]
+        return self.products.terms[0][np.flatnonzero(np.repeat(np.eye(coefs).ravel(), patterns))]
+
+    def _summed(self, entries: Array, terms: Any) -> Array:
+        """The flat cross-products, from the entries of the Ms, (..., batch), and what each adds."""
+        within, positions, batch = self.products.within, self.products.terms[1], entries.shape[-1]
+        added = entries.reshape(-1, batch).T @ terms
+        if isinstance(positions, slice) and added.size:
+            return np.add(added, within, out=added)
+        flat = np.tile(within, (batch, 1))
+        for row, more in zip(flat, added + within[positions], strict=True):
+            row[positions] = more
+        return flat
+
+    def draw_effects(
+        self, factorised: Factorisation, values: Array, normal: Normal, widest_mean: bool
+    ) -> dict[int, Array]:
+        """Each factor's effects over the residual sd, (coefs, levels, batch), by back-substitution.
+
+        `values`, (columns, batch), holds the coefficients and -1 for the response, also over the residual sd.
+        With `widest_mean` the widest factor gets its conditional mean, not a draw.
+        """
+        arrangement, batch = self.arrangement, values.shape[1]
+        width = arrangement.size - self.columns
+        if width:
+            shift = np.einsum("bik,kb->ib", factorised.dense[:, :width, width:], values)
+            drawn = linalg.solve(factorised.dense[:, :width, :width], normal((width, batch)) - shift)
+            values = np.vstack([drawn, values])
+        if arrangement.outer is not None:
+            shift = np.einsum("bik,kb->ib", factorised.border, values).reshape(arrangement.outer_coefs, -1, batch)
+            drawn = linalg.small_solve(factorised.outer.swapaxes(2, 3), normal(shift.shape) - shift)
+            values = np.vstack([drawn.reshape(-1, batch), values])
+        effects, start = {}, 0
+        for i in (i for i in (arrangement.outer, *arrangement.dense) if i is not None):
+            factor = self.factors[i]
+            effects[i] = values[start : start + factor.width].reshape(factor.coefs, -1, batch)
+            start += factor.width
+        if arrangement.widest is not None:
+            effects[arrangement.widest] = self._draw_widest(
+                factorised.covariances[arrangement.widest], values, np.zeros if widest_mean else normal
+            )
+        for i, factor in enumerate(self.factors):
+            if factor.rotation is not None:
+                effects[i] = (factor.rotation @ effects[i][0])[None]
+        return effects
+
+    def _draw_widest(self, covariance: Covariance, values: Array, normal: Normal) -> Array:
+        roots, patterns = self.products.roots, self.products.patterns
+        residuals = -(self.products.between @ values).reshape(roots.shape[1], len(patterns), -1)
+        pull = np.einsum("jka,kjb->ajb", roots[patterns], residuals)
+        u = linalg.small_cholesky(np.einsum("gka,gkb->abg", roots, roots)[..., None] + covariance.precision[:, :, None])
+        if len(roots) > 1:
+            u = u[:, :, patterns]
+        return linalg.small_solve(u, linalg.small_solve_transposed(u, pull) + normal(pull.shape))

@@ -1,0 +1,64 @@
+"""A Gaussian linear mixed model as the collapsed density takes it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.densities.collapsed.pilot import Pilot
+from berm.densities.collapsed.products import Factor
+from berm.densities.collapsed.whitening import Whitening
+from berm.model.spec import ModelSpec
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Rows of equal variance: sigma squared, or 1 if `known_scale`."""
+
+    names: tuple[str, ...]  # of the columns of `x`
+    x: Array
+    y: Array
+    factors: list[Factor]
+    log_constant: float
+    known_scale: bool
+    pilot: Pilot | None = None  # where rough estimates are already at hand
+
+
+def gaussian_model(spec: ModelSpec) -> LinearModel:
+    """For a spec that `is_gaussian`. Each row is divided by its standard error, if it has one."""
+    model, covariance = _independent_rows(spec), spec.design.fcor
+    if covariance is None:
+        return model
+    white = Whitening(covariance * spec.design.formula.fixed.get("sigma", 1) ** 2)
+    return replace(
+        model,
+        x=white.matrix @ model.x,
+        y=white.matrix @ model.y,
+        factors=[white.of_factor(factor) for factor in model.factors],
+        log_constant=model.log_constant + float(np.log(white.weights).sum()),
+        known_scale=not spec.has_sigma,
+    )
+
+
+def _independent_rows(spec: ModelSpec) -> LinearModel:
+    design, rows = spec.design, len(spec.design.y)
+    weights = np.ones(rows) if design.se is None else 1 / design.se
+    factors = [
+        Factor(codes, z * weights[:, None], len(grouping.levels), grouping.cov)
+        for grouping, z, codes in zip(design.groupings, design.z, design.codes, strict=True)
+    ]
+    if design.se is not None and spec.has_sigma:
+        factors.append(Factor(np.arange(rows), weights[:, None], rows))  # sigma is the sd of an effect of each row
+    y = spec.family.to_normal(design.y)
+    constant = float(np.sum(np.log(weights) - y * spec.family.log_scale)) - rows / 2 * math.log(2 * math.pi)
+    y = y - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
+    return LinearModel(
+        spec.coefficients, spec.centred_x * weights[:, None], y * weights, factors, constant, design.se is not None
+    )
+
+
+def model_without_rows(spec: ModelSpec, names: tuple[str, ...]) -> LinearModel:
+    """The prior alone, of these coefficients and of any group effects that are constrained."""
+    factors = [Factor(np.zeros(0, int), np.zeros((0, len(g.coefs))), len(g.levels)) for g in spec.design.groupings]
+    return LinearModel(names, np.zeros((0, len(names))), np.zeros(0), factors, 0.0, True)

@@ -1,0 +1,88 @@
+"""Rough least-squares estimates, which centre and scale the problem. They affect speed and precision only."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.densities.collapsed.products import Factor
+from berm.model.constraints import Parameter
+from berm.priors.distributions import Distribution
+
+# Priors whose density is smooth and bounded on their support, so that it makes a tame weight when they are wide.
+_TAME = ("student_t", "cauchy", "logistic", "double_exponential")
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    x: Array  # rows are divided by their standard errors, if any
+    y: Array
+    sigma: float  # the residual sd in those units
+    prior_sds: Array  # for each column; infinite under a flat prior
+    estimates: Array
+    errors: Array  # of the estimates, on the generous side
+    sds: list[Array]  # of each factor's effects
+
+    def with_columns(self, columns: Array, sds: Array) -> "Pilot":
+        """With further coefficients, which lie within about `sds` of zero."""
+        more = {"prior_sds": sds, "estimates": 0 * sds, "errors": sds}
+        longer: dict[str, Any] = {key: np.concatenate([getattr(self, key), value]) for key, value in more.items()}
+        return replace(self, x=np.hstack([self.x, columns]), **longer)
+
+
+def run_pilot(
+    x: Array, y: Array, factors: Sequence[Factor], priors: Sequence[Distribution], known_scale: bool
+) -> Pilot:
+    medians = np.array([prior.median if prior.is_proper else 0.0 for prior in priors])
+    spreads = np.array([(prior.spread or 1.0) if prior.is_proper else np.inf for prior in priors])
+    norms = np.linalg.norm(x, axis=0)
+    norms[norms == 0] = 1
+    free = np.linalg.lstsq(x / norms, y)[0] / norms
+    residuals = y - x @ free
+    sigma = 1.0 if known_scale else float(_rms(residuals) if _rms(residuals) > 1e-13 * _rms(y) else _rms(y) or 1)
+
+    sds = []
+    for factor in factors:
+        squares, products = (_by_level(factor, factor.z * other) for other in (factor.z, residuals[:, None]))
+        typical = np.sum(squares, axis=0) / factor.levels
+        typical[typical == 0] = 1
+        sds.append(np.sqrt((np.mean(products**2 / (squares + 0.01 * typical), axis=0) + sigma**2 / 4) / typical))
+
+    # Priors enter only where the data say nothing, so that `estimates` can reveal a conflict between the two.
+    ridge = 1e-3 * sigma / spreads
+    lengths = np.hypot(norms, ridge)
+    q, r = np.linalg.qr(np.vstack([x, np.diag(ridge)]) / lengths)
+    solver = np.linalg.pinv(r, rcond=0) / lengths[:, None]
+    estimates = solver @ (q.T @ np.concatenate([y, ridge * medians]))
+    variances = sigma**2 * np.sum(solver**2, axis=1)
+    for factor, sd in zip(factors, sds, strict=True):
+        for z, one_sd in zip(factor.z.T, sd, strict=True):
+            variances += one_sd**2 * np.sum((_by_level(factor, q[: len(x)] * z[:, None]) @ solver.T) ** 2, axis=0)
+    return Pilot(x, y, sigma, spreads, estimates, np.sqrt(variances), sds)
+
+
+def _rms(values: Array) -> float:
+    return float(np.linalg.norm(values) / np.sqrt(max(1, len(values))))
+
+
+def _by_level(factor: Factor, columns: Array) -> Array:
+    return (
+        np.array([np.bincount(factor.codes, column, factor.levels) for column in columns.T])
+        .reshape(-1, factor.levels)
+        .T
+    )
+
+
+def choose_sampled(priors: Mapping[Parameter, Distribution], pilot: Pilot) -> list[Parameter]:
+    """The coefficients whose prior would make too noisy a weight: it is narrow, sharp, or at odds with the data."""
+    noise: dict[Parameter, float] = {}
+    for (name, prior), estimate, error in zip(priors.items(), pilot.estimates, pilot.errors, strict=True):
+        if prior.name in _TAME or prior.name == "uniform":
+            agrees = abs(estimate - prior.median) < 6 * prior.spread
+            noise[name] = (error / prior.spread) ** 2 * (3 if prior.name == "cauchy" else 1) if agrees else np.inf
+        elif prior.name not in ("normal", "flat", "constant"):
+            noise[name] = np.inf
+    order = sorted(noise, key=noise.__getitem__)
+    return [name for name, total in zip(order, np.cumsum([noise[name] for name in order]), strict=True) if total > 0.3]

@@ -1,0 +1,38 @@
+"""How `report` and `prior_sensitivity` reach a result that is no fitted model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar, runtime_checkable
+
+from berm.display.reports.document import Block, Picture
+from berm.display.tables.page import Page
+
+Curve = TypeVar("Curve", bound=Page, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """The parts of a report. Its headings Method and Results are added to them."""
+
+    title: str
+    method: Sequence[Block]
+    results: Sequence[Block]
+    pictures: Sequence[Picture]
+
+
+@runtime_checkable
+class Reportable(Protocol):
+    def account(self, prob: float) -> Account: ...
+
+
+class Analysis(Page, ABC, Generic[Curve]):
+    @abstractmethod
+    def account(self, prob: float) -> Account:
+        """What `report` says, with intervals of level `prob`."""
+
+    @abstractmethod
+    def across_priors(
+        self, widths: Sequence[float] | None, vary: str | Sequence[str] | None, error: float | None
+    ) -> Curve:
+        """What `prior_sensitivity` returns."""

@@ -1,0 +1,166 @@
+"""The method section of a report."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from berm.design.responses import OBSERVED
+from berm.display.reports.document import Block, Code, Heading, Paragraph, Table
+from berm.display.sampling import sampling_paragraph
+from berm.display.tables.summary import categories_text, joint_priors
+from berm.display.wording import counted, joined, meta_analysis_kind, observations, software
+from berm.errors import listed
+from berm.inference.diagnostics import ESS_PER_CHAIN, RHAT_LIMIT, convergence_problems, diagnostics
+from berm.model.base import Spec
+from berm.model.posterior import Posterior, Sampled
+from berm.model.spec import ModelSpec
+from berm.priors.prior import Prior
+
+_CODINGS = {
+    "contr.treatment": "treatment contrasts, which compare each level with the first",
+    "contr.sum": "sum contrasts, which compare each level but the last with the mean of all levels",
+    "contr.helmert": "Helmert contrasts, which compare each level with the mean of those before it",
+    "contr.poly": "orthogonal polynomial contrasts",
+    "contr.sdif": "successive-difference contrasts, which compare each level with the one before it",
+    "contr.equalprior": "orthonormal contrasts, under which one normal prior treats all levels alike",
+}
+
+
+def method(fit: Posterior) -> list[Block]:
+    return [
+        Heading("Method", 2),
+        Heading("Model", 3),
+        *_model(fit.spec, software(fit)),
+        *_codings(fit.spec),
+        Heading("Priors", 3),
+        *_priors(fit.spec),
+        *sampling_and_convergence(fit),
+    ]
+
+
+def sampling_and_convergence(fit: Sampled) -> list[Block]:
+    return [Heading("Sampling and Convergence", 3), Paragraph(sampling_paragraph(fit)), *_convergence(fit)]
+
+
+def is_stated(spec: Spec, name: str) -> bool:
+    """Whether the user chose the prior of a coefficient, an sd or sigma."""
+    row = spec.prior_rows[name]
+    return spec.priors.in_use(row)[1] == "user"
+
+
+def _model(spec: ModelSpec, fitted_by: str) -> list[Block]:
+    design = spec.design
+    kind = meta_analysis_kind(spec) or ("multilevel model" if design.groupings else "regression model")
+    opening = (
+        f"We fitted a Bayesian {kind} of {design.formula.response} ({spec.family.name} family, "
+        f"{spec.family.link} link) with {fitted_by}. Its formula was"
+    )
+    sentences = [observations(len(design.y), len(design.source)), *_response(spec)]
+    for grouping in design.groupings:
+        names = [owner.named(name) for owner, name in grouping.effects]
+        sizes = [len(block) for block in grouping.blocks[: len(grouping.blocks) // grouping.copies]]
+        tie = ", with correlations" if len(sizes) == 1 else ", with some correlations"
+        tie = "" if sum(sizes) == 1 else tie if max(sizes) > 1 else ", without correlations"
+        sentences.append(
+            f"The coefficient{'s' * (sum(sizes) > 1)} {joined(names)} varied by {grouping.name} "
+            f"({counted(len(grouping.levels), 'level')}){tie}."
+        )
+        if by := grouping.terms[0].by:
+            sentences.append(f"How much they varied was estimated separately for each level of {by}.")
+        if cov := grouping.terms[0].cov:
+            sentences.append(f"The levels' covariance was proportional to the known matrix {cov}.")
+    return [Paragraph(opening), Code(str(design.formula)), Paragraph(" ".join(sentences))]
+
+
+def _response(spec: ModelSpec) -> list[str]:
+    design, formula = spec.design, spec.design.formula
+    wording = {
+        "se": "Their standard errors ({}) were treated as known.",
+        "trials": "Each counted the successes in {} trials.",
+        "weights": "Their log likelihoods were weighted by {}.",
+        "lb": "The response was truncated below at {}.",
+        "ub": "The response was truncated above at {}.",
+        "dec": "The boundary that was reached was given by {}.",
+    }
+    sentences = [wording[key].format(node) for key, node in formula.response_terms.items() if key in wording]
+    if formula.se_with_sigma:
+        sentences.append("Their true values varied around the model's mean with the standard deviation sigma.")
+    if formula.fcor:
+        relation = "" if spec.fixed_sigma == 1 else "proportional to "
+        sentences.append(f"The residuals' covariance was {relation}the known matrix {formula.fcor}.")
+    if "cens" in design.observed:
+        sentences.append(
+            f"The response was censored in {counted(int((design.observed['cens'] != OBSERVED).sum()), 'row')}."
+        )
+    sentences += [f"The categories were those of {categories_text(spec, r)}." for r in design.responses if r.categories]
+    sentences += [f"The parameter {d.name} had a {d.link} link." for d in spec.family.dpars if d.name in formula.sides]
+    if len(design.responses) > 1:
+        sentences.append(f"The responses' residuals were {'correlated' if spec.rescor_partials else 'independent'}.")
+    return sentences
+
+
+def _codings(spec: ModelSpec) -> list[Block]:
+    design, sentences, matrices = spec.design, [], list[Block]()
+    layouts = design.layouts
+    for variable, coding in design.codings.items():
+        by_level = [full for layout in layouts for term in layout.terms for part, full in term if part == variable]
+        how = _CODINGS.get(coding.name, "the contrasts in the table below")
+        if all(by_level):
+            how = "one indicator for each level"
+        elif coding.name not in _CODINGS:
+            cells = pd.DataFrame(
+                np.char.mod("%.4g", coding.matrix), columns=[f"{variable}{s}" for s in coding.suffixes]
+            )
+            cells.insert(0, "Level", list(coding.levels), allow_duplicates=True)
+            matrices.append(Table(f"Contrasts of {variable}", cells))
+        if any(by_level) and not all(by_level):
+            how += "; some terms had one indicator for each level instead"
+        sentences.append(f"The factor {variable} (levels: {listed(coding.levels)}) was coded with {how}.")
+    return [Paragraph(" ".join(sentences)), *matrices] if sentences else []
+
+
+def prior_table(spec: Spec, joint: Mapping[str, Prior]) -> Table:
+    """`joint` has the priors that cover several parameters."""
+    rows = []
+    for name, prior in ((name, spec.distributions[name]) for name in spec.prior_rows):
+        text = str(prior) if spec.prior_rows[name].text else "flat"
+        if not prior.is_constant and np.isfinite([prior.lower, prior.upper]).any():
+            text += f" on [{prior.lower:g}, {prior.upper:g}]".replace("[-inf", "(-Inf").replace("inf]", "Inf)")
+        rows.append((name, text, is_stated(spec, name)))
+    rows += [(name, row.text, spec.priors.in_use(row)[1] == "user") for name, row in joint.items()]
+    cells = [(name, text, "chosen" if stated else "default") for name, text, stated in rows]
+    note = "Distributions have Stan's names and parameters: the second of a normal is its standard deviation."
+    return Table("Prior Distributions", pd.DataFrame(cells, columns=["Parameter", "Prior", "Source"]), note, False)
+
+
+def _priors(spec: ModelSpec) -> list[Block]:
+    table = prior_table(spec, joint_priors(spec))
+    sentences = ["Parameters had the priors in the table below."]
+    if spec.design.centres.any():
+        sentences.append("The prior of the intercept refers to the predictors' means; its estimate refers to zero.")
+    from_data = spec.family.link in ("identity", "log", "inverse", "sqrt") and not spec.family.has_categories
+    if from_data and any(source == "default" and "student_t" in text for _, text, source in table.cells.to_numpy()):
+        sentences.append("Default Student-t priors take their location and scale from the response.")
+    return [Paragraph(" ".join(sentences)), table]
+
+
+def _convergence(fit: Sampled) -> list[Block]:
+    if fit.draws.are_independent:
+        return [Paragraph(problem) for problem in convergence_problems(fit)]
+    table, sentences = diagnostics(fit).dropna(), []
+    if len(table):
+        sentences.append(
+            f"Among the reported parameters, the largest R-hat was {table['Rhat'].max():.3f}, and the smallest bulk "
+            f"and tail effective sample sizes (ESS) were {table['Bulk_ESS'].min():,.0f} and "
+            f"{table['Tail_ESS'].min():,.0f}."
+        )
+    if "diverging" in fit.draws.stats:
+        sentences.append(f"The sampler had {counted(int(fit.draws.stats['diverging'].sum()), 'divergent transition')}.")
+    if problems := convergence_problems(fit):
+        return [Paragraph(" ".join(["The fit did not converge.", *sentences])), *map(Paragraph, problems)]
+    sentences.append(
+        f"The fit met the criteria for convergence: R-hat at most {RHAT_LIMIT}, and an ESS of at least "
+        f"{ESS_PER_CHAIN} for each chain."
+    )
+    return [Paragraph(" ".join(sentences))]

@@ -1,0 +1,227 @@
+"""`report`: the method and results of a fit, in APA style."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from berm.atomic import atomic_write
+from berm.display.plots.public import mcmc_plot, pp_check
+from berm.display.reports import document
+from berm.display.reports.analysis import Analysis, Reportable
+from berm.display.reports.document import Block, Heading, Paragraph, Picture, Table
+from berm.display.reports.method import is_stated, method
+from berm.display.tables.hypothesis import Hypotheses, hypothesis
+from berm.display.tables.numbers import percent, summary_rows
+from berm.display.tables.page import Page, printable
+from berm.display.tables.ratios import bayes_factor_text, format_error
+from berm.display.tables.summary import summarise
+from berm.display.wording import NOT_CONVERGED, joined
+from berm.errors import BermError, UnsupportedError
+from berm.inference.diagnostics import convergence_problems
+from berm.inference.estimates import central_interval
+from berm.inference.hypotheses.table import Statements
+from berm.model.derived import reported_coefficients
+from berm.model.posterior import Posterior, Sampled
+from berm.model.spec import ModelSpec
+
+_MOST_IN_TEXT = 12  # coefficients in sentences, and panels in a figure
+_MOST_IN_FIGURE = 60
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """Prints as Markdown, and shows as HTML in Jupyter. `tests` is the result of `hypothesis` that it reports."""
+
+    title: str
+    blocks: list[Block]
+    tests: Hypotheses | None
+
+    @property
+    def markdown(self) -> str:
+        """The text and the tables."""
+        return document.as_markdown(self.blocks)
+
+    @property
+    def html(self) -> str:
+        """One page with the figures in it, which loads nothing and runs no script."""
+        return document.as_page(self.title, self._fragment)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a `.html` or `.md` file."""
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".html", ".htm", ".md", ".markdown"):
+            raise BermError(f"A report is saved as .html or .md, and '{path}' is neither.")
+        with atomic_write(path) as file:
+            file.write((self.html if suffix.startswith(".h") else self.markdown).encode())
+
+    @cached_property
+    def _fragment(self) -> str:
+        return document.as_fragment(self.blocks)
+
+    def __repr__(self) -> str:
+        # A paper needs these two signs, but many outputs lack them.
+        return printable(self.markdown.replace("χ²(", "chi-square(").replace(" ≠ ", " != "))
+
+    def _repr_html_(self) -> str:
+        return self._fragment
+
+
+def report(
+    fit: Sampled | Analysis[Any] | Page,
+    hypotheses: Statements | Hypotheses | None = None,
+    *,
+    title: str | None = None,
+    prob: float = 0.95,
+    figures: bool = True,
+) -> Report:
+    """A method and results text with tables and figures, as `.markdown` or `.html`; keep it with `.save(path)`.
+
+    `hypotheses` is what `hypothesis` takes or what it returns, or `[]` for none. By default each coefficient with a
+    proper prior is tested against zero, the intercept only if its prior was chosen. `prob` is the level of the
+    estimates' intervals. It also takes the result of `ttest_bf`, `correlation_bf`, `anova_bf` or `sem`; the last tests
+    nothing by default.
+    """
+    if not isinstance(fit, Posterior):
+        return _report_analysis(fit, hypotheses, title, prob, figures)
+    fit.check_one_data_set("report()", "Use fit.summary() and hypothesis().")
+    title = f"Bayesian Analysis of {fit.spec.design.formula.response}" if title is None else str(title)
+    blocks: list[Block] = [Heading(title, 1)]
+    methods, estimates, tests = method(fit), _estimates(fit, prob), _tests(fit, hypotheses)
+    if convergence_problems(fit):
+        blocks.append(Paragraph(NOT_CONVERGED, alert=True))
+    if fit.spec.prior_only:
+        blocks.append(Paragraph("The response was ignored: every estimate here describes the prior alone.", alert=True))
+    # The alerts are repeated under Results, which may be copied on its own.
+    blocks += [*methods, Heading("Results", 2), *blocks[1:], *estimates]
+    if tests is not None:
+        blocks += _evidence(tests)
+    elif hypotheses is None and not fit.spec.prior_only:
+        blocks.append(Paragraph("No Bayes factors were computed, since they need proper priors on what is tested."))
+    return Report(title, blocks + (_pictures(fit, tests, prob) if figures else []), tests)
+
+
+def _report_analysis(
+    result: object, hypotheses: Statements | Hypotheses | None, title: str | None, prob: float, figures: bool
+) -> Report:
+    if hypotheses is not None and isinstance(result, Analysis):
+        raise BermError("This result has its own hypotheses, so report() takes no others.")
+    if hypotheses and not isinstance(result, Sampled):
+        raise BermError("Hypotheses need a Bayesian fit.")
+    central_interval(prob)
+    if not isinstance(result, Reportable):
+        raise UnsupportedError(f"report() does not take a {type(result).__name__}.")
+    account = result.account(prob)
+    tests = _tests(result, hypotheses) if isinstance(result, Sampled) else None
+    title = account.title if title is None else str(title)
+    blocks = [Heading(title, 1), Heading("Method", 2), *account.method, Heading("Results", 2), *account.results]
+    blocks += [] if tests is None else _evidence(tests)
+    return Report(title, [*blocks, *(account.pictures if figures else [])], tests)
+
+
+def _tests(fit: Sampled, hypotheses: Statements | Hypotheses | None) -> Hypotheses | None:
+    if isinstance(hypotheses, Hypotheses):
+        if hypotheses.fit is not fit:
+            raise BermError("These hypotheses were tested on another fit.")
+        return hypotheses
+    if hypotheses is not None:
+        return None if isinstance(hypotheses, list | tuple | dict) and not hypotheses else hypothesis(fit, hypotheses)
+    names = _testable(fit.spec) if isinstance(fit, Posterior) else []
+    if any(name.startswith("bsp_") for name in names):  # no class holds both kinds of coefficient
+        return hypothesis(fit, [f"{name} = 0" for name in names], class_="")
+    return hypothesis(fit, [f"{name.removeprefix('b_')} = 0" for name in names]) if names else None
+
+
+def _testable(spec: ModelSpec) -> list[str]:
+    """The coefficients to test against zero. For a threshold, zero is no value of note."""
+    names = []
+    for name, weights in reported_coefficients(spec).items():
+        prior = spec.distributions[own := next(iter(weights))]
+        proper = all(spec.distributions[part].is_proper for part in weights)
+        # The intercept's default prior is proper, but it comes from the data, so it supports no Bayes factor.
+        chosen = own in spec.coefficients and is_stated(spec, own)
+        if proper and chosen and not prior.is_constant and prior.lower <= 0 <= prior.upper:
+            names.append(name)
+    return [] if spec.prior_only else names
+
+
+def _estimates(fit: Posterior, prob: float) -> list[Block]:
+    summary, level = summarise(fit, prob=prob), f"{percent(prob)} CrI"
+    source = "prior" if fit.spec.prior_only else "posterior"
+    note = f"M and SD = {source} mean and standard deviation; CrI = central credible interval."
+    blocks: list[Block] = [Heading("Estimates", 3)]
+    sentences = [f"We report {source} means with central {percent(prob)} credible intervals (CrI)."]
+    tables = []
+    if fit.spec.family.link != "identity" or fit.spec.family.log_scale:
+        scale = "log" if fit.spec.family.link == "identity" else fit.spec.family.link
+        sentences.append(f"The linear predictor of mu is on the {scale} scale.")
+    if len(summary.fixed):
+        cells = estimate_cells(summary.fixed, level)
+        tables.append(Table("Population-Level Coefficients", cells, note))
+        if len(cells) <= _MOST_IN_TEXT:
+            for name, mean, _, interval, *_ in cells.to_numpy():
+                subject = "The intercept" if name == "Intercept" else f"The coefficient of {name}"
+                subject = f"The threshold {name}" if name.endswith("]") and "Intercept[" in name else subject
+                sentences.append(f"{subject} was {mean}, {level} {interval}.")
+    others = [table.add_prefix(f"{group}: ", axis=0) for group, table in summary.random.items()]
+    further = [table for table in (summary.spec_pars, summary.rescor_pars) if len(table)]
+    if others := others + further:
+        kinds = ["Group-Level"] * bool(summary.random) + ["Distributional"] * bool(further)
+        tables.append(Table(f"{joined(kinds)} Parameters", estimate_cells(pd.concat(others), level), note))
+    if len(summary.mo):
+        tables.append(Table("Shares of the Steps of Monotonic Effects", estimate_cells(summary.mo, level), note))
+    return [*blocks, Paragraph(" ".join(sentences)), *tables]
+
+
+def estimate_cells(table: pd.DataFrame, level: str) -> pd.DataFrame:
+    rows = [
+        [name, mean, sd, f"[{low}, {high}]", *checks]
+        for name, (mean, sd, low, high, *checks) in zip(table.index, summary_rows(table.to_numpy(), ","), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["Parameter", "M", "SD", level, "R-hat", "Bulk ESS", "Tail ESS"])
+
+
+def _evidence(tests: Hypotheses) -> list[Block]:
+    introduction = (
+        "For an equality, BF10 compares the integral of the model with that of the same model under the null; for an "
+        "inequality, it is the statement's posterior odds over its prior odds. "
+        "BF01 is 1/BF10. The labels follow Lee and Wagenmakers (2013)."
+    )
+    blocks: list[Block] = [Heading("Hypothesis Tests", 3), Paragraph(introduction)]
+    for outcome, sentence in zip(tests.outcomes, tests.sentences, strict=True):
+        blocks.append(Paragraph(f"{sentence} {outcome.verdict.note}".strip()))
+    verdicts = [outcome.verdict for outcome in tests.outcomes]
+    cells = {
+        "Hypothesis": [
+            label.replace(outcome.claim.label, outcome.claim.text)
+            for label, outcome in zip(tests.labels, tests.outcomes, strict=True)
+        ],
+        "BF10": [bayes_factor_text(verdict) for verdict in verdicts],
+        "Error": [format_error(verdict.error) for verdict in verdicts],
+        "Evidence": list(tests.table["Evidence"]),
+    }
+    return [*blocks, Table("Bayes Factors", pd.DataFrame(cells), "Error = relative Monte Carlo error.", False)]
+
+
+def _pictures(fit: Posterior, tests: Hypotheses | None, prob: float) -> list[Block]:
+    names = [name for name in fit.coefficients if name.partition("[")[0] != "b_Intercept"] or list(fit.coefficients)
+    pictures: list[Block] = []
+    if 0 < len(names) <= _MOST_IN_FIGURE:
+        draw = partial(mcmc_plot, fit, "areas", names, prob=min(0.5, prob), prob_outer=prob)
+        pictures.append(Picture("Distributions of the Coefficients", draw, "Each curve is scaled to its row."))
+    if tests and len(tests.outcomes) <= _MOST_IN_TEXT and all(o.claim.quantity is not None for o in tests.outcomes):
+        pictures.append(Picture("Prior and Posterior of Each Tested Quantity", tests.plot))
+    kind = "ecdf_overlay" if fit.spec.family.response == "count" else None
+    for response in fit.spec.design.responses:
+        draw = partial(pp_check, fit, kind, min(50, fit.ndraws), resp=response.name or None)
+        pictures.append(
+            Picture(
+                f"The Data and Data Sets Simulated From the Model{f' ({response.node})' * bool(response.name)}", draw
+            )
+        )
+    if len(fit.scalars) <= _MOST_IN_TEXT:
+        pictures.append(Picture("Traces of the Chains", partial(mcmc_plot, fit, "trace")))
+    return pictures

@@ -1,0 +1,125 @@
+"""`bayes_factor` and `prior_sensitivity`, and their results."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+import pandas as pd
+
+from berm.display.reports.analysis import Analysis, Curve
+from berm.display.tables.hypothesis import estimates_as_text
+from berm.display.tables.page import Page, Section
+from berm.display.tables.ratios import format_error, format_ratio
+from berm.errors import BermError
+from berm.inference.comparison import log_evidences, model_labels
+from berm.inference.evidence import target_error
+from berm.inference.hypotheses.sensitivity import across_widths, varied_priors
+from berm.inference.hypotheses.table import read_claims
+from berm.inference.hypotheses.verdict import label_for
+from berm.model.kinds import check_kind
+from berm.model.posterior import Sampled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class BayesFactor(Page):
+    """In favour of the first model."""
+
+    log: float
+    error: float  # the standard error of `log`
+    models: tuple[str, ...]
+
+    @property
+    def bf(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.log))
+
+    @property
+    def evidence(self) -> str:
+        return label_for(self.log, "model 1", "model 2")
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        value = f"{format_ratio(self.log, self.error)} (log {self.log:.2f}, error {format_error(self.error)})"
+        return [("Model 1", self.models[0]), ("Model 2", self.models[1]), ("BF12", value), ("", self.evidence)], []
+
+
+def bayes_factor(fit1: Sampled, fit2: Sampled, error: float | None = None) -> BayesFactor:
+    """The ratio of two models' marginal likelihoods. Both need proper priors, and the same observations."""
+    first, second = log_evidences([fit1, fit2], None if error is None else target_error(fit1, error) / math.sqrt(2))
+    return BayesFactor(*first.over(second), tuple(model_labels([fit1, fit2], None)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(Page):
+    table: pd.DataFrame  # the columns of a hypothesis's table, after `Width`
+    varied: str  # the parameter whose prior has that width
+    width: float  # in the fit
+
+    def plot(self) -> "Figure":
+        """The Bayes factor and the estimate against the prior's width."""
+        from berm.display.plots.evidence import plot_sensitivity
+
+        return plot_sensitivity(self.table, self.width, f"Width of the prior on {self.varied}")
+
+    def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
+        table = self.table
+        shown = estimates_as_text(table, [f"{width:.3g}" for width in table["Width"]])
+        shown["BF10"] = list(map(format_ratio, table["log_BF10"], table["log_BF_error"]))
+        shown["Error"] = list(map(format_error, table["log_BF_error"]))
+        shown["Evidence"] = list(table["Evidence"])
+        facts = [("Hypothesis", table["Hypothesis"].iloc[0]), ("Varied", f"{self.varied}, fitted with {self.width:g}")]
+        notes = [Section(note) for note in dict.fromkeys(table["Note"]) if note]
+        return facts, [Section("By the prior's width:", shown), *notes]
+
+
+@overload
+def prior_sensitivity(
+    fit: Sampled,
+    hypothesis: str,
+    widths: Sequence[float] | None = None,
+    *,
+    class_: str | None = "b",
+    group: str = "",
+    vary: str | Sequence[str] | None = None,
+    error: float | None = None,
+) -> Sensitivity: ...
+@overload
+def prior_sensitivity(
+    fit: Analysis[Curve],
+    *,
+    widths: Sequence[float] | None = None,
+    vary: str | Sequence[str] | None = None,
+    error: float | None = None,
+) -> Curve: ...
+def prior_sensitivity(
+    fit: Sampled | Analysis[Curve],
+    hypothesis: str | None = None,
+    widths: Sequence[float] | None = None,
+    *,
+    class_: str | None = "b",
+    group: str = "",
+    vary: str | Sequence[str] | None = None,
+    error: float | None = None,
+) -> Sensitivity | Curve:
+    """A hypothesis's Bayes factor and estimate under wider and narrower priors, with no refit.
+
+    A width is the prior's scale parameter, by default in 21 steps from a tenth to ten times the fit's. The priors of
+    the tested parameters vary, or those named in `vary`, such as `"sd_study__Intercept"`.
+
+    In place of a fit and a hypothesis it takes the result of `ttest_bf`, `correlation_bf` or `anova_bf`.
+    """
+    if isinstance(fit, Analysis):
+        if hypothesis is not None or class_ != "b" or group:
+            raise BermError("This result has its own hypotheses. Write prior_sensitivity(result, widths=[...]).")
+        return fit.across_priors(widths, vary, error)
+    check_kind(fit, Sampled)
+    if not isinstance(hypothesis, str):
+        raise BermError("prior_sensitivity() takes one hypothesis, as text.")
+    ((name, _, claim),) = read_claims(fit.spec, hypothesis, class_, group, "standard")
+    varied = varied_priors(fit.spec, claim, vary)
+    table = across_widths(fit, name, claim, varied, widths, error)
+    return Sensitivity(table, varied[0], fit.spec.distributions[varied[0]].width)

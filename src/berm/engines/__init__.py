@@ -1,1 +1,0 @@
-"""`ModelSpec` in, `Draws` out."""

@@ -1,1 +1,0 @@
-"""Importance sampling and independence Metropolis-Hastings from an adapted proposal, for any batched density."""

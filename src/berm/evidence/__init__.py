@@ -1,0 +1,1 @@
+"""Marginal likelihoods, and the mass of point nulls and regions."""

@@ -1,0 +1,1 @@
+"""A model in PyMC, Bambi or NumPyro, and sampling it there."""

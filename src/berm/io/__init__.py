@@ -1,0 +1,1 @@
+"""Data files in, and fits in and out."""

@@ -1,0 +1,1 @@
+"""Drawing from a density, and choosing how."""

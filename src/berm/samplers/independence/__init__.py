@@ -1,0 +1,1 @@
+"""Independence sampling from a proposal that is adapted by importance sampling."""
