@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from berm.model.spec import cor_name, cor_pairs, sd_name
+from berm.model.names import cor_name, cor_pairs, sd_name
 
 
 def simulate(seed, rows=60, subjects=7, items=5):

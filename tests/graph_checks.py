@@ -8,7 +8,8 @@ from scipy import special, stats
 
 from berm import log_lik, prior
 from berm.model.posterior import Draws, Posterior, Sampling
-from berm.model.spec import cor_name, make_spec, sd_name
+from berm.model.names import cor_name, sd_name
+from berm.model.spec import make_spec
 
 INTERPRETED = pytensor.compile.Mode("py", None)
 

@@ -25,7 +25,6 @@ from berm.inference.rowwise import by_row
 from berm.io.saved import fits
 from berm.io.saved.container import check_replaceable
 from berm.model.checks import check_identified, check_scale_is_stated
-from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.model.updating import updated_arguments
@@ -215,5 +214,5 @@ def model_matrix(
     mu = design.predictors[0]
     if mu.prefix:
         raise UnsupportedError("A non-linear, multivariate or categorical model has no single design matrix for mu.")
-    columns = linear_columns(mu)
+    columns = mu.linear_columns
     return pd.DataFrame(design.x[:, columns], design.origin.labels(design.kept), [design.columns[i] for i in columns])

@@ -1,43 +1,98 @@
-"""The functions that densities are written in. A back end supplies the same names, so each formula exists once."""
+"""The functions that models are written in. NumPy, the tape and PyTensor each supply them, so a formula exists once.
 
-from collections.abc import Callable
+A tensor is a scalar or a vector. With NumPy each has one more axis, the last, for a batch of draws.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
-from berm.families import special as quick
+from berm.arrays import Array, Matrix, distinct_rows
 
 Maths = Any  # a namespace like NUMPY
 Tensor = Any  # an array of whichever library that namespace is from
 
-NUMPY = SimpleNamespace(
+LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
+_SHAPE_STEP = 2.0**-17  # about the cube root of the rounding error, which is best for a central difference
+_TAKE_COST = 4  # of picking an element and of its gradient, measured in entries of a dense product
+
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **{
         name: getattr(np, name)
-        for name in [
-            "abs",
-            "arctan",
-            "cos",
-            "exp",
-            "expm1",
-            "log",
-            "log1p",
-            "maximum",
-            "minimum",
-            "sin",
-            "sqrt",
-            "tanh",
-            "where",
-        ]
+        for name in "abs arctan cos exp expm1 log log1p maximum minimum sin sqrt tanh where".split()  # noqa: SIM905
     },
     **{
         name: getattr(special, name)
-        for name in ["betainc", "expit", "gammainc", "gammaincc", "gammaln", "ndtr", "owens_t"]
+        for name in ["betainc", "expit", "gammainc", "gammaincc", "gammaln", "log_ndtr", "ndtr", "owens_t"]
     },
-    log_ndtr=quick.log_ndtr,
-    softplus=quick.softplus,
+    "softplus": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
+}
+NUMPY = SimpleNamespace(
+    **ELEMENTWISE,
+    data=lambda values: values[:, None],  # a constant vector
+    stack=lambda scalars: np.stack(np.broadcast_arrays(*map(np.atleast_1d, scalars))),
+    take=lambda vector, positions: vector[positions],
+    product=lambda matrix, vector: matrix @ vector,  # with a constant matrix, dense or sparse
+    joined=np.concatenate,  # vectors, end to end
+    total=lambda vector: vector.sum(axis=0),
+    is_scalar=lambda tensor: np.ndim(tensor) < 2,
 )
+
+
+def _by_shape(function: Callable[[Tensor], Tensor], shape: Tensor) -> Tensor:
+    """Good to about eight digits. NUTS stays exact, since it weighs each point by the density alone."""
+    step = _SHAPE_STEP * shape
+    return (function(shape + step) - function(shape - step)) / (2 * step)
+
+
+def _gamma_density(m: Maths, a: Tensor, x: Tensor) -> Tensor:
+    return m.exp((a - 1) * m.log(x) - x - m.gammaln(a))
+
+
+# The derivatives of the special functions in each argument, from `m`, the function's value and the arguments.
+SLOPES: dict[str, tuple[Callable[..., Tensor], ...]] = {
+    "log_ndtr": (lambda m, value, x: m.exp(-0.5 * x * x - LOG_ROOT_TAU - value),),
+    "gammainc": (
+        lambda m, value, a, x: _by_shape(lambda a: m.gammainc(a, x), a),
+        lambda m, value, a, x: _gamma_density(m, a, x),
+    ),
+    "gammaincc": (
+        lambda m, value, a, x: _by_shape(lambda a: m.gammaincc(a, x), a),
+        lambda m, value, a, x: -_gamma_density(m, a, x),
+    ),
+    "betainc": (
+        lambda m, value, a, b, x: _by_shape(lambda a: m.betainc(a, b, x), a),
+        lambda m, value, a, b, x: _by_shape(lambda b: m.betainc(a, b, x), b),
+        lambda m, value, a, b, x: m.exp((a - 1) * m.log(x) + (b - 1) * m.log1p(-x) - log_beta(m, a, b)),
+    ),
+    "owens_t": (
+        lambda m, value, h, a: (0.5 - m.ndtr(a * h)) * m.exp(-0.5 * h * h - LOG_ROOT_TAU),
+        lambda m, value, h, a: m.exp(-0.5 * h * h * (1 + a * a)) / (2 * math.pi * (1 + a * a)),
+    ),
+}
+
+
+def dot(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
+    """As far as the shorter one goes."""
+    return sum(a * b for a, b in zip(first, second, strict=False))
+
+
+def product_by_cells(m: Maths, dense: Callable[[Array, Tensor], Tensor], matrix: Matrix, vector: Tensor) -> Tensor:
+    """`matrix @ vector` from a `dense` product and `m.take`. Rows that repeat, as an experiment's do, count once."""
+    count = matrix.shape[0]
+    if is_sparse := sparse.issparse(matrix):  # in the ELLPACK layout: the first entry of each row, the second, ...
+        lengths = np.diff(matrix.indptr)
+        slots = np.arange(max(1, lengths.max()))[:, None]
+        at = np.where(slots < lengths, matrix.indptr[:-1] + slots, -1)
+        positions, weights = np.append(matrix.indices, 0)[at], np.append(matrix.data, 0.0)[at]
+    first, cells = distinct_rows([*positions, *weights] if is_sparse else matrix.T, count)
+    if (count - len(first)) * (_TAKE_COST * len(slots) if is_sparse else matrix.shape[1]) > _TAKE_COST * count:
+        return m.take(product_by_cells(m, dense, matrix[first], vector), cells)
+    return dot([m.take(vector, one) for one in positions], list(weights)) if is_sparse else dense(matrix, vector)
 
 
 def log_add(m: Maths, a: Tensor, b: Tensor) -> Tensor:
@@ -57,23 +112,22 @@ def log_choose(m: Maths, n: Tensor, k: Tensor) -> Tensor:
     return m.gammaln(n + 1) - m.gammaln(k + 1) - m.gammaln(n - k + 1)
 
 
-def _by_row_and_draw(data: Tensor, *values: Tensor) -> bool:
-    """Whether all are NumPy's, the data a column and the values at most a row."""
-    is_column = isinstance(data, np.ndarray) and data.ndim > 1 and data.size == len(data)
-    return is_column and all(isinstance(value, np.ndarray | float) and np.ndim(value) < 2 for value in values)
+def _is_by_row(m: Maths, data: Tensor, values: Sequence[Tensor]) -> bool:
+    """Whether the data are a constant vector, and the values are the same in every row."""
+    is_vector = isinstance(data, np.ndarray) and data.ndim > 0 and m.data(data.ravel()).shape == data.shape
+    return is_vector and all(map(m.is_scalar, values))
 
 
-def once_per_count(function: Callable[[Tensor], Tensor], counts: Tensor, value: Tensor) -> Tensor:
+def once_per_count(m: Maths, function: Callable[[Tensor], Tensor], counts: Array, value: Tensor) -> Tensor:
     """A costly function of the counts and of one parameter, worked out for each distinct count if that is possible."""
-    if not _by_row_and_draw(counts, value):
+    if not _is_by_row(m, counts, [value]):
         return function(counts)
     distinct, positions = np.unique(counts.ravel(), return_inverse=True)
-    return function(distinct[:, None])[positions.reshape(counts.shape[:-1])]
+    return m.take(function(m.data(distinct)), positions)
 
 
-def pick(number: Tensor, options: list[Tensor]) -> Tensor:
+def pick(m: Maths, number: Array, options: Sequence[Tensor]) -> Tensor:
     """`options[number - 1]`, element by element. All options must be finite."""
-    if _by_row_and_draw(number, *options):
-        table = np.array(np.broadcast_arrays(*options)).reshape(len(options), -1)
-        return table[number[..., 0].astype(int) - 1]
+    if _is_by_row(m, number, options):
+        return m.take(m.stack(options), number.ravel().astype(int) - 1)
     return sum((number == k) * option for k, option in enumerate(options, 1))

@@ -13,7 +13,7 @@ from berm.maths import NUMPY
 from berm.model.likelihood import RowData, distribution_parameters, linear_columns, log_likelihood
 from berm.model.posterior import Draws, Posterior, effect_names
 from berm.model.responses import expected_value
-from berm.model.spec import threshold_names
+from berm.model.names import threshold_names
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "families.json").read_text(encoding="utf-8"))
 DATA = reference_data(REFERENCE)

@@ -77,6 +77,9 @@ class Design:
     def response_named(self, name: str) -> Response:
         return next(response for response in self.responses if response.name == name)
 
+    def values_of(self, response: Response) -> Array:
+        return self.y.reshape(len(self.y), -1)[:, self.responses.index(response)]
+
     @property
     def se(self) -> Array | None:
         return self.observed.get("se")

@@ -54,6 +54,16 @@ class Predictor:
         return range(self.start, self.start + len(self.names))
 
     @property
+    def linear_columns(self) -> list[int]:
+        """Those that no mo() term multiplies."""
+        return [i for i in self.columns if i not in self.monotonic]
+
+    @property
+    def parameter(self) -> str:
+        """The name of what it predicts."""
+        return self.dpar or self.nlpar or "mu"
+
+    @property
     def intercept(self) -> int | None:
         """The column of its centred intercept."""
         return self.start if self.centred and not self.has_thresholds else None

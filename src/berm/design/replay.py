@@ -1,13 +1,13 @@
 """A fitted design applied to other rows, with its levels, codings and transforms unchanged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from berm.arrays import Array
+from berm.arrays import Array, distinct_rows
 from berm.design.data import Data, Value, load
 from berm.design.design import Design, Observed, read_observed, read_responses, variable_value
 from berm.design.expressions import Evaluator, finite
@@ -19,14 +19,6 @@ from berm.errors import BermError, DataError, FormulaError, UnsupportedError, li
 from berm.formula.parser import parse
 from berm.formula.sides import read_side
 from berm.formula.syntax import Name, Node, Unary
-
-
-@dataclass(frozen=True, eq=False)
-class GroupRows:
-    grouping: int
-    coefs: list[int]  # those that are used
-    z: Array  # (rows, these coefs)
-    codes: Array  # levels that the fit has not seen are numbered after its own
 
 
 class Rows:
@@ -76,23 +68,15 @@ class Rows:
             self._read[key] = read_observed(self.design.formula, key, self.evaluator, self.all)
         return self._read[key]
 
-    def groups(self, re_formula: str | float | None, allow_new_levels: bool) -> list[GroupRows]:
-        parts = []
-        for index, (grouping, coefs) in enumerate(
-            zip(self.design.groupings, _chosen(self.design, re_formula), strict=True)
-        ):
-            if not coefs:
-                continue
-            if not self.is_new:
-                parts.append(GroupRows(index, coefs, self.design.z[index][:, coefs], self.design.codes[index]))
-                continue
-            parts_of_z = [
-                fill(part, self._values(part), self.design.codings, len(self.data)) for part in grouping.layouts
-            ]
-            by = grouping.terms[0].by
-            z = grouping.spread(np.hstack(parts_of_z), self.evaluator.factor(by) if by else None)[:, coefs]
-            parts.append(GroupRows(index, coefs, z, self._codes(grouping, allow_new_levels)))
-        return parts
+    def group(self, index: int, allow_new_levels: bool) -> tuple[Array, Array]:
+        """For a grouping, each row's level and its columns. Levels that the fit has not seen follow its own."""
+        if not self.is_new:
+            return self.design.codes[index], self.design.z[index]
+        grouping = self.design.groupings[index]
+        columns = [fill(part, self._values(part), self.design.codings, len(self.data)) for part in grouping.layouts]
+        by = grouping.terms[0].by
+        z = grouping.spread(np.hstack(columns), self.evaluator.factor(by) if by else None)
+        return self._codes(grouping, allow_new_levels), z
 
     def _codes(self, grouping: Grouping, allow_new_levels: bool) -> Array:
         advice = 'Pass allow_new_levels=True to predict for new groups, or re_formula="NA" to leave the effects out.'
@@ -118,7 +102,7 @@ class Rows:
         return np.array([known[key] for key in keys])[codes]
 
 
-def _chosen(design: Design, re_formula: str | float | None) -> list[list[int]]:
+def chosen_coefs(design: Design, re_formula: str | float | None) -> list[list[int]]:
     """For each grouping, the coefficients that `re_formula` keeps."""
     if re_formula is None:
         return [list(range(len(grouping.coefs))) for grouping in design.groupings]
@@ -170,3 +154,13 @@ def subset(design: Design, rows: Sequence[int] | Array) -> Design:
         codes=tuple(codes),
         fcor=None if design.fcor is None else design.fcor[np.ix_(rows, rows)],
     )
+
+
+def pooled(design: Design) -> tuple[Design, Array]:
+    """The design of the distinct rows, and how often each occurs. Correlated rows all stay."""
+    count = len(design.y)
+    if design.fcor is not None:
+        return design, np.ones(count)
+    tables = (design.y, *design.codes, *design.observed.values(), design.x, *design.z)
+    first, sets = distinct_rows((column for table in tables for column in np.atleast_2d(table.T)), count)
+    return design if len(first) == count else subset(design, first), np.bincount(sets).astype(float)

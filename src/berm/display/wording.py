@@ -5,7 +5,8 @@ from importlib.metadata import version
 
 from berm.inference.marginal.predictors import labels
 from berm.model.posterior import Sampled
-from berm.model.spec import ModelSpec, sd_name
+from berm.model.names import sd_name
+from berm.model.spec import ModelSpec
 
 NOT_CONVERGED = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
 

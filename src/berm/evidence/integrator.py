@@ -19,7 +19,7 @@ from berm.engines.guided.density import Guided
 from berm.evidence.bridge import bridge
 from berm.evidence.importance import Stream, integral, nearby_ratio
 from berm.model.base import Spec
-from berm.model.constraints import Constraint, Effect, Parameter
+from berm.model.constraints import Constraint, Effect, Unknown
 from berm.model.spec import ModelSpec
 from berm.running import one_thread, progress_bar
 from berm.samplers.independence.importance import LogEstimate, Sample
@@ -34,7 +34,7 @@ class Completable(Target, Protocol):
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
-    ) -> dict[Parameter, Array]: ...
+    ) -> dict[Unknown, Array]: ...
 
 
 class Integrals(ABC):
@@ -54,8 +54,8 @@ class Integrals(ABC):
 
     @abstractmethod
     def prior_draws(
-        self, wanted: Collection[Parameter], count: int, rng: np.random.Generator
-    ) -> dict[Parameter, Array]: ...
+        self, wanted: Collection[Unknown], count: int, rng: np.random.Generator
+    ) -> dict[Unknown, Array]: ...
 
     def _rng(self, *purpose: object) -> np.random.Generator:
         return np.random.default_rng([self.seed, *repr(purpose).encode()])
@@ -93,7 +93,7 @@ class Integrals(ABC):
                         return ratio
             return self._integral(part, question, error / math.sqrt(2)).over(self.evidence(error / math.sqrt(2)))
 
-    def weighted_draws(self, wanted: Collection[Parameter]) -> Iterator[tuple[dict[Parameter, Array], Array]]:
+    def weighted_draws(self, wanted: Collection[Unknown]) -> Iterator[tuple[dict[Unknown, Array], Array]]:
         """Ever more independent posterior draws of the wanted parameters, in batches with their log weights."""
         rng = self._rng("draws")
         groupings = self.spec.groupings if any(isinstance(key, Effect) for key in wanted) else ()
@@ -113,7 +113,7 @@ class Integrals(ABC):
                     )
                 yield dict(zip(wanted, np.hstack(parts), strict=True)), batch.log_weights[usable]
 
-    def resampled(self, wanted: Collection[Parameter], count: int, rng: np.random.Generator) -> dict[Parameter, Array]:
+    def resampled(self, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
         """Posterior draws, each (1, count), by systematic resampling of the first weighted ones."""
         draws, log_weights = next(self.weighted_draws(wanted))
         chosen = Sample(np.empty(0), np.empty(0), log_weights).chosen(count, rng)
@@ -130,15 +130,15 @@ class Integrator(Integrals):
         return density_of(self.spec, constraints, near if isinstance(near, Guided) else None)
 
     def prior_draws(
-        self, wanted: Collection[Parameter], count: int, rng: np.random.Generator
-    ) -> dict[Parameter, Array]:
+        self, wanted: Collection[Unknown], count: int, rng: np.random.Generator
+    ) -> dict[Unknown, Array]:
         return draw_some(self.spec, wanted, count, rng)
 
     def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
         # All levels have the same prior, so numbering them afresh lets them share one integral.
         levels = sorted({key.level for row in constraints for key in row.weights if isinstance(key, Effect)})
 
-        def renumbered(key: Parameter) -> Parameter:
+        def renumbered(key: Unknown) -> Unknown:
             return key._replace(level=levels.index(key.level)) if isinstance(key, Effect) else key
 
         constraints = [row.shifted({renumbered(key): w for key, w in row.weights.items()}, 0) for row in constraints]

@@ -54,7 +54,7 @@ def of_categories(name: str, log_probabilities: Callable[[Maths, Parameters], li
         "links": DISTRIBUTION_FUNCTIONS,
         "response": "ordinal",
         "dpars": (Dpar("disc", "lognormal(0, 1)", "normal(0, 1)", fixed=1.0),),
-        "log_density": lambda m, y, p: pick(y, log_probabilities(m, p)),
+        "log_density": lambda m, y, p: pick(m, y, log_probabilities(m, p)),
     }
     return Family(
         name=name,

@@ -12,7 +12,7 @@ from berm.errors import BermError, suggest
 from berm.inference.prior_draws import prior_variables
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
-from berm.model.spec import suffixed
+from berm.model.names import suffixed
 
 Variables = str | Sequence[str] | None
 DRAW_NUMBERS = (".chain", ".iteration", ".draw")

@@ -8,7 +8,7 @@ from berm.arrays import Array
 from berm.maths import NUMPY
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.posterior import Posterior
-from berm.model.spec import cor_name, cor_pairs, sd_name, suffixed
+from berm.model.names import cor_name, cor_pairs, sd_name, suffixed
 from berm.samplers.prior import draw_some
 
 

@@ -22,7 +22,7 @@ class Spec(ABC):
     @property
     @abstractmethod
     def distributions(self) -> Mapping[str, Distribution]:
-        """Every parameter's prior, apart from those of `cors`."""
+        """The prior of each parameter that has its own: all but correlations and shares."""
 
     @property
     @abstractmethod
@@ -60,6 +60,15 @@ class Spec(ABC):
     @property
     def auxiliaries(self) -> tuple[str, ...]:
         return ()
+
+    @property
+    def shares(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        """All parameters. A constraint on several bounds the one that comes last here, given the others."""
+        return *self.sds, *self.cors, *self.auxiliaries, *self.coefficients
 
     @property
     def groupings(self) -> tuple[Grouping, ...]:

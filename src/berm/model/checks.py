@@ -8,10 +8,9 @@ from berm.arrays import Array
 from berm.design.design import column_centres
 from berm.errors import DataError, PriorError, listed, warn
 from berm.model.base import Spec
-from berm.model.defaults import response_values, scalar_dpars
-from berm.model.likelihood import linear_columns
+from berm.model.parameters import Increasing
 from berm.model.separation import separating
-from berm.model.spec import ModelSpec, suffixed
+from berm.model.spec import ModelSpec
 
 
 def check_scale_is_stated(spec: ModelSpec) -> None:
@@ -45,7 +44,7 @@ def check_identified(spec: ModelSpec) -> None:
     centres = column_centres(design.x, design.predictors)  # of these rows, which in a refit are not the design's
     x = design.x - centres
     for predictor in design.predictors:
-        free = [i for i in linear_columns(predictor) if spec.coefficients[i] in flat]
+        free = [i for i in predictor.linear_columns if spec.coefficients[i] in flat]
         if dependent := dependent_columns(x[:, free], centres[free]):
             raise DataError(
                 f"The data cannot determine the coefficients of {listed(design.columns[free[i]] for i in dependent)}: "
@@ -67,10 +66,10 @@ def check_identified(spec: ModelSpec) -> None:
 
 def _check_dpar_priors(spec: ModelSpec) -> None:
     """Priors must leave room for values under which the data are possible."""
-    for dpar, response in product(scalar_dpars(spec.design), spec.design.responses):
-        prior = spec.distributions[name := suffixed(dpar.name, response.name)]
+    for likelihood, (name, dpar) in ((one, item) for one in spec.likelihoods for item in one.dpars.items()):
+        prior = spec.distributions[name]
         if dpar.typical == "least":
-            if prior.lower >= (least := response_values(spec.design, response).min()):
+            if prior.lower >= (least := likelihood.y.min()):
                 raise PriorError(f"{name} must be below the smallest response, {least:g}, but its prior is not.")
         elif (
             prior.upper == dpar.lower == 0
@@ -78,8 +77,8 @@ def _check_dpar_priors(spec: ModelSpec) -> None:
             and not (dpar.name == "sigma" and spec.design.formula.se)
         ):
             raise PriorError(f"{name} cannot be fixed at 0{' in a model without se()' * (dpar.name == 'sigma')}.")
-    for names in spec.ordered:
-        for first, second in combinations(names, 2):
+    for thresholds in spec.of_kind(Increasing):
+        for first, second in combinations(thresholds.names, 2):
             if spec.distributions[first].lower >= spec.distributions[second].upper:
                 raise PriorError(f"The thresholds must increase, but the priors keep {second} from exceeding {first}.")
 
@@ -90,13 +89,13 @@ def _check_separation(spec: ModelSpec, flat: list[str]) -> None:
         return
     intercepts = [name for name, row in spec.prior_rows.items() if row.class_ == "Intercept"]
     movable = {name for name in intercepts if not spec.distributions[name].is_constant}
-    for response in spec.design.responses:
-        if not (names := separating(spec, response, {*flat, *movable}, set(flat))):
+    for likelihood in spec.likelihoods:
+        if not (names := separating(spec, likelihood, {*flat, *movable}, set(flat))):
             continue
-        unbounded = separating(spec, response, set(flat), set(flat))
+        unbounded = separating(spec, likelihood, set(flat), set(flat))
         names = [name for name in unbounded or names if name not in intercepts] or unbounded or names
         cause = (
-            f"The predictors separate the values of '{response.node}': the likelihood never falls as {listed(names)} "
+            f"The predictors separate the values of '{likelihood.response.node}': the likelihood never falls as {listed(names)} "
             f"{'go' if len(names) > 1 else 'goes'} to infinity, as when a cell has only one outcome or only zeros."
         )
         cure = f"Add, for example, {proper_prior_example(spec, names[0])}."

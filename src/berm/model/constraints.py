@@ -17,8 +17,8 @@ class Effect(NamedTuple):
     coef: int
 
 
-Parameter = str | Effect
-Weights = Mapping[Parameter, float]
+Unknown = str | Effect
+Weights = Mapping[Unknown, float]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Constraint:
         return self.lower == self.upper
 
     @property
-    def pivot(self) -> Parameter:
+    def pivot(self) -> Unknown:
         """After `simplify`: its last parameter, which has weight 1. Variances come first and group effects last."""
         return list(self.weights)[-1]
 
@@ -42,7 +42,7 @@ class Constraint:
         return Constraint(weights, self.lower + by, self.upper + by)
 
 
-def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Parameter, float]:
+def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Unknown, float]:
     """`first + factor * second`, without the terms that cancel."""
     total = dict(first)
     for key, weight in second.items():
@@ -55,9 +55,7 @@ def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Parameter,
 
 def simplify(spec: Spec, constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
     """An equivalent set that is free of constants, with parallel intervals merged and points in echelon form."""
-    order: dict[Parameter, int] = {
-        n: i for i, n in enumerate((*spec.sds, *spec.cors, *spec.auxiliaries, *spec.coefficients))
-    }
+    order: dict[Unknown, int] = {name: i for i, name in enumerate(spec.order)}
     points = {
         name: Constraint({name: 1.0}, prior.lower, prior.upper)
         for name, prior in spec.distributions.items()

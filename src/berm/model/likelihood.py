@@ -1,10 +1,11 @@
-"""From linear predictors to each row's log likelihood, in any back end's arithmetic.
+"""One response: from its linear predictors to each row's log likelihood, in any back end's arithmetic.
 
-Links, mo(), non-linear formulas, se(), censoring, truncation, weights and residual correlations are applied here alone.
+Links, non-linear formulas, se(), censoring, truncation and weights are applied here alone.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,14 +13,17 @@ from berm.arrays import Array
 from berm.design import nonlinear
 from berm.design.design import Design, Observed
 from berm.design.predictors import Predictor, category_dpars
-from berm.design.replay import subset
-from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT
+from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT, Response
+from berm.errors import DataError, FormulaError, rows_named
 from berm.families.base import Dpar, Family, Parameters
 from berm.families.links import LINKS
 from berm.formula.syntax import Name, Node
-from berm.maths import Maths, Tensor, log_subtract
-from berm.model.derived import Values, residual_factor, shares
-from berm.model.spec import ModelSpec, suffixed, threshold_names
+from berm.maths import LOG_ROOT_TAU, Maths, Tensor, log_subtract
+from berm.model.defaults import dpar_prior, row_of
+from berm.model.names import suffixed, threshold_names
+from berm.model.parameters import Increasing, Parameter, Values
+from berm.model.prior_rows import PriorRows
+from berm.priors.prior import Prior
 
 
 @dataclass(frozen=True)
@@ -28,76 +32,172 @@ class RowData:
 
     y: Callable[[int], Array]  # by the response's position
     observed: Callable[[Observed], Array]
-    column: Callable[[int], Array]  # of the design, for mo() terms
 
     @classmethod
-    def fitted(cls, design: Design, shape: tuple[int, ...] = (-1,)) -> "RowData":
-        """Use `shape=(-1, 1)` against predictors that are (rows, batch)."""
+    def fitted(cls, design: Design, shaped: Callable[[Array], Array] = np.asarray) -> "RowData":
+        """`shaped` is the `data` of the arithmetic in use."""
         y = np.ascontiguousarray(design.y.reshape(len(design.y), -1).T)
-        return cls(
-            lambda r: y[r].reshape(shape),
-            lambda key: design.observed[key].reshape(shape),
-            lambda i: design.x[:, i].copy().reshape(shape),
-        )
+        return cls(lambda r: shaped(y[r]), lambda key: shaped(design.observed[key]))
 
 
-def linear_columns(predictor: Predictor) -> list[int]:
-    """The columns of `centred_x` whose coefficients go into the `linear` argument of the functions here."""
-    return [i for i in predictor.columns if i not in predictor.monotonic]
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    design: Design
+    position: int  # among the design's responses
 
+    @property
+    def response(self) -> Response:
+        return self.design.responses[self.position]
 
-def completed(spec: ModelSpec, predictor: Predictor, linear: Tensor, values: Values, data: RowData) -> Tensor:
-    """A linear predictor, from its coefficients' and group effects' part."""
-    for offset in predictor.side.offsets:
-        linear = linear + data.observed(offset)
-    for column, calls in predictor.monotonic.items():
-        term = values[spec.coefficients[column]] * data.column(column)
-        for simplex, call in zip(spec.simplexes[column], calls, strict=True):
-            steps = data.observed(call)
-            term = term * sum(share * (simplex.steps * (steps > k)) for k, share in enumerate(shares(simplex, values)))
-        linear = linear + term
-    return linear
+    @property
+    def family(self) -> Family:
+        return self.design.family
 
+    @property
+    def y(self) -> Array:
+        return self.design.values_of(self.response)
 
-def distribution_parameters(
-    m: Maths,
-    spec: ModelSpec,
-    linear: Sequence[Tensor],
-    values: Values,
-    data: RowData,
-    terms: bool = True,
-    trials: bool = True,
-) -> list[Parameters]:
-    """The family's parameters for each response. `terms` and `trials` say whether to read se(), dec() and trials()."""
-    design, family, formula = spec.design, spec.family, spec.design.formula
-    result = []
-    for response in design.responses:
-        etas = {
-            one.dpar or one.nlpar or "mu": completed(spec, one, part, values, data)
-            for one, part in zip(design.predictors, linear, strict=True)
-            if one.resp == response.name
-        }
+    @property
+    def covariance(self) -> Array | None:
+        """fcor()'s matrix, which sigma squared multiplies."""
+        return self.design.fcor
+
+    @cached_property
+    def predictors(self) -> dict[str, Predictor]:
+        """By the name of what each predicts."""
+        return {one.parameter: one for one in self.design.predictors if one.resp == self.response.name}
+
+    def has(self, term: str) -> bool:
+        """Whether it has a response term, such as "cens" or "weights"."""
+        return term in self.design.formula.response_terms
+
+    @property
+    def is_truncated(self) -> bool:
+        return self.has("lb") or self.has("ub")
+
+    @property
+    def thresholds(self) -> list[str]:
+        return threshold_names(self.response) if self.family.response == "ordinal" else []
+
+    @cached_property
+    def dpars(self) -> dict[str, Dpar]:
+        """The family's parameters that are one number each and are estimated, by their names in the model."""
+        formula, dpars = self.design.formula, self.family.dpars
+        if formula.se and not formula.se_with_sigma:
+            if "sigma" in (*formula.sides, *formula.fixed):
+                raise FormulaError("Under se() there is no sigma unless it is se(..., sigma = TRUE).")
+            dpars = tuple(dpar for dpar in dpars if dpar.name != "sigma")
+        for dpar in (dpar for dpar in dpars if dpar.name in formula.fixed):
+            self._check_fixed(dpar, formula.fixed[dpar.name])
+        free = [dpar for dpar in dpars if dpar.name not in (*formula.sides, *formula.fixed) and dpar.fixed is None]
+        return {suffixed(dpar.name, self.response.name): dpar for dpar in free}
+
+    def _check_fixed(self, dpar: Dpar, value: float) -> None:
+        if not (np.isfinite(value) and dpar.lower <= value <= dpar.upper):
+            raise FormulaError(f"{dpar.name} must be finite and lie between {dpar.lower:g} and {dpar.upper:g}.")
+        if dpar.typical == "least":
+            if (early := self.y <= value).any():
+                rows = rows_named(self.design.kept[early])
+                raise DataError(f"The response must exceed {dpar.name} = {value:g}, unlike {rows}.")
+        elif value == dpar.lower == 0 and dpar.upper == np.inf and not (dpar.name == "sigma" and self.has("se")):
+            raise FormulaError(f"{dpar.name} must be positive.")
+
+    def default_priors(self) -> Iterator[Prior]:
+        for dpar in self.dpars.values():
+            upper = float(self.y.min()) if dpar.typical == "least" else dpar.upper
+            lb, ub = (bound if np.isfinite(bound) else None for bound in (dpar.lower, upper))
+            text = dpar_prior(self.design, self.response, dpar, "identity")
+            yield Prior(text, dpar.name, resp=self.response.name, lb=lb, ub=ub)
+        yield from self._threshold_rows.values()
+
+    @property
+    def _threshold_rows(self) -> dict[str, Prior]:
+        return {name: row_of(self.predictors["mu"], "Intercept", str(k)) for k, name in enumerate(self.thresholds, 1)}
+
+    def parameters(self, priors: PriorRows) -> Iterator[Parameter]:
+        thresholds = tuple(priors.scalar(name, row) for name, row in self._threshold_rows.items())
+        yield from [Increasing(thresholds)] if self.family.ordered_thresholds else thresholds
+        for name, dpar in self.dpars.items():
+            scalar = priors.scalar(name, Prior("", dpar.name, resp=self.response.name))
+            is_too_wide = scalar.prior.lower < dpar.lower or scalar.prior.upper > dpar.upper
+            yield replace(scalar, prior=scalar.prior.within(dpar.lower, dpar.upper)) if is_too_wide else scalar
+
+    def distribution(
+        self,
+        m: Maths,
+        linear: Mapping[Predictor, Tensor],
+        values: Values,
+        data: RowData,
+        terms: bool = True,
+        trials: bool = True,
+    ) -> Parameters:
+        """The family's parameters. `terms` and `trials` say whether to read se(), dec() and trials()."""
+        family, formula = self.family, self.design.formula
+        etas = {name: linear[one] for name, one in self.predictors.items()}
         p = Parameters(m, LINKS[family.link])
         if family.response == "categorical":
-            p["etas"] = [etas[name] for name in category_dpars(response)]
-        p["eta"] = _nonlinear(m, spec, etas, data) if formula.nl else next(iter(etas.values()))
-        if family.response == "ordinal":
-            p["thresholds"] = [values[name] for name in threshold_names(response)]
+            p["etas"] = [etas[name] for name in category_dpars(self.response)]
+        p["eta"] = self._nonlinear(m, etas, data) if formula.nl else next(iter(etas.values()))
+        if self.thresholds:
+            p["thresholds"] = [values[name] for name in self.thresholds]
         for dpar in family.dpars:
             if dpar.name in etas:
                 p[dpar.name] = _predicted(m, dpar, etas[dpar.name])
-            elif (name := suffixed(dpar.name, response.name)) in spec.dpars:
+            elif (name := suffixed(dpar.name, self.response.name)) in self.dpars:
                 p[dpar.name] = values[name]
             else:  # fixed, or the sigma that se() stands in for
                 p[dpar.name] = np.float64(formula.fixed.get(dpar.name, dpar.fixed or 0.0))
         if family.needs and (trials if family.needs == "trials" else terms):
             p[family.needs] = data.observed(family.needs)
         if formula.se and terms:
-            p["sigma"] = (
-                m.sqrt(p["sigma"] ** 2 + data.observed("se") ** 2) if formula.se_with_sigma else data.observed("se")
-            )
-        result.append(p)
-    return result
+            se = data.observed("se")
+            p["sigma"] = m.sqrt(p["sigma"] ** 2 + se**2) if formula.se_with_sigma else se
+        return p
+
+    def _nonlinear(self, m: Maths, etas: dict[str, Tensor], data: RowData) -> Tensor:
+        names = {one.nlpar for one in self.predictors.values() if one.nlpar}
+
+        def value(node: Node) -> Tensor:
+            return etas[node.name] if isinstance(node, Name) and node.name in names else data.observed(node)
+
+        return nonlinear.evaluate(m, self.design.formula.tree.right, names, value)
+
+    def log_density(self, m: Maths, p: Parameters, data: RowData) -> Tensor:
+        """Each row's, on its own and without its weight."""
+        family, y = self.family, data.y(self.position)
+        result = family.log_density(m, y, p)
+        if self.has("cens") and (censored := data.observed("cens") != OBSERVED).any():
+            start, end = self.censoring(data)
+            # Rows that were observed get all the mass, which costs nothing and keeps every gradient finite.
+            between = log_mass(m, family, np.where(censored, start, -np.inf), np.where(censored, end, np.inf), y, p)
+            result = m.where(censored, between, result)
+        if self.is_truncated:
+            lower, upper = self.truncation(data)
+            result = result - log_mass(m, family, lower + 0 * y, upper + 0 * y, y, p)
+        return result
+
+    def log_density_in_turn(self, m: Maths, p: Parameters, data: RowData) -> Tensor:
+        """Under fcor(), each row's given those before it."""
+        assert self.covariance is not None
+        root = np.linalg.cholesky(self.covariance)
+        innovations = m.product(np.linalg.inv(root), (data.y(self.position) - p.mu) / p.sigma)
+        return -0.5 * innovations**2 - m.log(p.sigma) - m.data(np.log(np.diag(root)) + LOG_ROOT_TAU)
+
+    def weighted(self, log_density: Tensor, data: RowData) -> Tensor:
+        return log_density * data.observed("weights") if self.has("weights") else log_density
+
+    def truncation(self, data: RowData) -> tuple[Array | float, Array | float]:
+        """The response is above the first and at most the second."""
+        lower, upper = (data.observed(key) if self.has(key) else end for key, end in (("lb", -np.inf), ("ub", np.inf)))
+        if self.family.has_atoms:  # lb = 0 keeps the zeros
+            lower = np.where(lower == 0, -np.inf, lower)
+        return (np.ceil(lower) - 1, np.floor(upper)) if self.family.is_discrete else (lower, upper)
+
+    def censoring(self, data: RowData) -> tuple[Array, Array]:
+        """The same for what is known of a censored row. An observed row gets all that is possible."""
+        kind, y, (lower, upper) = data.observed("cens"), data.y(self.position), self.truncation(data)
+        end = np.select([kind == LEFT, kind == INTERVAL], [y, data.observed("y2") if self.has("y2") else y], np.inf)
+        return np.where((kind == RIGHT) | (kind == INTERVAL), y, lower), np.minimum(end, upper)
 
 
 def _predicted(m: Maths, dpar: Dpar, eta: Tensor) -> Tensor:
@@ -105,62 +205,6 @@ def _predicted(m: Maths, dpar: Dpar, eta: Tensor) -> Tensor:
     if dpar.link == "identity" and dpar.lower == 0 and dpar.typical != "least":
         return m.where(eta < 0, np.nan, m.where(eta > dpar.upper, np.nan, eta))
     return LINKS[dpar.link].inverse(m, eta)
-
-
-def _nonlinear(m: Maths, spec: ModelSpec, etas: dict[str, Tensor], data: RowData) -> Tensor:
-    names = {one.nlpar for one in spec.design.predictors if one.nlpar}
-
-    def value(node: Node) -> Tensor:
-        return etas[node.name] if isinstance(node, Name) and node.name in names else data.observed(node)
-
-    return nonlinear.evaluate(m, spec.design.formula.tree.right, names, value)
-
-
-def log_likelihood(
-    m: Maths, spec: ModelSpec, parameters: Sequence[Parameters], values: Values, data: RowData
-) -> Tensor:
-    """Each row's, over all responses."""
-    if spec.rescor_partials:
-        # Each response is normal given the standardised residuals of those before it.
-        total, innovations = 0.0, list[Tensor]()
-        for r, (p, (*loadings, spread)) in enumerate(zip(parameters, residual_factor(m, spec, values), strict=True)):
-            mu = p.mu + p.sigma * sum(a * b for a, b in zip(loadings, innovations, strict=True))
-            total = total + spec.family.log_density(m, data.y(r), Parameters(m, p.link, mu=mu, sigma=p.sigma * spread))
-            innovations.append((data.y(r) - mu) / (p.sigma * spread))
-    else:
-        total, *others = (response_log_likelihood(m, spec, data.y(r), p, data) for r, p in enumerate(parameters))
-        total = sum(others, total)
-    return weighted(spec, total, data)
-
-
-def weighted(spec: ModelSpec, log_lik: Tensor, data: RowData) -> Tensor:
-    return log_lik * data.observed("weights") if "weights" in spec.design.formula.response_terms else log_lik
-
-
-def response_log_likelihood(m: Maths, spec: ModelSpec, y: Array, p: Parameters, data: RowData) -> Tensor:
-    family, terms = spec.family, spec.design.formula.response_terms
-    result = family.log_density(m, y, p)
-    lower, upper = truncation(spec, data)
-    if "cens" in terms and (censored := (kind := data.observed("cens")) != OBSERVED).any():
-        end = np.where(
-            kind == INTERVAL, data.observed("y2") if "y2" in terms else y, np.where(kind == RIGHT, np.inf, y)
-        )
-        start, end = np.where(kind == LEFT, lower, y), np.minimum(end, upper)
-        # Rows that were observed get all the mass, which costs nothing and keeps every gradient finite.
-        between = log_mass(m, family, np.where(censored, start, -np.inf), np.where(censored, end, np.inf), y, p)
-        result = m.where(censored, between, result)
-    if "lb" in terms or "ub" in terms:
-        result = result - log_mass(m, family, lower + 0 * y, upper + 0 * y, y, p)
-    return result
-
-
-def truncation(spec: ModelSpec, data: RowData) -> tuple[Array | float, Array | float]:
-    """The response is above the first and at most the second."""
-    terms = spec.design.formula.response_terms
-    lower, upper = (data.observed(key) if key in terms else end for key, end in (("lb", -np.inf), ("ub", np.inf)))
-    if spec.family.has_atoms:  # lb = 0 keeps the zeros
-        lower = np.where(lower == 0, -np.inf, lower)
-    return (np.ceil(lower) - 1, np.floor(upper)) if spec.family.is_discrete else (lower, upper)
 
 
 def log_mass(m: Maths, family: Family, start: Array, end: Array, inside: Array, p: Parameters) -> Tensor:
@@ -178,12 +222,3 @@ def log_mass(m: Maths, family: Family, start: Array, end: Array, inside: Array, 
     larger = m.where(from_above, above, below)
     smaller = m.where(from_above, family.log_tail(m, end, p, True), family.log_tail(m, start, p, False))
     return m.where(both, log_subtract(m, larger, m.where(both, smaller, larger - 1)), above + below)
-
-
-def pooled(design: Design) -> tuple[Design, Array]:
-    """The design of the distinct rows, and how often each occurs."""
-    table = np.column_stack([design.y, design.x, *design.z, *design.codes, *design.observed.values()]) + 0.0
-    rows = np.ascontiguousarray(table).view(np.dtype((np.void, table.shape[1] * table.itemsize))).ravel()
-    _, first, counts = np.unique(rows, return_index=True, return_counts=True)
-    order = np.argsort(first)
-    return subset(design, first[order]), counts[order].astype(float)

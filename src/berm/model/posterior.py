@@ -14,9 +14,8 @@ from berm.design.groups import Grouping
 from berm.design.names import level_names
 from berm.errors import BermError, UnsupportedError, check_count, choose
 from berm.limits import MOST_CHAINS, MOST_ITERATIONS
-from berm.maths import NUMPY
 from berm.model.base import Spec
-from berm.model.derived import coefficient_values, nonlinear_variables
+from berm.model.derived import coefficient_values
 from berm.model.spec import ModelSpec
 
 FROM_PRIORS = "independent draws from the priors"
@@ -93,7 +92,7 @@ class Sampling:
 class Draws:
     """What an engine returns. Every array starts with (chain, draw)."""
 
-    parameters: dict[str, Array]  # the spec's `distributions` and `cors`, constants included
+    parameters: dict[str, Array]  # all of the spec's `order`, constants included
     effects: tuple[Array, ...]  # for each grouping, (chain, draw, level, one of its `coefs`)
     stats: dict[str, Array] = field(default_factory=dict)  # the sampler's own, under ArviZ's names
     sampler: str = ""  # the method, in words
@@ -180,10 +179,9 @@ class Posterior(Sampled):
     def scalars(self) -> dict[str, Array]:
         """The variables of the summary, each (chain, draw), in brms's order."""
         spec, parameters = self.spec, self.draws.parameters
-        derived = nonlinear_variables(NUMPY, spec, parameters)
-        shape = (self.sampling.chains, self.sampling.draws)
-        own = {name: parameters[name] for name in (*spec.sds, *spec.cors, *spec.dpars)}
-        return self.coefficients | own | {name: np.broadcast_to(value, shape) for name, value in derived.items()}
+        rescor = spec.rescor.names if spec.rescor else ()
+        names = (*spec.sds, *(name for name in spec.cors if name not in rescor), *spec.dpars, *spec.shares, *rescor)
+        return self.coefficients | {name: parameters[name] for name in names}
 
     @cached_property
     def parameters(self) -> dict[str, Array]:

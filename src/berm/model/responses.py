@@ -8,28 +8,28 @@ from scipy import integrate
 from berm.arrays import Array
 from berm.errors import BermError
 from berm.families.base import Family, Parameters
-from berm.maths import NUMPY
-from berm.model.derived import Values, residual_factor
-from berm.model.likelihood import RowData, log_mass, truncation
+from berm.maths import NUMPY, dot
+from berm.model.likelihood import Likelihood, RowData, log_mass
+from berm.model.parameters import Values, correlation_root
 from berm.model.spec import ModelSpec
 
 _MOST_COUNTS = 100_000
 
 
-def is_truncated(spec: ModelSpec) -> bool:
-    return bool({"lb", "ub"} & set(spec.design.formula.response_terms))
-
-
 def draw_responses(
-    spec: ModelSpec, parameters: Sequence[Parameters], values: Values, data: RowData, rng: np.random.Generator
+    spec: ModelSpec, distributions: Sequence[Parameters], values: Values, data: RowData, rng: np.random.Generator
 ) -> list[Array]:
-    if spec.rescor_partials:
-        noise = rng.standard_normal((len(parameters), *parameters[0].eta.shape))
-        rows = zip(parameters, residual_factor(NUMPY, spec, values), strict=True)
-        return [p.mu + p.sigma * sum(a * b for a, b in zip(row, noise, strict=False)) for p, row in rows]
-    if is_truncated(spec):
-        return [draw_truncated(spec.family, p, *truncation(spec, data), rng) for p in parameters]
-    return [np.asarray(spec.family.draw(rng, p), float) for p in parameters]
+    if spec.rescor:
+        noise = list(rng.standard_normal((len(distributions), *distributions[0].eta.shape)))
+        rows = zip(distributions, correlation_root(NUMPY, spec.rescor.names, values), strict=True)
+        return [p.mu + p.sigma * dot(row, noise) for p, row in rows]
+    return [_draw(one, p, data, rng) for one, p in zip(spec.likelihoods, distributions, strict=True)]
+
+
+def _draw(likelihood: Likelihood, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:
+    if likelihood.is_truncated:
+        return draw_truncated(likelihood.family, p, *likelihood.truncation(data), rng)
+    return np.asarray(likelihood.family.draw(rng, p), float)
 
 
 def _at(p: Parameters, where: Array) -> Parameters:
@@ -72,12 +72,12 @@ def _quantile(family: Family, p: Parameters, lower: Array, upper: Array, share: 
     return np.where(np.isfinite(wanted), found, np.nan)
 
 
-def expected_value(spec: ModelSpec, p: Parameters, data: RowData) -> Array:
+def expected_value(likelihood: Likelihood, p: Parameters, data: RowData) -> Array:
     """For categories their probabilities, on a last axis."""
-    family = spec.family
-    if not is_truncated(spec):
+    family = likelihood.family
+    if not likelihood.is_truncated:
         return family.mean(p) if family.has_categories else np.broadcast_to(family.mean(p), p.eta.shape)
-    lower, upper = (np.broadcast_to(bound, p.eta.shape) for bound in truncation(spec, data))
+    lower, upper = (np.broadcast_to(bound, p.eta.shape) for bound in likelihood.truncation(data))
     return (_truncated_count_mean if family.is_discrete else _truncated_mean)(family, p, lower, upper)
 
 
@@ -124,10 +124,10 @@ def _truncated_count_mean(family: Family, p: Parameters, lower: Array, upper: Ar
     raise BermError(f"The mean would be a sum over more than {_MOST_COUNTS:,} counts. Use posterior_predict.")
 
 
-def probability_below(spec: ModelSpec, y: Array, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:
+def probability_below(likelihood: Likelihood, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:
     """P(Y <= y), or an unbiased estimate. Each row counts a random share of ties, so that counts come out uniform."""
-    family = spec.family
-    if family.log_tail and not (family.is_discrete or family.has_atoms or is_truncated(spec)):
+    family, y = likelihood.family, data.y(likelihood.position)
+    if family.log_tail and not (family.is_discrete or family.has_atoms or likelihood.is_truncated):
         return np.exp(family.log_tail(NUMPY, y, p, False))
-    drawn = draw_truncated(family, p, *truncation(spec, data), rng) if is_truncated(spec) else family.draw(rng, p)
+    drawn = _draw(likelihood, p, data, rng)
     return (drawn < y) + (drawn == y) * rng.random((len(y), 1))

@@ -8,19 +8,18 @@ from scipy import linalg, optimize, special
 from berm.arrays import Array
 from berm.design.responses import LEFT, OBSERVED, RIGHT, Response
 from berm.families.links import DISTRIBUTION_FUNCTIONS
-from berm.model.defaults import response_values
-from berm.model.likelihood import RowData, linear_columns, truncation
-from berm.model.spec import ModelSpec, threshold_names
+from berm.model.likelihood import Likelihood, RowData
+from berm.model.spec import ModelSpec
 
 
-def separating(spec: ModelSpec, response: Response, movable: Collection[str], flat: Collection[str]) -> list[str]:
+def separating(spec: ModelSpec, likelihood: Likelihood, movable: Collection[str], flat: Collection[str]) -> list[str]:
     """The `flat` parameters that can go to infinity at no cost in likelihood, when only the `movable` ones change."""
-    family = spec.family
+    family = likelihood.family
     is_probability = family.response != "count" or family.needs == "trials"
     unbounded_links = DISTRIBUTION_FUNCTIONS if is_probability else ("log", "softplus", "squareplus")
     if not family.is_discrete or family.link not in unbounded_links or spec.design.formula.nl:
         return []
-    names, rising, level = _conditions(spec, response, skip_empty=len(movable) > len(flat))
+    names, rising, level = _conditions(spec, likelihood, skip_empty=len(movable) > len(flat))
     chosen = [i for i, name in enumerate(names) if name in movable]
     names = [names[i] for i in chosen]
     if not (candidates := [name for name in names if name in flat]):
@@ -33,26 +32,24 @@ def separating(spec: ModelSpec, response: Response, movable: Collection[str], fl
     return [name for name, moves in zip(names, direction, strict=True) if moves and name in flat] or candidates
 
 
-def _conditions(spec: ModelSpec, response: Response, skip_empty: bool) -> tuple[list[str], Array, Array]:
+def _conditions(spec: ModelSpec, likelihood: Likelihood, skip_empty: bool) -> tuple[list[str], Array, Array]:
     """Parameters, the combinations of them that raise some row's likelihood, and those that must stay as they are."""
-    design, family = spec.design, spec.family
-    own = [
-        one for one in design.predictors if one.resp == response.name and one.dpar not in (d.name for d in family.dpars)
-    ]
-    columns = [i for one in own for i in linear_columns(one)]
-    names, y = [spec.coefficients[i] for i in columns], response_values(design, response)
+    design, family, response = spec.design, likelihood.family, likelihood.response
+    own = [one for name, one in likelihood.predictors.items() if name not in (dpar.name for dpar in family.dpars)]
+    columns = [i for one in own for i in one.linear_columns]
+    names, y = [spec.coefficients[i] for i in columns], likelihood.y
     counted = (design.observed.get("weights", np.ones(len(y))) > 0) & (design.observed.get("trials", 1) > 0)
     x = design.x[:, columns] - design.centres[columns]
     if not family.has_categories:
-        at_top, at_bottom = _at_ends(spec, y)
+        at_top, at_bottom = _at_ends(likelihood)
         rising = np.vstack([x[counted & at_top & ~at_bottom], -x[counted & at_bottom & ~at_top]])
         return names, rising, x[counted & ~at_top & ~at_bottom]
     x, y, count = x[counted], y[counted].astype(int) - 1, len(response.categories)
     if family.response == "categorical":
-        owner = np.array([k for k, one in enumerate(own, 1) for _ in linear_columns(one)])
+        owner = np.array([k for k, one in enumerate(own, 1) for _ in one.linear_columns])
         chosen = x * (owner == y[:, None])
         return names, np.vstack([(chosen - x * (owner == k))[y != k] for k in range(count)]), x[:0]
-    thresholds = threshold_names(response)
+    thresholds = likelihood.thresholds
     if skip_empty:  # the threshold of an empty first or last category is free whatever the predictors do
         thresholds, y = thresholds[y.min() : y.max()], y - y.min()
     cuts, above, below = np.eye(len(thresholds)), y > 0, y < len(thresholds)
@@ -63,11 +60,11 @@ def _conditions(spec: ModelSpec, response: Response, skip_empty: bool) -> tuple[
     return names + thresholds, rising, rising[:0]
 
 
-def _at_ends(spec: ModelSpec, y: Array) -> tuple[Array, Array]:
+def _at_ends(likelihood: Likelihood) -> tuple[Array, Array]:
     """The rows that agree with the largest count that they could have, and with the smallest."""
-    observed = spec.design.observed
-    lower, upper = truncation(spec, RowData.fitted(spec.design))
-    most = np.minimum(upper, observed.get("trials", 1 if spec.family.response == "binary" else np.inf))
+    y, observed = likelihood.y, likelihood.design.observed
+    lower, upper = likelihood.truncation(RowData.fitted(likelihood.design))
+    most = np.minimum(upper, observed.get("trials", 1 if likelihood.family.response == "binary" else np.inf))
     kind = observed.get("cens", OBSERVED)
     return (y >= most) | (kind == RIGHT), ((y <= np.maximum(lower + 1, 0)) & (kind == OBSERVED)) | (kind == LEFT)
 

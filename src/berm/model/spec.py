@@ -1,64 +1,39 @@
-"""The model as every engine sees it: a design, and one distribution for each parameter."""
+"""A regression model: its terms, a likelihood for each response, and their parameters."""
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from berm.arrays import Array
 from berm.design.ambiguities import check_numerals_ascend
 from berm.design.contrasts import ORDER_DEPENDENT, Contrast, check_not_short
 from berm.design.data import Data
 from berm.design.design import Design, make_design
+from berm.design.factors import collation_key
 from berm.design.groups import Grouping
-from berm.design.predictors import Predictor
-from berm.design.responses import Response
-from berm.errors import PriorError
+from berm.errors import UnsupportedError
 from berm.families import brmsfamily
 from berm.families.base import Family
 from berm.formula.model import Formula, whole_formula
 from berm.formula.syntax import plain_text
 from berm.model.base import Spec
-from berm.model.defaults import default_priors, has_rescor, response_values, scalar_dpars, simplex_names
-from berm.priors.distributions import LEAST_RESPONSE, Distribution
+from berm.model.likelihood import Likelihood
+from berm.model.names import coefficient_name
+from berm.model.parameters import Correlations, Increasing, Parameter, Simplex
+from berm.model.prior_rows import PriorRows
+from berm.model.terms import terms_of
+from berm.model.terms.base import GaussianTerm, Term
+from berm.model.terms.coefficients import Coefficients
+from berm.model.terms.groups import Groups
+from berm.model.terms.offsets import Offset
+from berm.priors.distributions import Distribution
 from berm.priors.lkj import pairs, partial_shape
 from berm.priors.prior import Prior, Priors, as_priors
 from berm.priors.table import PriorTable
 
-
-def sd_name(grouping: Grouping, coef: int) -> str:
-    return f"sd_{grouping.name}__{grouping.coefs[coef]}"
-
-
-def cor_name(grouping: Grouping, first: int, second: int) -> str:
-    return f"cor_{grouping.name}__{grouping.coefs[first]}__{grouping.coefs[second]}"
-
-
-def cor_pairs(grouping: Grouping) -> list[tuple[int, int]]:
-    return [(block[i], block[j]) for block in grouping.blocks for i, j in pairs(len(block))]
-
-
-def suffixed(name: str, suffix: str) -> str:
-    return f"{name}_{suffix}" if suffix else name
-
-
-def threshold_names(response: Response) -> list[str]:
-    """The parameters, which refer to the predictors' means as a centred intercept does."""
-    return [f"{suffixed('Intercept', response.name)}[{k}]" for k in range(1, len(response.categories))]
-
-
-@dataclass(frozen=True)
-class Simplex:
-    """The shares of a mo() term's steps. Each breaks a Beta-distributed piece off what the earlier ones left."""
-
-    name: str
-    steps: int
-    row: Prior
-
-    @property
-    def breaks(self) -> list[str]:
-        return [f"break_{self.name}[{k}]" for k in range(1, self.steps)]
+Kind = TypeVar("Kind")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +55,42 @@ class ModelSpec(Spec):
         return self.design.groupings
 
     @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        return terms_of(self.design)
+
+    @cached_property
+    def likelihoods(self) -> tuple[Likelihood, ...]:
+        return _likelihoods(self.design)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        priors = PriorRows(self.design, self.priors)
+        of_responses = [one for part in self.likelihoods for one in part.parameters(priors)]
+        thresholds = [one for one in of_responses if one.names[0] not in self.dpars]
+        of_terms = [one for term in self.terms for one in term.parameters(priors)]
+        return *thresholds, *of_terms, *(one for one in of_responses if one not in thresholds), *filter(None, [self.rescor])
+
+    def of_kind(self, kind: type[Kind]) -> list[Kind]:
+        """Its terms or parameters of one class."""
+        return [one for one in (self.terms if issubclass(kind, Term) else self.parameters) if isinstance(one, kind)]
+
+    @cached_property
+    def gaussian_terms(self) -> list[GaussianTerm]:
+        """In the order of a fit's effects."""
+        return [term for term in self.terms if isinstance(term, GaussianTerm)]
+
+    @cached_property
+    def rescor(self) -> Correlations | None:
+        if not _has_rescor(self.design):
+            return None
+        names = [response.name for response in self.design.responses]
+        entries = tuple(f"rescor__{names[i]}__{names[j]}" for i, j in pairs(len(names)))
+        return Correlations(entries, len(names), PriorRows(self.design, self.priors).eta(Prior("", "rescor")))
+
+    @cached_property
     def coefficients(self) -> tuple[str, ...]:
-        """The parameter of each column of `centred_x`: a centred `Intercept`, `b_`, or `bsp_` under mo()."""
-        return tuple(
-            suffixed("Intercept", one.prefix)
-            if i == one.intercept
-            else f"{'bsp' if i in one.monotonic else 'b'}_{self.design.columns[i]}"
-            for one in self.design.predictors
-            for i in one.columns
-        )
+        """The parameter of each column of `centred_x`."""
+        return tuple(coefficient_name(self.design, one, i) for one in self.design.predictors for i in one.columns)
 
     @property
     def centred_x(self) -> Array:
@@ -96,16 +98,37 @@ class ModelSpec(Spec):
 
     @cached_property
     def sds(self) -> tuple[str, ...]:
-        return tuple(sd_name(g, i) for g in self.design.groupings for i in range(len(g.coefs)))
+        return tuple(name for term in self.gaussian_terms for name in term.sds)
 
     @cached_property
     def cors(self) -> tuple[str, ...]:
-        return tuple(cor_name(g, i, j) for g in self.design.groupings for i, j in cor_pairs(g))
+        """Of group effects, and then of residuals."""
+        return tuple(name for block in self.of_kind(Correlations) for name in block.names)
+
+    @cached_property
+    def shares(self) -> tuple[str, ...]:
+        return tuple(name for simplex in self.of_kind(Simplex) for name in simplex.names)
 
     @cached_property
     def dpars(self) -> tuple[str, ...]:
         """The family's parameters that are single numbers, such as sigma."""
-        return tuple(suffixed(d.name, r.name) for d in scalar_dpars(self.design) for r in self.design.responses)
+        by_response = [list(one.dpars) for one in self.likelihoods]
+        return tuple(name for alike in zip(*by_response, strict=True) for name in alike)
+
+    @cached_property
+    def auxiliaries(self) -> tuple[str, ...]:
+        """The parameters other than coefficients, sds and correlations."""
+        others = {*self.coefficients, *self.sds, *self.cors}
+        return tuple(name for one in self.parameters for name in one.names if name not in others)
+
+    @cached_property
+    def prior_rows(self) -> dict[str, Prior]:
+        """The prior in use for each coefficient, threshold, sd and dpar, by the parameter's name."""
+        return {scalar.name: scalar.row for one in self.parameters for scalar in one.scalars}
+
+    @cached_property
+    def distributions(self) -> dict[str, Distribution]:
+        return {scalar.name: scalar.prior for one in self.parameters for scalar in one.scalars}
 
     @property
     def has_sigma(self) -> bool:
@@ -119,132 +142,63 @@ class ModelSpec(Spec):
         return self.design.formula.fixed.get("sigma")
 
     @cached_property
-    def simplexes(self) -> dict[int, list[Simplex]]:
-        """For each column under mo(), one for each of its mo() terms."""
-        return {
-            column: [
-                Simplex(f"simo_{one.named(name)}", len(self.design.state[str(call)]) - 1, self._row(one, "simo", name))
-                for name, call in zip(simplex_names(one, column), calls, strict=True)
-            ]
-            for one in self.design.predictors
-            for column, calls in one.monotonic.items()
-        }
-
-    @cached_property
-    def rescor_partials(self) -> dict[tuple[int, int], str]:
-        """The residuals' partial correlations on a C-vine, each mapped to (0, 1)."""
-        size = len(self.design.responses) * has_rescor(self.design)
-        return {(i, j): f"partial_rescor[{i + 1},{j + 1}]" for i, j in pairs(size)}
-
-    @cached_property
-    def auxiliaries(self) -> tuple[str, ...]:
-        """The parameters other than coefficients, sds and correlations of group effects."""
-        return tuple(name for name in self.distributions if name not in {*self.coefficients, *self.sds})
-
-    @cached_property
     def is_gaussian(self) -> bool:
         """Whether the response, or its log, is normal around one linear predictor, with one sigma or known errors."""
         design, formula = self.design, self.design.formula
         is_fixed = formula.fixed and not formula.fcor
-        is_plain = len(design.predictors) == 1 and not (formula.nl or is_fixed or self.simplexes)
+        is_linear = all(isinstance(term, Coefficients | Offset | Groups) for term in self.terms) and not formula.nl
         return (
-            is_plain
+            is_linear
+            and len(design.predictors) == 1
+            and not is_fixed
             and self.family.is_normal
             and self.family.link == "identity"
             and set(formula.response_terms) <= {"se"}
         )
 
-    def _row(self, predictor: Predictor, class_: str, coef: str = "", group: str = "") -> Prior:
-        return self.priors.in_use(Prior("", class_, coef, group, predictor.resp, predictor.dpar, predictor.nlpar))[0]
-
-    @cached_property
-    def prior_rows(self) -> dict[str, Prior]:
-        """The prior in use for each coefficient, threshold, sd and dpar, by the parameter's name."""
-        design, rows = self.design, dict[str, Prior]()
-        for one in design.predictors:
-            if one.has_thresholds:
-                response = design.response_named(one.resp)
-                rows |= {
-                    name: self._row(one, "Intercept", str(k)) for k, name in enumerate(threshold_names(response), 1)
-                }
-            for i, name in zip(one.columns, one.names, strict=True):
-                rows[self.coefficients[i]] = (
-                    self._row(one, "Intercept") if i == one.intercept else self._row(one, "b", name)
-                )
-        for grouping in design.groupings:
-            for i in range(len(grouping.coefs)):
-                owner, name = grouping.effect_of(i)
-                rows[sd_name(grouping, i)] = self._row(owner, "sd", name, grouping.name)
-        for dpar, response in ((dpar, response) for dpar in scalar_dpars(design) for response in design.responses):
-            rows[suffixed(dpar.name, response.name)] = self.priors.in_use(Prior("", dpar.name, resp=response.name))[0]
-        return {name: self._with_minimum(row) if "min_Y" in row.text else row for name, row in rows.items()}
-
-    def _with_minimum(self, row: Prior) -> Prior:
-        """The prior with the smallest value of its response in place of min_Y."""
-        response = self.design.response_named(row.resp)
-        if set(LEAST_RESPONSE.findall(row.text)) - {"min_Y", suffixed("min_Y", row.resp)}:
-            raise PriorError(f"In {row}: the smallest response is called {suffixed('min_Y', row.resp)}.")
-        return replace(
-            row, text=LEAST_RESPONSE.sub(repr(float(response_values(self.design, response).min())), row.text)
-        )
-
-    @cached_property
-    def distributions(self) -> dict[str, Distribution]:
-        """Every parameter's prior, apart from correlations of group effects. Equal ones share what they cache."""
-        made: dict[tuple[object, ...], Distribution] = {}
-        result = {}
-        for name, row in self.prior_rows.items():
-            key = (row.text, row.class_, row.lb, row.ub)
-            result[name] = made[key] = made.get(key) or row.distribution
-        for dpar, response in ((d, r) for d in scalar_dpars(self.design) for r in self.design.responses):
-            prior = result[name := suffixed(dpar.name, response.name)]
-            if prior.lower < dpar.lower or prior.upper > dpar.upper:
-                result[name] = prior.within(dpar.lower, dpar.upper)
-        for simplex in (simplex for simplexes in self.simplexes.values() for simplex in simplexes):
-            alpha = simplex.row.distribution.parameters
-            if len(alpha := alpha * simplex.steps if len(alpha) == 1 else alpha) != simplex.steps:
-                raise PriorError(
-                    f"{simplex.row} needs one concentration, or one for each of its {simplex.steps} steps."
-                )
-            result |= {
-                n: Distribution("beta", (alpha[k], sum(alpha[k + 1 :])), 0, 1) for k, n in enumerate(simplex.breaks)
-            }
-        for (i, _), name in self.rescor_partials.items():
-            eta = self.priors.in_use(Prior("", "rescor"))[0].distribution.parameters[0]
-            result[name] = Distribution("beta", (partial_shape(eta, len(self.design.responses), i),) * 2, 0, 1)
-        return result
-
-    @cached_property
-    def ordered(self) -> list[list[str]]:
-        """Sets of thresholds that must increase. Their priors are independent but for that."""
-        return [threshold_names(response) for response in self.design.responses if self.family.ordered_thresholds]
-
     @property
     def log_ordering_constant(self) -> float:
         """What renormalises the thresholds' priors after they are cut to increasing order; NaN if they differ."""
-        alike = all(len({self.distributions[name] for name in names}) == 1 for names in self.ordered)
-        return sum(math.lgamma(len(names) + 1) for names in self.ordered) if alike else math.nan
-
-    def lkj(self, grouping: Grouping) -> float:
-        """The eta of the LKJ prior on each correlated block of a grouping that has one."""
-        return self.priors.in_use(Prior("", "cor", group=grouping.name))[0].distribution.parameters[0]
+        return sum(math.lgamma(len(one.names) + 1) if one.are_alike else math.nan for one in self.of_kind(Increasing))
 
     @cached_property
     def cor_priors(self) -> dict[str, str]:
-        return {cor_name(g, i, j): f"lkj({self.lkj(g):g})" for g in self.groupings for i, j in cor_pairs(g)}
+        return {name: f"lkj({block.eta:g})" for block in self.of_kind(Correlations) for name in block.names}
 
-    def cor_shape(self, name: str) -> float:
-        return next(
-            partial_shape(self.lkj(grouping), len(block), 0)
-            for grouping in self.groupings
-            for block in grouping.blocks
-            if any(cor_name(grouping, block[i], block[j]) == name for i, j in pairs(len(block)))
-        )
+    def cor_shape(self, name: str) -> float | None:
+        blocks = [block for block in self.of_kind(Correlations) if name in block.names]
+        return partial_shape(blocks[0].eta, blocks[0].size, 0) if blocks else None
 
     def dependence(self, names: Collection[str]) -> str:
-        if any(name in thresholds for name in names for thresholds in self.ordered):
+        if any(name in thresholds.names for name in names for thresholds in self.of_kind(Increasing)):
             return "There is no Bayes factor for a threshold of a cumulative model, whose prior depends on the others'."
         return ""
+
+
+def _likelihoods(design: Design) -> tuple[Likelihood, ...]:
+    return tuple(Likelihood(design, position) for position in range(len(design.responses)))
+
+
+def _has_rescor(design: Design) -> bool:
+    formula, name = design.formula, design.family.name
+    is_wanted = name in ("gaussian", "student") if formula.rescor is None else formula.rescor
+    if len(design.responses) < 2 or not is_wanted:
+        return False
+    if name != "gaussian" or set(formula.response_terms) - {"weights"}:
+        raise UnsupportedError(
+            "Residual correlations are supported for the gaussian family without se(), cens() or trunc(). "
+            "Use bf(..., rescor=False)."
+        )
+    return True
+
+
+def default_priors(design: Design) -> tuple[Prior, ...]:
+    """The rows of brms's prior table."""
+    rows = [row for one in _likelihoods(design) for row in one.default_priors()]
+    rows += [row for term in terms_of(design) for row in term.default_priors(design)]
+    rows += [Prior("lkj(1)", "rescor")] * _has_rescor(design)
+    order = ("resp", "dpar", "nlpar", "class_", "group", "coef")
+    return tuple(sorted(dict.fromkeys(rows), key=lambda row: [collation_key(getattr(row, key)) for key in order]))
 
 
 def make_spec(

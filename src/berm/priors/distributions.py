@@ -8,33 +8,69 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from berm.arrays import Array
 from berm.errors import FormulaError, PriorError, UnsupportedError, suggest
 from berm.formula.arithmetic import constant
 from berm.formula.parser import parse
 from berm.formula.syntax import Call
+from berm.maths import LOG_ROOT_TAU, NUMPY, Maths, Tensor
 
 
 class Kind(NamedTuple):
     parameters: tuple[str, ...]  # all but mu, value, lower and upper must be positive
     scipy: Any = None
+    log_density: Callable[..., Tensor] | None = None  # from `m`, the value and the parameters
     arguments: Callable[..., tuple[float, ...]] = lambda *parameters: parameters  # in SciPy's order
 
 
+def _located(standard: Callable[[Maths, Tensor], Tensor]) -> Callable[..., Tensor]:
+    return lambda m, x, mu, sigma: standard(m, (x - mu) / sigma) - math.log(sigma)
+
+
+def _student_t(m: Maths, x: Tensor, nu: float, mu: float, sigma: float) -> Tensor:
+    constant = special.betaln(nu / 2, 0.5) + math.log(sigma * math.sqrt(nu))
+    return -(nu + 1) / 2 * m.log1p(((x - mu) / (sigma * math.sqrt(nu))) ** 2) - constant
+
+
+def _gamma(m: Maths, x: Tensor, shape: float, rate: float) -> Tensor:
+    return _times_log(shape - 1, m.log, x) - rate * x + (shape * math.log(rate) - math.lgamma(shape))
+
+
+def _beta(m: Maths, x: Tensor, a: float, b: float) -> Tensor:
+    return _times_log(a - 1, m.log, x) + _times_log(b - 1, m.log1p, -x) - special.betaln(a, b)
+
+
+def _times_log(power: float, log: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """Zero for a power of zero, even at the edge of the support."""
+    return power * log(x) if power else 0
+
+
+_normal = _located(lambda m, z: -0.5 * z**2 - LOG_ROOT_TAU)
+_LOCATED = ("mu", "sigma")
 KINDS = {
-    "normal": Kind(("mu", "sigma"), stats.norm),
-    "student_t": Kind(("nu", "mu", "sigma"), stats.t),
-    "cauchy": Kind(("mu", "sigma"), stats.cauchy),
-    "logistic": Kind(("mu", "sigma"), stats.logistic),
-    "double_exponential": Kind(("mu", "sigma"), stats.laplace),
-    "uniform": Kind(("lower", "upper"), stats.uniform, lambda lower, upper: (lower, upper - lower)),
-    "exponential": Kind(("rate",), stats.expon, lambda rate: (0, 1 / rate)),
-    "gamma": Kind(("shape", "rate"), stats.gamma, lambda shape, rate: (shape, 0, 1 / rate)),
-    "inv_gamma": Kind(("shape", "scale"), stats.invgamma, lambda shape, scale: (shape, 0, scale)),
-    "lognormal": Kind(("mu", "sigma"), stats.lognorm, lambda mu, sigma: (sigma, 0, np.exp(mu))),
-    "beta": Kind(("alpha", "beta"), stats.beta),
+    "normal": Kind(_LOCATED, stats.norm, _normal),
+    "student_t": Kind(("nu", *_LOCATED), stats.t, _student_t),
+    "cauchy": Kind(_LOCATED, stats.cauchy, lambda m, x, mu, sigma: _student_t(m, x, 1, mu, sigma)),
+    "logistic": Kind(_LOCATED, stats.logistic, _located(lambda m, z: -m.softplus(z) - m.softplus(-z))),
+    "double_exponential": Kind(_LOCATED, stats.laplace, _located(lambda m, z: -m.abs(z) - math.log(2))),
+    "uniform": Kind(("lower", "upper"), stats.uniform, lambda m, x, a, b: -math.log(b - a), lambda a, b: (a, b - a)),
+    "exponential": Kind(("rate",), stats.expon, lambda m, x, rate: _gamma(m, x, 1, rate), lambda rate: (0, 1 / rate)),
+    "gamma": Kind(("shape", "rate"), stats.gamma, _gamma, lambda shape, rate: (shape, 0, 1 / rate)),
+    "inv_gamma": Kind(
+        ("shape", "scale"),
+        stats.invgamma,
+        lambda m, x, shape, scale: _gamma(m, 1 / x, shape, scale) - 2 * m.log(x),
+        lambda shape, scale: (shape, 0, scale),
+    ),
+    "lognormal": Kind(
+        _LOCATED,
+        stats.lognorm,
+        lambda m, x, mu, sigma: _normal(m, m.log(x), mu, sigma) - m.log(x),
+        lambda mu, sigma: (sigma, 0, np.exp(mu)),
+    ),
+    "beta": Kind(("alpha", "beta"), stats.beta, _beta),
     "lkj": Kind(("eta",)),
     "constant": Kind(("value",)),
 }
@@ -102,16 +138,18 @@ class Distribution:
         """The share of the uncut distribution that lies within the bounds."""
         return abs(self._tails[2] - self._tails[1])
 
-    def logpdf(self, x: Array | float) -> Array:
-        inside = (x >= self.lower) & (x <= self.upper)
+    def log_density(self, m: Maths, x: Tensor) -> Tensor:
+        """For a value within the bounds."""
         if not self.is_proper:
-            return np.where(inside, 0.0, -np.inf)
-        if self.name == "double_exponential":  # SciPy takes the log of this density, which underflows in the tails
-            mu, sigma = self.parameters
-            density = -np.abs(x - mu) / sigma - math.log(2 * sigma)
-        else:
-            density = self._call("logpdf", x)
-        return np.where(inside, density - math.log(self.mass), -np.inf)
+            return 0.0
+        if (formula := KINDS[self.name].log_density) is None:
+            raise PriorError(f"The prior {self} has no density of one variable.")
+        return formula(m, x, *self.parameters) - math.log(self.mass)
+
+    def logpdf(self, x: Array | float) -> Array:
+        with np.errstate(all="ignore"):
+            density = self.log_density(NUMPY, np.asarray(x, float))
+        return np.where((x >= self.lower) & (x <= self.upper) & ~np.isnan(density), density, -np.inf)
 
     def cdf(self, x: Array | float) -> Array:
         from_above, start, end = self._tails

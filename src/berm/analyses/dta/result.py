@@ -26,7 +26,7 @@ from berm.inference.draws import DRAW_NUMBERS, draw_numbers
 from berm.inference.predict import posterior_linpred
 from berm.io.saved import fits
 from berm.io.saved import tables as saved_tables
-from berm.model.spec import cor_name, cor_pairs, sd_name
+from berm.model.names import cor_name, cor_pairs, sd_name
 
 KIND = "dta"
 At = str | Mapping[str, object] | None

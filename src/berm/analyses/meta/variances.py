@@ -16,7 +16,7 @@ from berm.design.design import Design
 from berm.design.replay import Rows
 from berm.errors import UnsupportedError, listed
 from berm.model.posterior import Posterior
-from berm.model.spec import sd_name
+from berm.model.names import sd_name
 
 TOTAL = "total"
 

@@ -10,7 +10,7 @@ from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.arrays import Array, chunks
 from berm.densities.intervals import Interval
-from berm.model.constraints import Constraint, Parameter
+from berm.model.constraints import Constraint, Unknown
 from berm.samplers.independence.proposal import MOST_PARTS
 
 _STEP = 1e-7
@@ -168,6 +168,6 @@ class SemDensity:
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
-    ) -> dict[Parameter, Array]:
+    ) -> dict[Unknown, Array]:
         with np.errstate(all="ignore"):
             return dict(zip(self.spec.names, self.decode(x)[0].T, strict=True))

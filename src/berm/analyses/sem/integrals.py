@@ -13,7 +13,7 @@ from berm.analyses.sem.starts import starting_values
 from berm.arrays import Array
 from berm.errors import UnsupportedError
 from berm.evidence.integrator import Integrals
-from berm.model.constraints import Constraint, Parameter
+from berm.model.constraints import Constraint, Unknown
 from berm.priors.lkj import draw_correlations, pairs
 from berm.running import one_thread
 from berm.samplers.independence.importance import LogEstimate
@@ -80,8 +80,8 @@ class SemIntegrals(Integrals):
         return mass.over(self._share_left) if touched & set(self._cut) else mass
 
     def prior_draws(
-        self, wanted: Collection[Parameter], count: int, rng: np.random.Generator
-    ) -> dict[Parameter, Array]:
+        self, wanted: Collection[Unknown], count: int, rng: np.random.Generator
+    ) -> dict[Unknown, Array]:
         spec = self.spec
         values = {name: prior.draw(count, rng) for name, prior in spec.distributions.items() if name in wanted}
         for block in (block for block in spec.blocks if block.is_complete and set(block.cors) & set(wanted)):

@@ -19,7 +19,7 @@ from scipy import linalg
 from berm.arrays import Array
 from berm.densities.collapsed.pilot import Pilot
 from berm.densities.intervals import Interval, truncated_normal
-from berm.model.constraints import Constraint, Parameter
+from berm.model.constraints import Constraint, Unknown
 from berm.priors.distributions import Distribution
 
 _RIDGE = 1e-7
@@ -35,9 +35,9 @@ class Coefficients:
 
     def __init__(
         self,
-        priors: Mapping[Parameter, Distribution],
+        priors: Mapping[Unknown, Distribution],
         constraints: Sequence[Constraint],
-        sampled: Collection[Parameter],
+        sampled: Collection[Unknown],
         pilot: Pilot,
     ) -> None:
         self.priors = priors
@@ -48,12 +48,12 @@ class Coefficients:
     def _vector(self, row: Constraint) -> Array:
         return np.array([row.weights.get(name, 0.0) for name in self.names])
 
-    def _offset(self, row: Constraint, variances: Mapping[Parameter, Array]) -> Array | float:
+    def _offset(self, row: Constraint, variances: Mapping[Unknown, Array]) -> Array | float:
         """What the sds, correlations and sigma add to a constraint's sum."""
         return sum(weight * variances[name] for name, weight in row.weights.items() if name in variances)
 
     def _choose_combinations(
-        self, constraints: Sequence[Constraint], sampled: Collection[Parameter], pilot: Pilot
+        self, constraints: Sequence[Constraint], sampled: Collection[Unknown], pilot: Pilot
     ) -> None:
         own = {name: Constraint({name: 1.0}, prior.lower, prior.upper) for name, prior in self.priors.items()}
         rows = [row for row in constraints if len(row.weights) > 1 or row.is_point]
@@ -126,7 +126,7 @@ class Coefficients:
         normalisers = sum(math.log(p.parameters[1] * p.mass) + _LOG_ROOT_TAU for p in normal.values())
         self.log_constant = 0.5 - normalisers - np.linalg.slogdet(self.combinations)[1]
 
-    def deviations(self, names: Sequence[Parameter], means: Array | float) -> Array:
+    def deviations(self, names: Sequence[Unknown], means: Array | float) -> Array:
         """The matrix that takes `(w, -1)` to the named coefficients less `means`."""
         index = np.array([self.names.index(name) for name in names], int)
         return np.column_stack([self.from_white[index], means - self.estimates[index]])
@@ -135,7 +135,7 @@ class Coefficients:
     def noise_dims(self) -> int:
         return self.first_given - self.first_drawn
 
-    def guesses(self, sampled: Sequence[Parameter]) -> Array:
+    def guesses(self, sampled: Sequence[Unknown]) -> Array:
         """Coefficients from which to seek the modes, (guesses, coefficients).
 
         One with a narrow prior can settle near the data or near the prior, and any of them can absorb a constraint.
@@ -157,7 +157,7 @@ class Coefficients:
         return np.array(coordinates).reshape(-1, len(values)).T
 
     def substitute(
-        self, tail: Array, x: Array, noise: Array, variances: Mapping[Parameter, Array]
+        self, tail: Array, x: Array, noise: Array, variances: Mapping[Unknown, Array]
     ) -> tuple[Array, Array]:
         """Back-substitute through `tail`, the factor's last rows, (batch, size + 1, size + 1) in natural units.
 
@@ -195,7 +195,7 @@ class Coefficients:
         """The coefficients, (size, batch)."""
         return self.uncombine @ (combined + self.centre[:, None])
 
-    def weigh(self, combined: Array, sigma: Array, variances: Mapping[Parameter, Array]) -> Array:
+    def weigh(self, combined: Array, sigma: Array, variances: Mapping[Unknown, Array]) -> Array:
         """The rest of the log density: constants, priors that are not normal, and bounds that can only be tested."""
         ridged = self.triangle[self.first_given :] @ combined / sigma
         taken_back = _RIDGE * np.sum(ridged**2, axis=0) / 2

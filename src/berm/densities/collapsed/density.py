@@ -14,8 +14,9 @@ from berm.densities.collapsed.linear import LinearModel, gaussian_model, model_w
 from berm.densities.collapsed.pilot import choose_sampled, run_pilot
 from berm.densities.collapsed.variances import Point, Variances
 from berm.errors import UnsupportedError
-from berm.model.constraints import Constraint, Effect, Parameter
-from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
+from berm.model.constraints import Constraint, Effect, Unknown
+from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.spec import ModelSpec
 from berm.priors.distributions import FLAT, Distribution
 from berm.running import side_by_side
 
@@ -63,7 +64,7 @@ class Density:
             candidates = spec.coefficients if spec.is_gaussian else (*spec.coefficients, *spec.auxiliaries)
             model = model_without_rows(spec, tuple(name for name in candidates if name in touched))
         self.model = model = model or gaussian_model(spec)
-        coefficients: dict[Parameter, Distribution] = {name: priors[name] for name in model.names}
+        coefficients: dict[Unknown, Distribution] = {name: priors[name] for name in model.names}
         x, factors, rough = model.x, list(model.factors), list(coefficients.values())
         pilot = model.pilot or run_pilot(x, model.y, factors, rough, model.known_scale)
         scales = (*spec.sds, *["sigma"] * (spec.has_sigma and spec.is_gaussian))
@@ -127,7 +128,7 @@ class Density:
     def _effects(self, grouping: int, level: int) -> list[Effect]:
         return [Effect(grouping, level, coef) for coef in range(len(self.spec.design.groupings[grouping].coefs))]
 
-    def _needed_by(self, touched: Sequence[Parameter]) -> set[Parameter]:
+    def _needed_by(self, touched: Sequence[Unknown]) -> set[Unknown]:
         """The variance parameters that the prior of the touched ones depends on."""
         needed = set(touched)
         for index, grouping in enumerate(self.spec.design.groupings):
@@ -212,7 +213,7 @@ class Density:
                 effects = {index: values * sigma[part] for index, values in drawn.items()}
             yield Piece(part, log_density, coefficients.values(combined), effects, some.covariances)
 
-    def named(self, x: Array, coefficients: Array) -> dict[Parameter, Array]:
+    def named(self, x: Array, coefficients: Array) -> dict[Unknown, Array]:
         """All parameters at these points, given the coefficients, (coefficients, batch)."""
         with np.errstate(all="ignore"):
             variances = self.variances.decode(x[:, : len(self.variances.free)]).values
@@ -221,7 +222,7 @@ class Density:
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
-    ) -> dict[Parameter, Array]:
+    ) -> dict[Unknown, Array]:
         """The parameters at these points, with what was integrated out drawn from its conditional distribution.
 
         `effects`, if given, has a (batch, level, coef) array for each grouping to be filled.

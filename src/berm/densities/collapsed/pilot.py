@@ -8,7 +8,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.densities.collapsed.products import Factor
-from berm.model.constraints import Parameter
+from berm.model.constraints import Unknown
 from berm.priors.distributions import Distribution
 
 # Priors whose density is smooth and bounded on their support, so that it makes a tame weight when they are wide.
@@ -75,9 +75,9 @@ def _by_level(factor: Factor, columns: Array) -> Array:
     )
 
 
-def choose_sampled(priors: Mapping[Parameter, Distribution], pilot: Pilot) -> list[Parameter]:
+def choose_sampled(priors: Mapping[Unknown, Distribution], pilot: Pilot) -> list[Unknown]:
     """The coefficients whose prior would make too noisy a weight: it is narrow, sharp, or at odds with the data."""
-    noise: dict[Parameter, float] = {}
+    noise: dict[Unknown, float] = {}
     for (name, prior), estimate, error in zip(priors.items(), pilot.estimates, pilot.errors, strict=True):
         if prior.name in _TAME or prior.name == "uniform":
             agrees = abs(estimate - prior.median) < 6 * prior.spread

@@ -9,8 +9,9 @@ from scipy import special
 from berm.arrays import Array
 from berm.densities.collapsed.elimination import Covariance
 from berm.densities.intervals import Interval
-from berm.model.constraints import Constraint, Parameter
-from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
+from berm.model.constraints import Constraint, Unknown
+from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.spec import ModelSpec
 from berm.priors.distributions import Distribution
 from berm.priors.lkj import pairs, partial_shape
 
@@ -19,7 +20,7 @@ _NEARLY_ONE = 1 - 1e-10
 
 
 class Point(NamedTuple):
-    values: dict[Parameter, Array]
+    values: dict[Unknown, Array]
     covariances: list[Covariance]  # of each grouping's effects
     log_density: Array  # the prior's, with the Jacobian
 
@@ -69,7 +70,7 @@ class Variances:
         return np.array(coordinates).reshape(-1, batch).T
 
     def _walk(self, batch: int, take: Callable[[str, Interval], tuple[Array, Array]]) -> Point:
-        values: dict[Parameter, Array] = {}
+        values: dict[Unknown, Array] = {}
         log_density = np.zeros(batch)
 
         def settle(name: str, lower: Array | float, upper: Array | float) -> Array:

@@ -15,7 +15,8 @@ from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
 from berm.model.posterior import Posterior, Sampled
-from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
+from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.spec import ModelSpec
 from berm.priors.prior import Prior
 
 

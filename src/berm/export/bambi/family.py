@@ -20,7 +20,8 @@ from berm.families.links import LINKS
 from berm.maths import NUMPY, Maths, Tensor
 from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
 from berm.model.responses import draw_responses
-from berm.model.spec import ModelSpec, threshold_names
+from berm.model.names import threshold_names
+from berm.model.spec import ModelSpec
 
 _DIMS = ("chain", "draw", "__obs__")
 _ONLY_FITTED = CheckAndRaise(

@@ -16,7 +16,8 @@ from berm.export.pymc.effects import GroupEffects
 from berm.export.pymc.pilot import make_pilot
 from berm.export.pymc.variables import Tensor, double, ordered_vector, parameter, pymc_name
 from berm.model.derived import reported_coefficients
-from berm.model.spec import ModelSpec, sd_name
+from berm.model.names import sd_name
+from berm.model.spec import ModelSpec
 
 
 def zero_prior() -> bmb.Prior:

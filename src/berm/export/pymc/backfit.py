@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from berm.arrays import Array
-from berm.model.spec import ModelSpec, sd_name
+from berm.model.names import sd_name
+from berm.model.spec import ModelSpec
 from berm.priors.distributions import Distribution
 
 _OFFSETS = np.concatenate([-np.geomspace(1e-4, 1e3, 120), [0], np.geomspace(1e-4, 1e3, 120)])

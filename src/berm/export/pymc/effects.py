@@ -10,7 +10,8 @@ from berm.arrays import Array
 from berm.export.pymc.backfit import GroupLikelihood
 from berm.export.pymc.pilot import Pilot
 from berm.export.pymc.variables import Tensor, double, product, pymc_name
-from berm.model.spec import ModelSpec, cor_name, threshold_names
+from berm.model.names import cor_name, threshold_names
+from berm.model.spec import ModelSpec
 from berm.priors.lkj import pairs, partial_shape
 
 

@@ -16,7 +16,8 @@ from berm.export.pymc.response import observe, row_log_likelihood
 from berm.export.pymc.variables import Tensor, double, ordered_vector, parameter, parameter_vector, product, pymc_name
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.likelihood import linear_columns, pooled
-from berm.model.spec import ModelSpec, sd_name, suffixed, threshold_names
+from berm.model.names import sd_name, suffixed, threshold_names
+from berm.model.spec import ModelSpec
 
 
 class Graph(NamedTuple):

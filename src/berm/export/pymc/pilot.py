@@ -13,7 +13,8 @@ from berm.engines.guided.quadratic import expand
 from berm.engines.guided.rows import RowLikelihood
 from berm.errors import PriorError
 from berm.export.pymc.backfit import Backfit, GroupLikelihood, Rows, reciprocal_root
-from berm.model.spec import ModelSpec, sd_name
+from berm.model.names import sd_name
+from berm.model.spec import ModelSpec
 from berm.model.starts import starting_values
 
 _SWEEPS = 12

@@ -16,11 +16,11 @@ def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     cuts = [p.thresholds[0] - 1, *p.thresholds, p.thresholds[-1] + 1]
     if p.link.is_symmetric:  # the last category is then the first one's mirror image
         sign = 1 - 2 * (y == len(cuts) - 1)
-        lower, upper = (pick(y, [*side, -last]) for side, last in ((cuts[:-2], cuts[-1]), (cuts[1:-1], cuts[-2])))
+        lower, upper = (pick(m, y, [*side, -last]) for side, last in ((cuts[:-2], cuts[-1]), (cuts[1:-1], cuts[-2])))
         eta = (sign * p.disc) * p.eta
         below, further = p.link.log(m, p.disc * upper - eta), p.link.log(m, p.disc * lower - eta)
         return below + m.log(-m.expm1(m.where((y > 1) & (sign > 0), further - below, -700.0)))
-    lower, upper = (p.disc * (pick(y, side) - p.eta) for side in (cuts[:-1], cuts[1:]))
+    lower, upper = (p.disc * (pick(m, y, side) - p.eta) for side in (cuts[:-1], cuts[1:]))
     below = p.link.log(m, upper)
     inner = m.where(y == 1, below, log_subtract(m, below, p.link.log(m, lower)))
     return m.where(y == len(cuts) - 1, p.link.log_complement(m, lower), inner)

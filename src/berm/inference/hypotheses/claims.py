@@ -15,7 +15,7 @@ from berm.formula.parser import parse
 from berm.formula.syntax import Binary, Name, Node, Number, Paren, names_in, split, substituted, walk
 from berm.inference.hypotheses.vocabulary import Vocabulary
 from berm.model.base import Spec
-from berm.model.constraints import Parameter
+from berm.model.constraints import Unknown
 
 _SIGNS = {"=": "=", "==": "=", "<": "<", "<=": "<", ">": ">", ">=": ">"}
 
@@ -43,7 +43,7 @@ class Claim:
         return self.comparisons[0].sign == "="
 
     @cached_property
-    def parameters(self) -> list[Parameter]:
+    def parameters(self) -> list[Unknown]:
         names = [name for comparison in self.comparisons for name in names_in(comparison.difference)]
         return list(dict.fromkeys(key for name in names for key in self.vocabulary[name]))
 
@@ -64,10 +64,10 @@ class Claim:
         shown = f"({left})" if right == Number(0) else f"({left})-({right})"
         return f"{re.sub('[ `]', '', shown)} {sign} 0"
 
-    def value(self, node: Node, draws: Mapping[Parameter, Array]) -> Array:
+    def value(self, node: Node, draws: Mapping[Unknown, Array]) -> Array:
         return compute(node, lambda name: np.sum([w * draws[key] for key, w in self.vocabulary[name].items()], axis=0))
 
-    def holds(self, draws: Mapping[Parameter, Array]) -> Array:
+    def holds(self, draws: Mapping[Unknown, Array]) -> Array:
         """Which draws meet the inequalities."""
         tests = [self.value(Binary(sign, Paren(left), Paren(right)), draws) for left, sign, right in self.comparisons]
         if np.isnan(tests).any():

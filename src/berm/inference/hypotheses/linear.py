@@ -13,7 +13,7 @@ from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren, Unary, 
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.vocabulary import Vocabulary
 from berm.model.base import Spec
-from berm.model.constraints import Constraint, Contradiction, Parameter, Weights, add, simplify
+from berm.model.constraints import Constraint, Contradiction, Unknown, Weights, add, simplify
 
 _INVERSES: dict[str, Callable[[float], Any]] = {  # of increasing functions
     "exp": np.log,
@@ -59,7 +59,7 @@ def linear(node: Node, vocabulary: Vocabulary) -> Linear | None:
     return None
 
 
-def support(spec: Spec, parameter: Parameter) -> tuple[float, float]:
+def support(spec: Spec, parameter: Unknown) -> tuple[float, float]:
     if isinstance(parameter, str) and (prior := spec.distributions.get(parameter)):
         return prior.lower, prior.upper
     return (-1.0, 1.0) if parameter in spec.cors else (-math.inf, math.inf)

@@ -17,11 +17,11 @@ from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import Pieces, as_sides
 from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
 from berm.model.base import Spec
-from berm.model.constraints import Constraint, Parameter
+from berm.model.constraints import Constraint, Unknown
 from berm.samplers.independence.importance import LogEstimate
 
 Mass = Callable[[Sequence[Constraint], float], LogEstimate]
-Batch = tuple[dict[Parameter, Array], Array]
+Batch = tuple[dict[Unknown, Array], Array]
 
 
 class Odds(NamedTuple):

@@ -20,7 +20,7 @@ from berm.inference.hypotheses.regions import judge_region
 from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers, prior_obstacle
 from berm.inference.hypotheses.vocabulary import by_class, by_level, draws_of
 from berm.model.base import Spec
-from berm.model.constraints import Parameter
+from berm.model.constraints import Unknown
 from berm.model.posterior import Sampled
 from berm.model.spec import ModelSpec
 
@@ -62,7 +62,7 @@ def read_claims(
     return [(name or claim.label, level, claim) for name, level, claim in claims]
 
 
-def judge(integrals: Integrals, claim: Claim, draws: Mapping[Parameter, Array], error: float) -> Verdict:
+def judge(integrals: Integrals, claim: Claim, draws: Mapping[Unknown, Array], error: float) -> Verdict:
     """`draws` of the claim's parameters, each (chain, draw), guide the integration or stand in for it."""
     if integrals.spec.prior_only:
         return _by_draws(claim, draws, 'A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
@@ -85,7 +85,7 @@ def judge(integrals: Integrals, claim: Claim, draws: Mapping[Parameter, Array], 
     return verdict
 
 
-def _by_draws(claim: Claim, draws: Mapping[Parameter, Array], note: str) -> Verdict:
+def _by_draws(claim: Claim, draws: Mapping[Unknown, Array], note: str) -> Verdict:
     """Posterior odds alone, where `note` says why there is no Bayes factor."""
     log_odds = math.nan if claim.is_point else float(special.logit(claim.holds(draws).mean()))
     return Verdict(log_odds=log_odds, note=note)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from berm.errors import BermError, listed
 from berm.model.base import Spec
 from berm.model.checks import proper_prior_example
-from berm.model.constraints import Parameter
-from berm.model.spec import sd_name
+from berm.model.constraints import Unknown
+from berm.model.names import sd_name
 
 SCALE = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "anecdotal"))
 
@@ -43,13 +43,13 @@ def evidence_label(log_bf10: float) -> str:
     return label_for(log_bf10, "H1", "H0")
 
 
-def prior_bearers(spec: Spec, parameters: list[Parameter]) -> list[str]:
+def prior_bearers(spec: Spec, parameters: list[Unknown]) -> list[str]:
     """The parameters whose priors decide that of these: for a group effect, its sd."""
     groupings = spec.groupings
     return list(dict.fromkeys(k if isinstance(k, str) else sd_name(groupings[k.grouping], k.coef) for k in parameters))
 
 
-def prior_obstacle(spec: Spec, parameters: list[Parameter]) -> str:
+def prior_obstacle(spec: Spec, parameters: list[Unknown]) -> str:
     """Why these parameters allow no Bayes factor, or nothing if they do."""
     names = prior_bearers(spec, parameters)
     if derived := [name for name in names if name not in (*spec.distributions, *spec.cors)]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from berm.arrays import Array
 from berm.errors import BermError, choose
 from berm.maths import NUMPY
-from berm.model.constraints import Effect, Parameter, Weights
+from berm.model.constraints import Effect, Unknown, Weights
 from berm.model.derived import nonlinear_variables, reported_coefficients
 from berm.model.posterior import Sampled, effect_names
 from berm.model.spec import ModelSpec
@@ -59,7 +59,7 @@ def by_level(spec: ModelSpec, scope: str, group: str) -> dict[str, Vocabulary]:
     }
 
 
-def draws_of(fit: Sampled, parameters: Iterable[Parameter]) -> dict[Parameter, Array]:
+def draws_of(fit: Sampled, parameters: Iterable[Unknown]) -> dict[Unknown, Array]:
     """Each (chain, draw)."""
     draws = fit.draws
     return {

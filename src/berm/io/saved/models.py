@@ -167,7 +167,7 @@ def _replays(design: Design) -> bool:
     """Whether the fitted rows, read as new data, give the saved matrices. If not, predictions would be wrong."""
     rows = Rows(design, design.data)
     x = np.hstack([rows.columns_of(predictor) for predictor in design.predictors])
-    z = [group.z for group in rows.groups(None, allow_new_levels=False)]
+    z = [rows.group(index, allow_new_levels=False)[1] for index in range(len(design.groupings))]
     observed = [rows.observed(key) for key in design.observed]
     return alike([rows.y, x, z, observed], [design.y, design.x, design.z, list(design.observed.values())], 1e-8)
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.design.groups import Grouping
-from berm.model.spec import ModelSpec, cor_name, cor_pairs, sd_name
+from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.spec import ModelSpec
 from berm.samplers.gibbs.weights import LogPrior, accepted, draw_normal
 
 _CLOUD = 24

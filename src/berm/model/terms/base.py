@@ -1,0 +1,111 @@
+"""What every kind of term provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from berm.arrays import Array, Matrix
+from berm.design.design import Design
+from berm.design.predictors import Predictor
+from berm.design.replay import Rows, chosen_coefs
+from berm.maths import Maths, Tensor
+from berm.model.parameters import Parameter, Values
+from berm.model.prior_rows import PriorRows
+from berm.priors.distributions import Distribution
+from berm.priors.prior import Prior
+from berm.triangular import Lower
+
+ALL = slice(None)
+
+
+class Guess(NamedTuple):
+    value: float
+    unit: float  # a change that one row would notice
+
+
+@dataclass(frozen=True)
+class Request:
+    """Rows to predict."""
+
+    rows: Rows
+    re_formula: str | float | None = None
+    allow_new_levels: bool = False
+
+    @cached_property
+    def coefs(self) -> list[list[int]]:
+        """For each grouping, those that `re_formula` keeps."""
+        return chosen_coefs(self.rows.design, self.re_formula)
+
+
+class Term(ABC):
+    """A part of one or more linear predictors, with its columns for some rows: at first, the fitted ones."""
+
+    @classmethod
+    @abstractmethod
+    def found_in(cls, design: Design) -> Iterable[Self]: ...
+
+    @property
+    @abstractmethod
+    def predictors(self) -> Sequence[Predictor]:
+        """Those that it adds to."""
+
+    @abstractmethod
+    def added(self, m: Maths, predictor: Predictor, values: Values, rows: slice = ALL) -> Tensor: ...
+
+    @abstractmethod
+    def on(self, request: Request) -> Self | None:
+        """The term for other rows, or None if the request leaves it out."""
+
+    def default_priors(self, design: Design) -> Iterable[Prior]:
+        """Its rows of brms's prior table."""
+        return ()
+
+    def parameters(self, priors: PriorRows) -> Iterable[Parameter]:
+        return ()
+
+    def guesses(self, levels: Mapping[Predictor, Guess], priors: Mapping[str, Distribution]) -> dict[str, Guess]:
+        """For its parameters, given a typical value and a unit for each linear predictor."""
+        return {}
+
+
+class GaussianTerm(Term):
+    """A term with normal effects: for each level some coefs, which are correlated alike in every level.
+
+    Among the values, its effects are one vector under its `name`, with all levels of one coef together.
+    """
+
+    name: str
+    levels: int
+    sds: tuple[str, ...]  # the parameter that scales each coef
+    codes: Array  # each row's level
+    z: Array  # (rows, coefs)
+    cov: Array | None  # a known covariance among the levels
+
+    @property
+    def size(self) -> int:
+        return len(self.sds) * self.levels
+
+    @abstractmethod
+    def matrix(self, predictor: Predictor) -> Matrix:
+        """(rows, size)."""
+
+    @abstractmethod
+    def correlation_root(self, m: Maths, values: Values) -> Lower:
+        """The Cholesky factor of the coefs' correlations."""
+
+    @abstractmethod
+    def effects_from(self, fitted: Array, draws: Array, values: Values, rng: np.random.Generator) -> Array:
+        """Its effects, (size, draws), from these draws of a fit's (draws, level, coef) and their parameters."""
+
+    def added(self, m: Maths, predictor: Predictor, values: Values, rows: slice = ALL) -> Tensor:
+        matrix = self.matrix(predictor)
+        return m.product(matrix if rows == ALL else matrix[rows], values[self.name])
+
+
+def root_mean_square(column: Array) -> float:
+    """1 for a column of zeros."""
+    return float(np.sqrt(np.mean(column**2))) or 1.0

@@ -1,0 +1,85 @@
+"""Population-level coefficients."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.design.design import Design
+from berm.design.predictors import Predictor
+from berm.maths import Maths, Tensor
+from berm.model.defaults import intercept_prior, row_of
+from berm.model.names import coefficient_name
+from berm.model.parameters import Parameter, Values
+from berm.model.prior_rows import PriorRows
+from berm.model.terms.base import ALL, Guess, Request, Term, root_mean_square
+from berm.priors.distributions import Distribution
+from berm.priors.prior import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients(Term):
+    """Every predictor has one, if need be without columns."""
+
+    predictor: Predictor
+    names: tuple[str, ...]
+    columns: Array  # all of the predictor's, for the rows
+    centres: Array
+
+    @classmethod
+    def found_in(cls, design: Design) -> Iterator[Self]:
+        for one in design.predictors:
+            names = tuple(coefficient_name(design, one, i) for i in one.linear_columns)
+            yield cls(one, names, design.x[:, one.start : one.columns.stop], design.centres[one.linear_columns])
+
+    @property
+    def predictors(self) -> Sequence[Predictor]:
+        return [self.predictor]
+
+    @cached_property
+    def _own(self) -> Array:
+        return np.array(self.predictor.linear_columns, int) - self.predictor.start
+
+    def x(self, rows: slice = ALL) -> Array:
+        """Centred, so that an intercept refers to the predictors' means."""
+        return self.columns[rows, self._own] - self.centres
+
+    def added(self, m: Maths, predictor: Predictor, values: Values, rows: slice = ALL) -> Tensor:
+        if not self.names:
+            return m.data(np.zeros(len(self.columns[rows])))
+        return m.product(self.x(rows), m.stack([values[name] for name in self.names]))
+
+    def on(self, request: Request) -> Self:
+        return replace(self, columns=request.rows.columns_of(self.predictor))
+
+    def default_priors(self, design: Design) -> Iterator[Prior]:
+        one = self.predictor
+        if slopes := one.names[one.intercept is not None :]:
+            yield from (row_of(one, "b", coef) for coef in ("", *slopes))
+        if one.centred:
+            yield row_of(one, "Intercept", text=intercept_prior(design, one))
+
+    def parameters(self, priors: PriorRows) -> Iterator[Parameter]:
+        one = self.predictor
+        for i, name in zip(one.linear_columns, self.names, strict=True):
+            row = row_of(one, "Intercept") if i == one.intercept else row_of(one, "b", one.names[i - one.start])
+            yield priors.scalar(name, row)
+
+    def guesses(self, levels: Mapping[Predictor, Guess], priors: Mapping[str, Distribution]) -> dict[str, Guess]:
+        """Those that come nearest to giving every row the typical value."""
+        one, x = self.predictor, self.x()
+        level, unit = levels[one]
+        if one.centred:
+            values = level * (np.array(one.linear_columns) == one.intercept)
+        else:
+            values = np.linalg.lstsq(x, np.full(len(x), level))[0]
+        return {
+            name: Guess(
+                priors[name].median if one.nlpar and priors[name].is_proper else float(value),
+                unit / root_mean_square(column),
+            )
+            for name, value, column in zip(self.names, values, x.T, strict=True)
+        }
