@@ -116,6 +116,35 @@ def test_the_encodings_that_excel_writes(saved, encoding, words):
     assert read_data(path)[name].tolist() == levels * 5
 
 
+WESTERN = ["Müller", "café", "größe", "ação", "NÃO", "São Paulo", "päivää", "élève", "25 °C", "µg", "it’s", "20\xa0mg"]
+CHINESE = ["男", "是 否", "A组", "18岁", "25℃", "≥65", "张喆", "维生素C", "實驗組 對照組", "𠮷田"]
+
+
+@pytest.mark.parametrize("rows", [3, 600])
+@pytest.mark.parametrize(("label", "encoding"), [(w, "cp1252") for w in WESTERN] + [(c, "gb18030") for c in CHINESE])
+def test_one_label_outside_ascii_is_not_garbled(saved, label, encoding, rows):
+    path = saved(f"y,name\n0,{label}\n" + "".join(f"{i},Smith\n" for i in range(1, rows)), encoding)
+    assert read_data(path)["name"][0] == label.replace("\xa0", " ")
+
+
+@pytest.mark.parametrize(("label", "encoding"), [("AÇÃO", "cp1252"), ("A型", "gb18030"), ("A組", "gb18030")])
+def test_text_that_could_be_western_or_chinese_is_refused(saved, label, encoding):
+    path = saved(f"y,name\n1,{label}\n2,Smith\n", encoding)
+    with pytest.raises(DataError, match=f"'{label}'.*encoding="):
+        read_data(path)
+    assert read_data(path, encoding=encoding)["name"][0] == label
+
+
+@pytest.mark.parametrize("sep", [";", "\t"])
+def test_a_comma_in_every_name_and_cell_is_no_separator(saved, sep):
+    path = saved("time, s;mass, kg\n1,25;70,5\n2,75;81,25\n3,5;64,75\n".replace(";", sep))
+    assert read_data(path).to_dict("list") == {"time, s": [1.25, 2.75, 3.5], "mass, kg": [70.5, 81.25, 64.75]}
+
+
+def test_a_quoted_semicolon_in_every_line_is_no_separator(saved):
+    assert read_data(saved('y,"a; b"\n1,"u; v"\n2,"w; x"\n')).to_dict("list") == {"y": [1, 2], "a; b": ["u; v", "w; x"]}
+
+
 def test_another_encoding_can_be_named(saved):
     path = saved("y,группа\n1,2\n", "cp1251")
     assert read_data(path, encoding="cp1251")["группа"].tolist() == [2]

@@ -16,6 +16,7 @@ from berm.errors import BermError, DataError
 _SEPARATORS = ["\t", ";", "|", ",", " "]
 _SNIFFED = 50_000  # characters; the sniffer parses them once for each dialect that it weighs
 _BATCH = 100_000  # cells held as Python strings at a time
+_QUOTED = re.compile(r'"[^"]*"')
 _DATE_THEN_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:")
 
 Row: TypeAlias = tuple[int, list[str]]  # the line that it starts on, and its cells
@@ -43,7 +44,9 @@ def _dialect(lines: list[str], sep: str | None) -> dict[str, Any]:
     from clevercsv import Sniffer
 
     sample = "".join(lines[:5]) + "".join(lines[5:])[:_SNIFFED].rpartition("\n")[0]
-    found = Sniffer().sniff(sample, [sep] if sep else _SEPARATORS) if sample else None
+    # A comma is also a decimal mark, so it yields to a tab or a semicolon that is in every line.
+    everywhere = [mark for mark in "\t;" if all(mark in _QUOTED.sub("", line) for line in lines)]
+    found = Sniffer().sniff(sample, [sep] if sep else everywhere or _SEPARATORS) if sample else None
     sniffed = found.delimiter if found else ""
     if sniffed == " " and not ('" ' in lines[-1] or all(" " in line.strip() for line in (lines[0], lines[-1]))):
         sniffed = ""  # one column, with a space in its name or its labels
