@@ -61,7 +61,8 @@ class Standardise(Transform):
         self.upper = upper if np.any(upper - start < 1e6 * unit) else math.inf
         self.origin = self._unbound(start, np.log)
         slope = 1 / (start - self.lower) + 1 / (self.upper - start)
-        self.step = np.where(slope > 0, np.minimum(1, slope * unit), unit)
+        # A step that misses 1 by rounding would give the graph another structure, to be compiled anew.
+        self.step = np.where(slope > 0, np.where(slope * unit > 1 - 1e-12, 1, slope * unit), unit)
 
     def _unbound(self, x: Tensor, log: Callable[[Tensor], Tensor]) -> Tensor:
         if math.isinf(self.upper):
