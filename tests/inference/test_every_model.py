@@ -81,10 +81,11 @@ def test_tables_agree_with_the_draws(name):
 def test_effects_and_means_agree_with_predictions(name):
     fit, model = made(name), MODELS[name]
     table = conditional_effects(fit, "f", robust=False, **model.resp)["f"]
-    at = {"x": DATA.x.mean(), "n": DATA.n.mean() if name == "offset" else 1, "step": 0, "hit": 1}
+    x = np.average(DATA.x, weights=DATA.w if name == "weights" else None)
+    at = {"x": x, "n": DATA.n.mean() if name == "offset" else 1, "step": round(DATA.step.median()), "hit": 1}
     grid = pd.DataFrame({"f": ["a", "b"], "time": DATA.time.mean(), **at})
     assert_allclose(table.estimate__, berm.posterior_epred(fit, grid, "NA", **model.resp).mean(axis=0).ravel())
-    means = emmeans(fit, "f", at={"step": 0} if name == "mo" else None, **model.pick)
+    means = emmeans(fit, "f", at={"step": at["step"]} if name == "mo" else None, **model.pick)
     assert_allclose(means.samples, berm.posterior_linpred(fit, grid, "NA", **model.pick), atol=1e-12)
     slope = Values(fit)["_".join(["b", *model.pick.values(), "x"])]
     assert_allclose(berm.emtrends(fit, var="x", **model.pick).samples, slope, rtol=1e-6)
