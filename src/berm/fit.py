@@ -19,7 +19,7 @@ from berm.formula.model import Formula
 from berm.inference.diagnostics import warn_if_unconverged
 from berm.inference.draws import Variables
 from berm.inference.estimates import PROBS, Probs
-from berm.inference.fitting import BACKENDS, run
+from berm.inference.fitting import run
 from berm.inference.predict import ReFormula, prepare
 from berm.inference.rowwise import by_row
 from berm.io.saved import fits
@@ -29,6 +29,7 @@ from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
 from berm.model.updating import updated_arguments
 from berm.priors.prior import Priors
+from berm.samplers.plan import BACKENDS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

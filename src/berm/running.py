@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
+
+from berm.arrays import Array
 
 PROGRESS_DELAY = 2.0  # seconds
 Item = TypeVar("Item")
@@ -30,9 +32,9 @@ def one_thread() -> AbstractContextManager[Any]:
 
 @contextmanager
 def using_cores(cores: int) -> Iterator[None]:
-    """Lets `side_by_side` use so many threads."""
+    """Lets `side_by_side` and `interruptibly` use so many threads."""
     with ThreadPoolExecutor(cores) as pool:
-        token = _pool.set(pool if cores > 1 else None)
+        token = _pool.set(pool)
         try:
             yield
         finally:
@@ -44,6 +46,25 @@ def side_by_side(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     if (pool := _pool.get()) is None or len(items) < 2:
         return list(map(function, items))
     return list(pool.map(np.errstate(**np.geterr())(function), items))
+
+
+def interruptibly(
+    work: Callable[[Item, Array], Result], items: Sequence[Item], tick: Callable[[], None]
+) -> list[Result]:
+    """For compiled work, which Ctrl-C cannot reach. It must return as soon as the flag that it is given is set."""
+    if (pool := _pool.get()) is None:
+        with using_cores(1):
+            return interruptibly(work, items, tick)
+    stop = np.zeros(1, bool)
+    try:
+        futures = [pool.submit(work, item, stop) for item in items]
+        while (state := wait(futures, 0.1, FIRST_EXCEPTION)).not_done:
+            for future in state.done:
+                future.result()
+            tick()
+        return [future.result() for future in futures]
+    finally:
+        stop[0] = True
 
 
 @contextmanager

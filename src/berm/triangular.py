@@ -21,7 +21,7 @@ def cholesky(m: Maths, symmetric: Lower) -> Lower:
 def solve(lower: Lower, vector: Sequence[Tensor]) -> list[Tensor]:
     result: list[Tensor] = []
     for row, entry in zip(lower, vector, strict=True):
-        result.append(_times(_less(entry, row, result), 1 / row[-1]))
+        result.append(times(_less(entry, row, result), 1 / row[-1]))
     return result
 
 
@@ -37,7 +37,7 @@ def columns(lower: Lower) -> list[list[Tensor]]:
 def precision(root: Lower) -> Lower:
     """The inverse of `root @ root.T`."""
     inverse = [solve(root, [int(i == k) for i in range(len(root))]) for k in range(len(root))]
-    return [[sum(map(_times, inverse[i], inverse[k])) for k in range(i + 1)] for i in range(len(root))]
+    return [[sum(map(times, inverse[i], inverse[k])) for k in range(i + 1)] for i in range(len(root))]
 
 
 def gram(root: Lower) -> Lower:
@@ -45,11 +45,11 @@ def gram(root: Lower) -> Lower:
     return [[dot(row, other) for other in root[: i + 1]] for i, row in enumerate(root)]
 
 
-def _times(a: Tensor, b: Tensor) -> Tensor:
+def times(a: Tensor, b: Tensor) -> Tensor:
     return 0 if any(type(one) is int and one == 0 for one in (a, b)) else a * b
 
 
 def _less(entry: Tensor, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
     for a, b in zip(first, second, strict=False):
-        entry = entry - _times(a, b)
+        entry = entry - times(a, b)
     return entry

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from berm.inference.marginal.predictors import labels
-from berm.model.posterior import Sampled
 from berm.model.names import sd_name
+from berm.model.posterior import Sampled
 from berm.model.spec import ModelSpec
 
 NOT_CONVERGED = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."

@@ -1,40 +1,52 @@
-"""Bridge sampling (Meng and Wong, 1996): a target's integral from MCMC draws and a proposal fitted to them."""
+"""Bridge sampling (Meng and Wong 1996): the ratio of two integrals, from draws of both densities."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, special
 
 from berm.arrays import Array
-from berm.densities.base import Target
-from berm.samplers.independence.importance import LogEstimate
-from berm.samplers.independence.proposal import WarpedT
+from berm.evidence.estimates import LogEstimate
 
 
-def bridge(target: Target, draws: Array, ess: Callable[[Array], float], rng: np.random.Generator) -> LogEstimate:
-    """`draws` is (chain, draw, dims), `ess` the effective size of (chain, draw). The target has no noise."""
-    chains, length, dims = draws.shape
-    # Draws that shaped the proposal would fit it too well, and bias the estimate.
-    shaping, bridging = draws[:, : length // 2].reshape(-1, dims), draws[:, length // 2 :].reshape(-1, dims)
-    proposal = WarpedT.fitted(shaping, np.ones(len(shaping)))
-    proposed = proposal.draw(max(4000, 2 * len(bridging)), rng)
-    ours, theirs = (target.smooth(x) - proposal.logpdf(x) for x in (bridging, proposed))
-    balance = math.log(min(ess(ours.reshape(chains, -1)), len(ours)) / len(theirs))
+def effective_size(values: Array) -> float:
+    """How many independent draws would give as good a mean as these, which are independent or (chain, draw)."""
+    if values.ndim == 1 or not np.ptp(values):
+        return values.size
+    from arviz_stats.base import array_stats
 
-    def terms(log_integral: float) -> tuple[Array, Array]:
-        return special.expit(log_integral - ours - balance), special.expit(theirs + balance - log_integral)
+    return min(float(array_stats.ess(values, method="mean")), values.size)
 
-    def imbalance(log_integral: float) -> float:
-        from_draws, from_proposal = terms(log_integral)
-        return float(from_draws.mean() * math.exp(balance) - from_proposal.mean())
 
-    middle = float(np.median(ours))
-    if not imbalance(middle - 100) < 0 < imbalance(middle + 100):
-        return LogEstimate(math.nan, math.inf)
-    log_integral = optimize.brentq(imbalance, middle - 100, middle + 100, xtol=1e-8)
-    from_draws, from_proposal = terms(log_integral)
-    # Frühwirth-Schnatter (2004): the relative variances of the two means add.
-    variance = from_proposal.var() / from_proposal.mean() ** 2 / len(theirs)
-    variance += from_draws.var() / from_draws.mean() ** 2 / ess(from_draws.reshape(chains, -1))
-    return LogEstimate(log_integral, math.sqrt(variance))
+def _bridged(below: Array, above: Array) -> tuple[float, Array, Array]:
+    """From the log ratio of two densities at the draws of each: the log ratio of their integrals, and each draw's pull on it."""
+    balance = math.log(effective_size(above) / below.size if below.ndim == 1 else above.size / below.size)
+
+    def terms(log_ratio: float) -> tuple[Array, Array]:
+        return special.expit(below - log_ratio - balance), special.expit(log_ratio - above + balance)
+
+    def imbalance(log_ratio: float) -> float:
+        from_below, from_above = terms(log_ratio)
+        return float(from_above.mean() - from_below.mean() * math.exp(balance))
+
+    middle = float(np.median(above))
+    if not imbalance(middle - 200) < 0 < imbalance(middle + 200):
+        return math.nan, np.zeros(below.shape), np.zeros(above.shape)
+    log_ratio = optimize.brentq(imbalance, middle - 200, middle + 200, xtol=1e-8)
+    from_below, from_above = terms(log_ratio)
+    return log_ratio, from_below / from_below.mean(), -from_above / from_above.mean()
+
+
+def bridge(log_ratios: Sequence[Array], powers: Sequence[float] = (0.0, 1.0)) -> LogEstimate:
+    """The integral of p, from log(p / q) at draws of each `p**power * q**(1 - power)`, where q integrates to 1.
+
+    The error is that of Frühwirth-Schnatter (2004): the variances of the samples' means add.
+    """
+    total, pulls = 0.0, [np.zeros(one.shape) for one in log_ratios]
+    for k, (low, high) in enumerate(pairwise(powers)):
+        step, below, above = _bridged((high - low) * log_ratios[k], (high - low) * log_ratios[k + 1])
+        total, pulls[k], pulls[k + 1] = total + step, pulls[k] + below, above
+    variance = sum(pull.var() / effective_size(pull) for pull in pulls)
+    return LogEstimate(total, math.sqrt(variance) if math.isfinite(total) else math.inf)

@@ -5,49 +5,44 @@ These are properties of the model, not of its draws, so they serve fits from eve
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from berm.arrays import Array, chunks
-from berm.densities.base import Target
-from berm.densities.collapsed.density import Density
-from berm.engines.densities import density_of
-from berm.engines.guided.density import Guided
-from berm.evidence.bridge import bridge
+from berm.densities.base import Differentiable, ModelDensity
+from berm.densities.collapsed.density import Collapsed
+from berm.evidence.estimates import LogEstimate, Progress, refined
 from berm.evidence.importance import Stream, integral, nearby_ratio
 from berm.model.base import Spec
 from berm.model.constraints import Constraint, Effect, Unknown
 from berm.model.spec import ModelSpec
-from berm.running import one_thread, progress_bar
-from berm.samplers.independence.importance import LogEstimate, Sample
+from berm.running import one_thread, progress_bar, using_cores
+from berm.samplers.independence.importance import Sample
+from berm.samplers.plan import density_to_integrate, needs_gradient
 from berm.samplers.prior import draw_some
 
-
-class Completable(Target, Protocol):
-    """A density whose points can be turned into all of a model's parameters."""
-
-    @property
-    def coordinates(self) -> tuple[object, ...]: ...
-
-    def complete(
-        self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
-    ) -> dict[Unknown, Array]: ...
+if TYPE_CHECKING:
+    from berm.evidence.annealed import Annealed
 
 
 class Integrals(ABC):
     """Every result depends only on the model, the seed and the question, not on what was asked before."""
 
-    def __init__(self, spec: Spec, seed: int, show_progress: bool, previous: "Integrals | None" = None) -> None:
+    def __init__(
+        self, spec: Spec, seed: int, show_progress: bool, previous: "Integrals | None" = None, cores: int = 1
+    ) -> None:
         """`previous`, for the same data under slightly different priors, lends its proposals."""
-        self.spec, self.seed, self.show_progress = spec, seed, show_progress
+        self.spec, self.seed, self.show_progress, self.cores = spec, seed, show_progress, cores
         self.lent = dict(previous.streams) if previous else {}
         self.streams: dict[tuple[object, ...], Stream] = {}
+        self._annealed: dict[str, Annealed] = {}
 
     @abstractmethod
-    def _density(self, constraints: Sequence[Constraint]) -> Completable: ...
+    def _density(self) -> ModelDensity: ...
 
     @abstractmethod
     def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate: ...
@@ -61,57 +56,90 @@ class Integrals(ABC):
         return np.random.default_rng([self.seed, *repr(purpose).encode()])
 
     @cached_property
-    def _whole(self) -> Completable:
-        return self._density(())
+    def _whole(self) -> ModelDensity:
+        return self._density()
 
-    def _stream(self, density: Completable, question: str) -> Stream:
+    @contextmanager
+    def _working(self) -> Iterator[Progress]:
+        with one_thread(), using_cores(self.cores), progress_bar("Integrating", self.show_progress) as progress:
+            yield progress
+
+    def _stream(self, density: ModelDensity, question: str) -> Stream:
         key = (question, density.coordinates)
         if key not in self.streams:
             self.streams[key] = Stream.adapted(density, self._rng(question), self.lent.get(key))
         return self.streams[key]
 
-    def _integral(self, density: Completable, question: str, error: float) -> LogEstimate:
-        if not density.starts.shape[1] + density.noise_dims:
-            return LogEstimate(float(density.smooth(np.empty((1, 0)))[0]), 0.0)
-        with progress_bar("Integrating", self.show_progress) as progress:
+    def _bridges(self, density: Differentiable, question: str) -> "Annealed":
+        from berm.evidence.annealed import Annealed
+
+        if question not in self._annealed:
+            self._annealed[question] = Annealed.of(density.anew(), self._rng(question))
+        return self._annealed[question]
+
+    def _integral(self, density: ModelDensity, question: str, error: float) -> LogEstimate:
+        if not density.dims + density.noise_dims:
+            return LogEstimate(float(density(np.empty((1, 0)))[0]), 0.0)
+        with self._working() as progress:
+            if needs_gradient(density):
+                return refined(self._bridges(density, question).estimates(), error, progress)
             return integral(self._stream(density, question), error, progress)
+
+    @property
+    def method(self) -> str:
+        return "bridge sampling" if needs_gradient(self._whole) else "importance sampling"
 
     def evidence(self, error: float) -> LogEstimate:
         """The integral of likelihood times prior, with a flat prior counted as 1."""
-        with one_thread():
-            return self._integral(self._whole, "whole", error)
+        return self._integral(self._whole, "whole", error)
 
     def posterior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
-        """The probability of intervals, or the density at points in the sense of `Density`."""
+        """The probability of intervals, or the density at points in the sense of `ModelDensity`."""
         question = repr(constraints)
-        with one_thread():
-            whole, part = self._whole, self._density(constraints)
-            if self.spec.is_gaussian and part.coordinates and part.coordinates == whole.coordinates:
-                with progress_bar("Integrating", self.show_progress) as progress:
-                    stream = self._stream(whole, "whole")
-                    if ratio := nearby_ratio(stream, part, error, self._rng("nearby", question), progress):
-                        return ratio
-            return self._integral(part, question, error / math.sqrt(2)).over(self.evidence(error / math.sqrt(2)))
+        with self._working() as progress:
+            whole, part = self._whole, self._whole.condition(constraints)
+            if isinstance(whole, Collapsed) and part.coordinates and part.coordinates == whole.coordinates:
+                stream = self._stream(whole, "whole")
+                if ratio := nearby_ratio(stream, part, error, self._rng("nearby", question), progress):
+                    return ratio
+        return self._integral(part, question, error / math.sqrt(2)).over(self.evidence(error / math.sqrt(2)))
 
     def weighted_draws(self, wanted: Collection[Unknown]) -> Iterator[tuple[dict[Unknown, Array], Array]]:
         """Ever more independent posterior draws of the wanted parameters, in batches with their log weights."""
         rng = self._rng("draws")
         groupings = self.spec.groupings if any(isinstance(key, Effect) for key in wanted) else ()
         shapes = [(len(grouping.levels), len(grouping.coefs)) for grouping in groupings]
-        with one_thread():
-            for batch in self._stream(self._whole, "whole"):
-                usable = np.flatnonzero(batch.weights > 1e-30)
-                parts = []
-                for rows in (usable[part] for part in chunks(len(usable), sum(map(math.prod, shapes)))):
-                    effects = [np.empty((len(rows), *shape)) for shape in shapes]
-                    values = self._whole.complete(batch.x[rows], batch.noise[rows], rng, effects)
-                    parts.append(
-                        [
-                            values[k] if isinstance(k, str) else effects[k.grouping][:, k.level, k.coef].copy()
-                            for k in wanted
-                        ]
-                    )
-                yield dict(zip(wanted, np.hstack(parts), strict=True)), batch.log_weights[usable]
+        batches = self._weighted_points(rng)
+        while True:
+            with self._working():
+                if not (batch := next(batches, ())):
+                    return
+                drawn = [self._completed(density, sample, wanted, shapes, rng) for density, sample in batch]
+            values, log_weights = map(np.hstack, zip(*drawn, strict=True))
+            yield dict(zip(wanted, values, strict=True)), log_weights
+
+    def _weighted_points(self, rng: np.random.Generator) -> Iterator[Sequence[tuple[Any, Sample]]]:
+        if needs_gradient(whole := self._whole):
+            yield from self._bridges(whole, "whole").samples(rng)
+        else:
+            yield from ([(whole, sample)] for sample in self._stream(whole, "whole"))
+
+    @staticmethod
+    def _completed(
+        density: ModelDensity,
+        sample: Sample,
+        wanted: Collection[Unknown],
+        shapes: list[tuple[int, int]],
+        rng: np.random.Generator,
+    ) -> tuple[Array, Array]:
+        usable, parts = np.flatnonzero(sample.weights > 1e-30), []
+        for rows in (usable[part] for part in chunks(len(usable), sum(map(math.prod, shapes)))):
+            effects = [np.empty((len(rows), *shape)) for shape in shapes]
+            values = density.complete(sample.x[rows], sample.noise[rows], rng, effects)
+            parts.append(
+                [values[k] if isinstance(k, str) else effects[k.grouping][:, k.level, k.coef].copy() for k in wanted]
+            )
+        return np.hstack(parts), sample.log_weights[usable]
 
     def resampled(self, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
         """Posterior draws, each (1, count), by systematic resampling of the first weighted ones."""
@@ -125,13 +153,10 @@ class Integrator(Integrals):
 
     spec: ModelSpec
 
-    def _density(self, constraints: Sequence[Constraint]) -> Completable:
-        near = self._whole if constraints else None
-        return density_of(self.spec, constraints, near if isinstance(near, Guided) else None)
+    def _density(self) -> ModelDensity:
+        return density_to_integrate(self.spec)
 
-    def prior_draws(
-        self, wanted: Collection[Unknown], count: int, rng: np.random.Generator
-    ) -> dict[Unknown, Array]:
+    def prior_draws(self, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
         return draw_some(self.spec, wanted, count, rng)
 
     def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
@@ -142,15 +167,4 @@ class Integrator(Integrals):
             return key._replace(level=levels.index(key.level)) if isinstance(key, Effect) else key
 
         constraints = [row.shifted({renumbered(key): w for key, w in row.weights.items()}, 0) for row in constraints]
-        with one_thread():
-            return self._integral(Density(self.spec, constraints, likelihood=False), f"prior {constraints}", error)
-
-    def bridged_evidence(self, draws: Mapping[str, Array], ess: Callable[[Array], float]) -> LogEstimate:
-        """The evidence from another sampler's draws, each (chain, draw), with all that is Gaussian integrated out."""
-        with one_thread():
-            density = Density(self.spec, exact=True)
-            if not density.coordinates:
-                return self._integral(density, "exact", 0)
-            shape = next(iter(draws.values())).shape
-            x = density.encode({name: values.ravel() for name, values in draws.items()})
-            return bridge(density, x.reshape(*shape, -1), ess, self._rng("bridge"))
+        return self._integral(Collapsed(self.spec, constraints, likelihood=False), f"prior {constraints}", error)

@@ -5,7 +5,7 @@ misfit. The error comes from the spread over independent shifts (Owen 2023, Prac
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cache
 
@@ -13,9 +13,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from berm.arrays import Array
-from berm.densities.base import Target
-from berm.evidence.importance import PATIENCE, Stream, integral
-from berm.samplers.independence.importance import LogEstimate, Sample, adapt, propose
+from berm.densities.base import LogDensity
+from berm.evidence.estimates import PATIENCE, LogEstimate, refined
+from berm.evidence.importance import Stream, integral
+from berm.samplers.independence.importance import Sample, adapt, propose
 from berm.samplers.independence.proposal import Proposal, WarpedT
 from berm.samplers.modes import Mode, find_modes
 
@@ -35,7 +36,7 @@ def _net(dims: int, count: int) -> Array:
     return (qmc.Sobol(dims, bits=_BITS, rng=dims).random(count) * 2**_BITS).astype(np.int64)
 
 
-def _all_modes(target: Target, optional: Sequence[int], rng: np.random.Generator) -> tuple[Target, list[Mode]]:
+def _all_modes(target: LogDensity, optional: Sequence[int], rng: np.random.Generator) -> tuple[LogDensity, list[Mode]]:
     """The modes, and the target with starts that lead to them.
 
     `find_modes` looks for rivals by inflating a scale. But where another scale can do the work of an inflated one, a
@@ -62,9 +63,9 @@ def _all_modes(target: Target, optional: Sequence[int], rng: np.random.Generator
 
 
 class Quadrature:
-    def __init__(self, target: Target, rng: np.random.Generator, optional: Sequence[int] = ()) -> None:
+    def __init__(self, target: LogDensity, rng: np.random.Generator, optional: Sequence[int] = ()) -> None:
         """`optional` are the axes of scales whose work another scale could take over."""
-        self.target, self.rng, self.dims = target, rng, target.starts.shape[1]
+        self.target, self.rng, self.dims = target, rng, target.dims
         self.proposal, self.batches = Proposal([], np.ones(0)), list[Sample]()
         if not self.dims:
             return
@@ -87,7 +88,7 @@ class Quadrature:
         x = np.stack([part.at(uniform[:, k]) for k, part in enumerate(parts)], axis=1)
         shares = np.broadcast_to(len(parts) * self.proposal.shares[:, None], x.shape[:3]).ravel()
         x = x.reshape(-1, self.dims)
-        log_weights = self.target.smooth(x) - self.proposal.logpdf(x) + np.log(shares)
+        log_weights = self.target(x) - self.proposal.logpdf(x) + np.log(shares)
         self.batches.append(Sample(x, np.empty((len(x), 0)), log_weights))
         self.count = count
 
@@ -101,13 +102,19 @@ class Quadrature:
     def integral(self, error: float) -> LogEstimate:
         """The log of the target's integral."""
         if not self.dims:
-            return LogEstimate(float(self.target.smooth(np.empty((1, 0)))[0]), 0.0)
-        most = min(_MOST, PATIENCE / self.target.cost / _SHIFTS / 2) / len(self.proposal.parts)
-        while self._estimate().error > error and self.count < most:
+            return LogEstimate(float(self.target(np.empty((1, 0)))[0]), 0.0)
+        estimate = refined(self._estimates(), error)
+        return (
+            estimate
+            if Sample.joined(self.batches).is_trustworthy
+            else integral(Stream.adapted(self.target, self.rng), error)
+        )
+
+    def _estimates(self) -> Iterator[LogEstimate]:
+        yield self._estimate()
+        while self.count < min(_MOST, PATIENCE / self.target.cost / _SHIFTS / 2) / len(self.proposal.parts):
             self._double()
-        if Sample.joined(self.batches).is_trustworthy:
-            return self._estimate()
-        return integral(Stream.adapted(self.target, self.rng), error, lambda done: None)
+            yield self._estimate()
 
     def resampled(self, count: int) -> Array:
         """Draws from the target, (count, dims), in random order."""

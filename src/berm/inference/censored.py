@@ -3,20 +3,17 @@
 import numpy as np
 
 from berm.arrays import Array
-from berm.design.responses import INTERVAL, LEFT, OBSERVED, RIGHT
+from berm.design.responses import OBSERVED
 from berm.families.base import Parameters
 from berm.maths import NUMPY
 from berm.model.likelihood import Likelihood, RowData, log_mass
 from berm.model.responses import draw_truncated
-from berm.model.spec import ModelSpec
 
 
 def impute(likelihood: Likelihood, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:
     """The response, with each censored one drawn from within its interval."""
     family, y = likelihood.family, data.y(likelihood.position)
-    return np.where(
-        data.observed("cens") == OBSERVED, y, draw_truncated(family, p, *likelihood.censoring(data), rng)
-    )
+    return np.where(data.observed("cens") == OBSERVED, y, draw_truncated(family, p, *likelihood.censoring(data), rng))
 
 
 def probability_within(likelihood: Likelihood, p: Parameters, data: RowData, rng: np.random.Generator) -> Array:

@@ -11,9 +11,9 @@ from berm.arrays import Array
 from berm.design.design import Design
 from berm.design.responses import INTERVAL, OBSERVED
 from berm.errors import BermError, as_numbers, rows_named
+from berm.evidence.estimates import LogEstimate
 from berm.inference.evidence import marginal_likelihood
 from berm.model.posterior import Posterior, Sampled
-from berm.samplers.independence.importance import LogEstimate
 
 
 def check_comparable(fits: Sequence[Sampled]) -> None:

@@ -11,8 +11,8 @@ from berm.arrays import Array
 from berm.errors import BermError, suggest
 from berm.inference.prior_draws import prior_variables
 from berm.model.kinds import takes
-from berm.model.posterior import Posterior, Sampled
 from berm.model.names import suffixed
+from berm.model.posterior import Posterior, Sampled
 
 Variables = str | Sequence[str] | None
 DRAW_NUMBERS = (".chain", ".iteration", ".draw")

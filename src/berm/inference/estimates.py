@@ -11,8 +11,8 @@ from berm.design.groups import Grouping
 from berm.errors import BermError
 from berm.inference.draws import DRAW_NUMBERS, Variables, all_variables, select
 from berm.model.kinds import takes
-from berm.model.posterior import Posterior, Sampled, flat
 from berm.model.names import cor_name, cor_pairs, sd_name, suffixed
+from berm.model.posterior import Posterior, Sampled, flat
 
 Probs = float | Sequence[float]
 PROBS = (0.025, 0.975)

@@ -11,17 +11,15 @@ from berm.arrays import Array
 from berm.densities.base import PoorProposalError
 from berm.errors import BermError, PriorError, listed
 from berm.evidence.integrator import Integrals, Integrator
-from berm.inference.diagnostics import RHAT_LIMIT, diagnose, diagnostics
+from berm.inference.diagnostics import diagnose
 from berm.model.checks import check_identified, proper_prior_example
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
-from berm.samplers.independence.importance import LogEstimate
 
 TARGET_ERROR = 0.01
 USELESS_ERROR = 0.2  # past this, the error of an estimate is itself too uncertain to report
-_NUTS_ERROR = 0.03
-_FEWEST_EFFECTIVE_DRAWS = 200
+_JOINT_ERROR = 0.03
 
 
 @dataclass(frozen=True)
@@ -46,15 +44,17 @@ def _regression_integrator(fit: Posterior) -> Integrator:
     if "integrator" not in fit.cache:
         if fit.sampled is None:
             check_identified(fit.spec)
-        fit.cache["integrator"] = Integrator(fit.spec, fit.sampling.seed, fit.sampling.progress)
+        fit.cache["integrator"] = Integrator(
+            fit.spec, fit.sampling.seed, fit.sampling.progress, cores=fit.sampling.cores
+        )
     return fit.cache["integrator"]
 
 
 def target_error(fit: Sampled, error: float | None) -> float:
-    """The one asked for. By default 1%, or 3% for a regression that is not Gaussian and that needed NUTS."""
+    """The one asked for. By default 1%, or 3% for a regression that is not Gaussian."""
     if error is None:
-        is_costly = isinstance(fit, Posterior) and not fit.spec.is_gaussian and fit.backend != "collapsed"
-        return _NUTS_ERROR if is_costly else TARGET_ERROR
+        is_costly = isinstance(fit, Posterior) and not fit.spec.is_gaussian
+        return _JOINT_ERROR if is_costly else TARGET_ERROR
     if not (isinstance(error, Real) and 0 < float(error) < USELESS_ERROR):
         raise BermError(f"error is a standard error of a log, between 0 and {USELESS_ERROR}, not {error!r}.")
     return error
@@ -69,7 +69,7 @@ def effective_size(draws: Array) -> float:
 def marginal_likelihood(fit: Sampled, error: float | None = None) -> MarginalLikelihood:
     """The probability density of the data under the model and its priors, as a log with its standard error.
 
-    `error` is the standard error to reach: by default 0.01, or 0.03 by bridge sampling for a fit made with NUTS.
+    `error` is the standard error to reach: by default 0.01, or 0.03 for a regression that is not Gaussian.
     """
     fit.check_one_data_set("A marginal likelihood")
     spec = fit.spec
@@ -83,29 +83,9 @@ def marginal_likelihood(fit: Sampled, error: float | None = None) -> MarginalLik
     target = target_error(fit, error)
     if math.isnan(ordering := spec.log_ordering_constant if isinstance(spec, ModelSpec) else 0.0):
         raise PriorError("A marginal likelihood needs the same prior on all ordered thresholds, to normalise it.")
-    bridged = LogEstimate(math.nan, math.inf)
-    if isinstance(fit, Posterior) and fit.sampled is not None and fit.backend != "collapsed" and spec.is_gaussian:
-        bridged = _bridged(fit)
-        if bridged.error <= (error or _NUTS_ERROR):
-            return MarginalLikelihood(*bridged, "bridge sampling")
-    # Unlike the draws of a finished fit, importance sampling can go on until the error is small enough.
     try:
-        estimate = integrator(fit).evidence(target / math.sqrt(2 if spec.is_gaussian else 1))
+        estimate = integrator(fit).evidence(target / math.sqrt(2))
     except PoorProposalError as cause:
-        if bridged.error < USELESS_ERROR:
-            return MarginalLikelihood(*bridged, "bridge sampling")
         raise BermError(f"The marginal likelihood did not converge: {cause}.") from None
-    method = "importance sampling" if estimate.error else "closed form"
+    method = integrator(fit).method if estimate.error else "closed form"
     return MarginalLikelihood(estimate.log + ordering, estimate.error, method)
-
-
-def _bridged(fit: Posterior) -> LogEstimate:
-    if "bridge" not in fit.cache:
-        table = diagnostics(fit)
-        if not table["Bulk_ESS"].min() >= _FEWEST_EFFECTIVE_DRAWS or table["Rhat"].max() > RHAT_LIMIT:
-            raise BermError(
-                f"Bridge sampling did not converge: it needs well-mixed chains with at least {_FEWEST_EFFECTIVE_DRAWS} "
-                f"effective draws of each parameter. Refit with iter={max(4000, 4 * fit.sampling.iter)}."
-            )
-        fit.cache["bridge"] = _regression_integrator(fit).bridged_evidence(fit.draws.parameters, effective_size)
-    return fit.cache["bridge"]

@@ -1,38 +1,45 @@
-"""The one rule that picks an engine."""
+"""Carrying out the plan for a regression model."""
 
-import math
+from dataclasses import replace
 from importlib import import_module
 
-from berm.densities.base import PoorProposalError
-from berm.engines import sampler
-from berm.errors import UnsupportedError
+import numpy as np
+
+from berm.densities.base import Differentiable, PoorProposalError
+from berm.evidence.estimates import Progress
+from berm.inference.drawing import by_independence, by_nuts
 from berm.limits import check_numbers
 from berm.model.posterior import Draws, Sampling
 from berm.model.spec import ModelSpec
-
-BACKENDS = ("auto", "collapsed", "pymc", "bambi", "numpyro")
+from berm.running import one_thread, progress_bar, using_cores
+from berm.samplers import prior
+from berm.samplers.gibbs import sampler as gibbs
+from berm.samplers.plan import Plan, joint, nuts_seconds, plan
 
 
 def run(spec: ModelSpec, sampling: Sampling, backend: str) -> tuple[str, Draws]:
-    """Sample, and say which engine did. "auto" is the collapsed engine, unless NUTS is cheaper or it is unsure."""
-    size = len(spec.distributions) + len(spec.cors) + sum(len(g.levels) * len(g.coefs) for g in spec.design.groupings)
-    count = sampling.chains * sampling.draws
+    """Sample, and say which back end did."""
+    size, count = len(spec.order) + sum(term.size for term in spec.gaussian_terms), sampling.chains * sampling.draws
     check_numbers(count * size, f"{count:,} draws of {size:,} parameters", "Lower iter or chains.")
-    if backend in ("auto", "collapsed"):
+    with one_thread():
+        chosen = plan(spec, backend)
+    if chosen.method == "export":
+        return backend, replace(import_module(f"berm.export.{backend}").sample(spec, sampling), reason=chosen.reason)
+    with one_thread(), using_cores(sampling.cores), progress_bar("Sampling", sampling.progress) as progress:
         try:
-            return "collapsed", sampler.sample(spec, sampling, _nuts_seconds(spec) if backend == "auto" else math.inf)
-        except UnsupportedError as error:
-            if backend == "collapsed":
-                cause = f"The collapsed engine gave up: {error}." if isinstance(error, PoorProposalError) else error
-                raise UnsupportedError(f'{cause} Use backend="auto" or "pymc".') from None
-        backend = "pymc"
-    return backend, import_module(f"berm.engines.{backend}").sample(spec, sampling)
+            draws = _carried_out(chosen, spec, sampling, progress)
+        except PoorProposalError as cause:
+            chosen = Plan("nuts", f"the quicker sampler for Gaussian models was unsure: {cause}", joint(spec))
+            draws = _carried_out(chosen, spec, sampling, progress)
+    return "collapsed", replace(draws, reason=chosen.reason)
 
 
-def _nuts_seconds(spec: ModelSpec) -> float:
-    """Roughly, for compiling and 1,000 effective draws."""
-    design = spec.design
-    gradient = 1e-5 + 2e-9 * (
-        design.x.size + 4 * sum(z.size for z in design.z) + (4 if spec.is_gaussian else 15) * len(design.y)
-    )
-    return 15 + (500_000 if spec.is_gaussian else 150_000) * gradient
+def _carried_out(chosen: Plan, spec: ModelSpec, sampling: Sampling, progress: Progress) -> Draws:
+    shapes = [(term.levels, len(term.sds)) for term in spec.gaussian_terms]
+    if chosen.method == "prior":
+        return prior.sample(spec, sampling)
+    if chosen.density is None:
+        return gibbs.sample(spec, sampling, np.random.default_rng(sampling.seed), progress)
+    if isinstance(chosen.density, Differentiable):
+        return by_nuts(chosen.density, shapes, sampling, progress)
+    return by_independence(chosen.density, shapes, sampling, progress, 4 * nuts_seconds(spec))

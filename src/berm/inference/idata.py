@@ -10,7 +10,6 @@ from berm.arrays import Array
 from berm.design.names import clean
 from berm.inference.estimates import effect_arrays
 from berm.inference.prior_draws import prior_parameters
-from berm.model.defaults import response_values
 from berm.model.posterior import Posterior, Sampled
 
 _SAMPLE_DIMS = ("chain", "draw")
@@ -31,8 +30,7 @@ def to_datatree(fit: Posterior) -> xr.DataTree:
     elif prior := prior_parameters(fit):
         groups["prior"] = _dataset(fit, prior)
     observed = {
-        clean(str(one.node)): ("__obs__", _read_only(one.as_given(response_values(design, one))))
-        for one in design.responses
+        clean(str(one.node)): ("__obs__", _read_only(one.as_given(design.values_of(one)))) for one in design.responses
     }
     if not fit.pooled:  # imputed data sets need not share a response
         groups["observed_data"] = xr.Dataset(observed, {"__obs__": design.kept})

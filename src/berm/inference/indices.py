@@ -10,7 +10,6 @@ from berm.errors import BermError, UnsupportedError
 from berm.inference.draws import Variables, select, shift_draws
 from berm.inference.estimates import central_interval
 from berm.inference.frequencies import frequencies, weighted_sd
-from berm.model.defaults import response_values
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior
 
@@ -84,7 +83,7 @@ def _response_sd(fit: Posterior, name: str, predictor: Predictor | None) -> floa
         return _LATENT_SDS[family.link]
     if not all(np.array_equal(part.spec.design.y, spec.design.y) for part in fit.pooled):
         fit.check_one_data_set("The default range, which rests on the response's sd,", "Give range=.")
-    y = response_values(spec.design, next(one for one in spec.design.responses if one.name == predictor.resp))
+    y = spec.design.values_of(spec.design.response_named(predictor.resp))
     shift, weights = shift_draws(fit, predictor.resp), frequencies(spec.design)
     # The drift of a diffusion model, and a probability, are not in the response's units.
     if not (family.needs or family.is_discrete or shift is None or "cens" in spec.design.formula.response_terms):

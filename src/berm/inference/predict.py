@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array, chunks
-from berm.densities.collapsed.products import Factor
 from berm.design.data import Data
 from berm.design.predictors import Predictor
-from berm.design.replay import GroupRows, Rows
+from berm.design.replay import Rows
 from berm.design.responses import OBSERVED, Response
 from berm.errors import BermError, UnsupportedError, check_count, choose, listed
 from berm.families.base import Parameters
@@ -19,19 +18,14 @@ from berm.inference.censored import impute, probability_within
 from berm.limits import check_numbers
 from berm.maths import NUMPY
 from berm.model.correlated import draw_correlated, given_the_other_rows
+from berm.model.evaluation import log_likelihood
 from berm.model.kinds import takes
-from berm.model.likelihood import (
-    RowData,
-    completed,
-    distribution_parameters,
-    linear_columns,
-    log_likelihood,
-    response_log_likelihood,
-    weighted,
-)
+from berm.model.likelihood import Likelihood, RowData
+from berm.model.parameters import Values
 from berm.model.posterior import Posterior, Sampled, flat
-from berm.model.responses import draw_responses, expected_value, is_truncated, probability_below
-from berm.samplers.prior import draw_effects
+from berm.model.responses import draw_responses, expected_value, probability_below
+from berm.model.terms import linear_predictors
+from berm.model.terms.base import GaussianTerm, Request
 
 Kind = Literal["linpred", "epred", "predict", "log_lik", "cdf", "imputed"]
 ReFormula = str | float | None
@@ -48,8 +42,7 @@ class Prediction:
     def __init__(
         self,
         fit: Posterior,
-        rows: Rows,
-        groups: list[GroupRows],
+        request: Request,
         ndraws: int | None,
         seed: int | None,
         resp: str | None,
@@ -57,7 +50,7 @@ class Prediction:
     ) -> None:
         if seed is not None:
             check_count("seed", seed, 0)
-        design = fit.spec.design
+        design, rows, _ = fit.spec.design, request.rows, request.coefs  # which checks re_formula
         names = [response.name for response in design.responses]
         if resp is not None:
             choose("resp", resp, names)
@@ -71,8 +64,11 @@ class Prediction:
         rng = np.random.default_rng(self.seed)
         self.draw_ids = _some_draws(fit, ndraws, rng)
         self.values = {name: flat(value)[self.draw_ids] for name, value in fit.draws.parameters.items()}
-        self.beta = np.array([self.values[name] for name in fit.spec.coefficients]).reshape(-1, len(self.draw_ids))
-        self.groups = [self._group(part, rng) for part in groups]
+        placed = {term: term.on(request) for term in fit.spec.terms if isinstance(term, GaussianTerm)}
+        for term, fitted in zip(placed.values(), fit.draws.effects, strict=True):
+            if term:
+                self.values[term.name] = term.effects_from(flat(fitted), self.draw_ids, self.values, rng)
+        self.terms = [*filter(None, (placed[one] if one in placed else one.on(request) for one in fit.spec.terms))]
 
     @property
     def data(self) -> pd.DataFrame:
@@ -98,52 +94,19 @@ class Prediction:
             )
         return responses[0]
 
-    def _group(self, part: GroupRows, rng: np.random.Generator) -> tuple[dict[Predictor, Any], Array]:
-        """Each predictor's sparse design of the levels that occur, and their effects, (coefs * levels, draws)."""
-        grouping, draws = self.fit.spec.design.groupings[part.grouping], self.fit.draws
-        levels, codes = np.unique(part.codes, return_inverse=True)
-        known = levels[levels < len(grouping.levels)]
-        effects = np.empty((len(part.coefs), len(levels), len(self.draw_ids)))
-        for some in chunks(len(self.draw_ids), len(grouping.levels) * len(grouping.coefs), _CELLS):
-            chosen = flat(draws.effects[part.grouping])[self.draw_ids[some]]
-            effects[:, : len(known), some] = chosen[:, known][..., part.coefs].T
-        if len(levels) > len(known):
-            effects[:, len(known) :] = draw_effects(grouping, self.values, len(levels) - len(known), rng)[
-                ..., part.coefs
-            ].T
-        owners = [grouping.effect_of(k)[0] for k in part.coefs]
-        designs = {
-            one: Factor(codes, part.z * [owner is one for owner in owners], len(levels)).matrix() for one in owners
-        }
-        return designs, effects.reshape(-1, len(self.draw_ids))
-
-    def _linear(self, predictor: Predictor, draws: slice, rows: slice) -> Array:
-        columns = np.array(linear_columns(predictor), int)
-        x = self.rows.columns_of(predictor)[rows, columns - predictor.start] - self.fit.spec.design.centres[columns]
-        linear = x @ self.beta[columns, draws]
-        for designs, effects in self.groups:
-            if predictor in designs:
-                linear += designs[predictor][rows] @ effects[:, draws]
-        return linear
-
     def _row_data(self, rows: slice) -> RowData:
-        def column(i: int) -> Array:
-            owner = next(one for one in self.fit.spec.design.predictors if i in one.columns)
-            return self.rows.columns_of(owner)[rows, i - owner.start, None]
-
         return RowData(
             lambda r: self.rows.y.reshape(self.count, -1)[rows, r, None],
             lambda key: self.rows.observed(key)[rows, None],
-            column,
         )
 
     def _is_joint(self, kind: Kind) -> bool:
         """Whether a row's result depends on the other rows."""
-        return self.fit.spec.design.fcor is not None and kind not in ("linpred", "epred")
+        return self.fit.spec.likelihoods[0].covariance is not None and kind not in ("linpred", "epred")
 
     @property
     def _covariance(self) -> Array:
-        if self.rows.is_new or (covariance := self.fit.spec.design.fcor) is None:
+        if self.rows.is_new or (covariance := self.fit.spec.likelihoods[0].covariance) is None:
             raise UnsupportedError("Under fcor(), new rows have no known covariance, so only fitted() takes them.")
         return covariance
 
@@ -151,61 +114,64 @@ class Prediction:
         spec, data = self.fit.spec, self._row_data(rows)
         if self.dpar and kind not in ("linpred", "epred"):
             raise BermError("dpar= and nlpar= belong to fitted(), posterior_epred() and posterior_linpred().")
-        values = {name: value[draws] for name, value in self.values.items()}
-        linear = [self._linear(predictor, draws, rows) for predictor in spec.design.predictors]
+        values = {name: value[..., draws] for name, value in self.values.items()}
+        shape = (len(range(self.count)[rows]), len(self.draw_ids[draws]))
+        sums = linear_predictors(NUMPY, self.terms, values, rows)
+        linear = {predictor: np.broadcast_to(total, shape) for predictor, total in sums.items()}
         # Wide priors can take a response past the largest float, and each branch of a density is computed everywhere.
         with np.errstate(all="ignore"):
             of_parameter = kind == "linpred" or self.dpar is not None
-            needs_terms = not of_parameter and (kind != "epred" or is_truncated(spec))
-            every = distribution_parameters(NUMPY, spec, linear, values, data, needs_terms, not of_parameter)
+            every = [
+                one.distribution(
+                    NUMPY,
+                    linear,
+                    values,
+                    data,
+                    not of_parameter and (kind != "epred" or one.is_truncated),
+                    not of_parameter,
+                )
+                for one in spec.likelihoods
+            ]
             if self._is_joint(kind) and kind != "predict":
                 every = [given_the_other_rows(self._covariance, data.y(0), every[0])]
-            chosen = [(r, every[r]) for r in self.responses]
+            chosen = [(spec.likelihoods[r], every[r]) for r in self.responses]
             if of_parameter:
-                results = [self._parameter(r, p, linear, values, data, kind == "epred") for r, p in chosen]
+                results = [self._parameter(one, p, linear, values, kind == "epred") for one, p in chosen]
             elif kind == "epred":
-                results = [expected_value(spec, p, data) for _, p in chosen]
+                results = [expected_value(one, p, data) for one, p in chosen]
             elif kind == "predict" and self._is_joint(kind):
                 results = [draw_correlated(self._covariance, every[0], rng)]
             elif kind == "predict":
                 drawn = draw_responses(spec, every, values, data, rng)
-                results = [spec.design.responses[r].as_given(drawn[r]) for r in self.responses]
+                results = [one.response.as_given(drawn[one.position]) for one, _ in chosen]
             elif kind == "cdf":
-                results = [probability_below(spec, data.y(r), p, data, rng) for r, p in chosen]
+                results = [probability_below(one, p, data, rng) for one, p in chosen]
                 if (censored := self.censored[rows, None]).any():
-                    within = [probability_within(spec, data.y(r), p, data, rng) for r, p in chosen]
+                    within = [probability_within(one, p, data, rng) for one, p in chosen]
                     results = [np.where(censored, *pair) for pair in zip(within, results, strict=True)]
             elif kind == "imputed":
-                results = [impute(spec, data.y(r), p, data, rng) for r, p in chosen]
+                results = [impute(one, p, data, rng) for one, p in chosen]
             elif len(chosen) == len(every):
                 results = [log_likelihood(NUMPY, spec, every, values, data)]
             else:
-                results = [
-                    weighted(spec, response_log_likelihood(NUMPY, spec, data.y(r), p, data), data) for r, p in chosen
-                ]
+                results = [one.weighted(one.log_density(NUMPY, p, data), data) for one, p in chosen]
         if results[0].ndim > 2:
             self.one_response("A result with an entry for each category")
         return (results[0] if len(results) == 1 else np.stack(results, axis=2)).swapaxes(0, 1)
 
     def _parameter(
-        self, response: int, p: Parameters, linear: list[Array], values: dict[str, Array], data: RowData, natural: bool
+        self, likelihood: Likelihood, p: Parameters, linear: dict[Predictor, Array], values: Values, natural: bool
     ) -> Array:
         """One distributional or non-linear parameter, on its own scale or on that of its link."""
-        spec, name = self.fit.spec, self.dpar or "mu"
-        own = {
-            one.dpar or one.nlpar or "mu": (one, part)
-            for one, part in zip(spec.design.predictors, linear, strict=True)
-            if one.resp == spec.design.responses[response].name
-        }
+        spec, name, own = self.fit.spec, self.dpar or "mu", likelihood.predictors
+        shape = next(iter(linear.values())).shape
         if name == "mu" and "etas" in p:
             return np.stack(p.etas, axis=2)
-        if name == "mu" and spec.family.response == "ordinal":  # brms's is not centred
-            return p.eta + sum(spec.design.centres[i] * values[spec.coefficients[i]] for i in own["mu"][0].columns)
+        if name == "mu" and likelihood.thresholds:  # brms's is not centred
+            return p.eta + sum(spec.design.centres[i] * values[spec.coefficients[i]] for i in own["mu"].columns)
         if name == "mu":
-            return np.broadcast_to(p.mu if natural else p.eta, linear[0].shape)
-        if name in own and not (natural and name in p):
-            return completed(spec, *own[name], values, data)
-        return np.broadcast_to(p[name], linear[0].shape)
+            return np.broadcast_to(p.mu if natural else p.eta, shape)
+        return linear[own[name]] if name in own and not (natural and name in p) else np.broadcast_to(p[name], shape)
 
     def by_rows(self, kind: Kind) -> Iterator[tuple[slice, Array]]:
         rng = np.random.default_rng([*self.seed, 0])
@@ -247,8 +213,8 @@ def prepare(
         raise BermError("Give dpar= or nlpar=, not both.")
     if newdata is None:
         fit.check_one_data_set("A result for the fitted rows", "Give newdata=, or use each of fit.fits.")
-    rows = Rows(fit.spec.design, newdata)
-    return Prediction(fit, rows, rows.groups(re_formula, allow_new_levels), ndraws, seed, resp, dpar or nlpar)
+    request = Request(Rows(fit.spec.design, newdata), re_formula, allow_new_levels)
+    return Prediction(fit, request, ndraws, seed, resp, dpar or nlpar)
 
 
 def posterior_linpred(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from berm.arrays import Array
-from berm.maths import NUMPY
-from berm.model.derived import nonlinear_variables, reported_coefficients
-from berm.model.posterior import Posterior
+from berm.model.derived import reported_coefficients
 from berm.model.names import cor_name, cor_pairs, sd_name, suffixed
+from berm.model.parameters import Increasing
+from berm.model.posterior import Posterior
 from berm.samplers.prior import draw_some
 
 
@@ -56,13 +56,12 @@ def prior_names(fit: Posterior) -> dict[str, str]:
 def _draw(fit: Posterior) -> dict[str, Array]:
     spec = fit.spec
     flat = {name for name, prior in spec.distributions.items() if not prior.is_proper}
-    flat |= {name for names in spec.ordered if flat & set(names) for name in names}  # their order ties them together
-    proper = [name for name in (*spec.distributions, *spec.cors) if name not in flat]
+    flat |= {name for ordered in spec.of_kind(Increasing) if flat & set(ordered.names) for name in ordered.names}
+    proper = [name for name in spec.order if name not in flat]
     drawn = draw_some(spec, proper, fit.ndraws, fit.rng("prior draws"))
     draws = {name: drawn[name].reshape(fit.sampling.chains, -1) for name in proper}
     for name, weights in reported_coefficients(spec).items():
         if flat.isdisjoint(weights):
             draws[name] = np.sum([weight * draws[part] for part, weight in weights.items()], axis=0)
-    draws |= nonlinear_variables(NUMPY, spec, draws)
     shape = (fit.sampling.chains, fit.sampling.draws)
     return {name: np.broadcast_to(values, shape) for name, values in draws.items() if name in fit.parameters}

@@ -1,6 +1,6 @@
 """Refusing, before any sampling, a model that has no proper posterior."""
 
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 

@@ -12,7 +12,9 @@ from berm.model.spec import ModelSpec
 from berm.model.terms import linear_predictors
 
 
-def log_likelihood(m: Maths, spec: ModelSpec, distributions: Sequence[Parameters], values: Values, data: RowData) -> Tensor:
+def log_likelihood(
+    m: Maths, spec: ModelSpec, distributions: Sequence[Parameters], values: Values, data: RowData
+) -> Tensor:
     """Each row's, from each response's distribution."""
     responses = list(zip(spec.likelihoods, distributions, strict=True))
     if not spec.rescor:

@@ -31,7 +31,9 @@ class Walk(Protocol):
     def settle(self, name: str, lower: Tensor, upper: Tensor, offset: Tensor = 0, scale: Tensor = 1) -> Tensor:
         """A number between the bounds, whose density is the caller's to add. The value is `offset + scale` times it."""
 
-    def settle_under(self, name: str, prior: Distribution, lower: Tensor = -math.inf, upper: Tensor = math.inf) -> Tensor:
+    def settle_under(
+        self, name: str, prior: Distribution, lower: Tensor = -math.inf, upper: Tensor = math.inf
+    ) -> Tensor:
         """A value with a prior of its own, within further bounds."""
 
     def most(self, name: str) -> float:
@@ -97,7 +99,9 @@ class Increasing(Parameter):
     def place(self, walk: Walk) -> None:
         value = -math.inf
         for k, one in enumerate(self.members):
-            room = min((min(later.prior.upper, walk.most(later.name)) for later in self.members[k + 1 :]), default=math.inf)
+            room = min(
+                (min(later.prior.upper, walk.most(later.name)) for later in self.members[k + 1 :]), default=math.inf
+            )
             value = walk.settle_under(one.name, one.prior, value, room)
 
     def draw(self, count: int, rng: np.random.Generator) -> Sequence[Array]:
@@ -129,7 +133,7 @@ class Simplex(Parameter):
         left = 1.0
         for name, prior in zip(self.names, self.pieces, strict=False):
             piece = walk.settle(name, 0.0, 1.0, scale=left)
-            walk.log_density += prior.log_density(walk.m, piece)
+            walk.log_density = walk.log_density + prior.log_density(walk.m, piece)
             left = left * (1 - piece)
         walk.values[self.names[-1]] = left
 
@@ -150,7 +154,9 @@ class Correlations(Parameter):
 
         def partial(i: int, j: int, centre: Tensor, radius: Tensor) -> Tensor:
             value = walk.settle(next(names), -1.0, 1.0, centre, radius)
-            walk.log_density += lkj.partial_log_density(walk.m, value, lkj.partial_shape(self.eta, self.size, i))
+            walk.log_density = walk.log_density + lkj.partial_log_density(
+                walk.m, value, lkj.partial_shape(self.eta, self.size, i)
+            )
             return value
 
         walk.values[self.names] = lkj.factor(walk.m, self.size, partial)

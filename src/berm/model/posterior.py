@@ -97,6 +97,7 @@ class Draws:
     stats: dict[str, Array] = field(default_factory=dict)  # the sampler's own, under ArviZ's names
     sampler: str = ""  # the method, in words
     settings: dict[str, float] = field(default_factory=dict)  # those of `Sampling` and its control that the method used
+    reason: str = ""  # why the method was chosen
 
     @property
     def are_independent(self) -> bool:

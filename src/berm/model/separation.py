@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, optimize, special
 
 from berm.arrays import Array
-from berm.design.responses import LEFT, OBSERVED, RIGHT, Response
+from berm.design.responses import LEFT, OBSERVED, RIGHT
 from berm.families.links import DISTRIBUTION_FUNCTIONS
 from berm.model.likelihood import Likelihood, RowData
 from berm.model.spec import ModelSpec

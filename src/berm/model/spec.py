@@ -68,7 +68,12 @@ class ModelSpec(Spec):
         of_responses = [one for part in self.likelihoods for one in part.parameters(priors)]
         thresholds = [one for one in of_responses if one.names[0] not in self.dpars]
         of_terms = [one for term in self.terms for one in term.parameters(priors)]
-        return *thresholds, *of_terms, *(one for one in of_responses if one not in thresholds), *filter(None, [self.rescor])
+        return (
+            *thresholds,
+            *of_terms,
+            *(one for one in of_responses if one not in thresholds),
+            *filter(None, [self.rescor]),
+        )
 
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
         """Its terms or parameters of one class."""

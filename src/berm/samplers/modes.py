@@ -1,18 +1,17 @@
 """Finding the modes of a density by Newton's method, with each finite-difference stencil as one batch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from berm.arrays import Array
-from berm.densities.base import PoorProposalError, Target
+from berm.densities.base import LogDensity, PoorProposalError
 
 _PROBES = np.concatenate([np.arange(0.5, 8, 0.5), np.arange(8, 15)])
-_STEP_LENGTHS = 2.0 ** np.arange(3, -12, -1)
+_STEP_LENGTHS = 2.0 ** np.arange(3, -20, -1)
 _VALLEY = 0.1  # a fall in log density that is more than rounding error
-_WIDEST = 2.0  # sd of a coordinate along which the density is flat
-_NEGLIGIBLE = 14.0  # log mass below the main mode's
+NEGLIGIBLE = 14.0  # log mass below the main mode's
 
 
 class Mode(NamedTuple):
@@ -21,40 +20,40 @@ class Mode(NamedTuple):
     log_mass: float
 
 
-def rival_modes(target: Target, rng: np.random.Generator) -> list[Mode]:
+def rival_modes(target: LogDensity, rng: np.random.Generator) -> list[Mode]:
     """All modes if there is any sign of more than one, at the cost of a single batch if there is none."""
-    return find_modes(target, rng) if target.starts.size and len(_starts(target, target.starts, rng)) > 1 else []
+    return find_modes(target, rng) if target.starts.size and len(peaks_near(target, target.starts, rng)) > 1 else []
 
 
-def find_modes(target: Target, rng: np.random.Generator, from_peaks: bool = False) -> list[Mode]:
+def find_modes(target: LogDensity, rng: np.random.Generator, from_peaks: bool = False) -> list[Mode]:
     """`from_peaks` climbs from the target's guesses before it looks around, which is quicker where they are crude."""
     modes: list[Mode] = []
 
-    def climb(starts: Iterable[Array]) -> Array:
+    def climb_all(starts: Iterable[Array]) -> Array:
         for start in starts:
-            if mode := _climb(target, start, modes):
+            if mode := climb(target, start, modes):
                 modes.append(mode)
         return np.array([mode.x for mode in modes])
 
-    climb(_starts(target, climb(target.starts) if from_peaks else target.starts, rng))
+    climb_all(peaks_near(target, climb_all(target.starts) if from_peaks else target.starts, rng))
     best = max(modes, key=lambda mode: mode.log_mass)
     jitter = 1e-6 * np.sqrt(np.diag(best.covariance)) * rng.standard_normal((6, len(best.x)))
-    up, down = target.smooth(best.x + np.vstack([jitter, -jitter])).reshape(2, -1)
+    up, down = target(best.x + np.vstack([jitter, -jitter])).reshape(2, -1)
     if np.median(np.abs(np.diff(up + down))) > 0.02:
         raise PoorProposalError("rounding error swamps the density, because the model's scales differ too much")
-    return [mode for mode in modes if mode.log_mass > best.log_mass - _NEGLIGIBLE]
+    return [mode for mode in modes if mode.log_mass > best.log_mass - NEGLIGIBLE]
 
 
-def _starts(target: Target, guesses: Array, rng: np.random.Generator) -> list[Array]:
+def peaks_near(target: LogDensity, guesses: Array, rng: np.random.Generator) -> list[Array]:
     """The guesses, and for each the peaks along the rays on which one scale is inflated.
 
     Where a prior or a null conflicts with the data, any of several scales can absorb the conflict, each in a mode.
     """
-    dims = target.starts.shape[1]
-    offsets = np.eye(dims)[target.scale_axes, None, :] * _PROBES[:, None]
+    dims = target.dims
+    offsets = np.eye(dims)[list(target.scale_axes), None, :] * _PROBES[:, None]
     starts = []
     for guess in guesses:
-        heights = target.smooth(np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
+        heights = target(np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
         if np.isfinite(heights[0]):
             starts.append(guess)
         for probes, along in zip(guess + offsets, heights[1:].reshape(-1, len(_PROBES)), strict=True):
@@ -64,38 +63,28 @@ def _starts(target: Target, guesses: Array, rng: np.random.Generator) -> list[Ar
             )
     if not starts:
         cloud = target.starts[0] + rng.standard_cauchy((2000, dims))
-        heights = target.smooth(cloud)
+        heights = target(cloud)
         if not np.isfinite(heights.max()):
             raise PoorProposalError("no parameter values with a positive density were found")
         starts.append(cloud[heights.argmax()])
     return starts
 
 
-def _climb(target: Target, x: Array, known: list[Mode]) -> Mode | None:
+def climb(target: LogDensity, x: Array, known: Sequence[Mode] = ()) -> Mode | None:
     """The mode above `x`, or None if it is a known one."""
-    dims = len(x)
-    first, second = np.triu_indices(dims, 1)
-    axes = np.eye(dims)
-    stencil = np.vstack([np.zeros(dims), axes, -axes, axes[first] + axes[second]])
-    step = np.full(dims, 1e-3)
+    step, widest = np.full(len(x), 1e-3), np.broadcast_to(target.widest, len(x))
     for _ in range(100):
         if any((x - mode.x) @ np.linalg.solve(mode.covariance, x - mode.x) < 1 for mode in known):
             return None
-        heights = target.smooth(x + stencil * step)
-        height = heights[0]
-        # Beyond an edge of the support, pretend to a gentle fall; importance sampling mends the shape later.
-        rises = np.where(np.isfinite(heights), heights - height, -0.01)
-        up, down, across = np.split(rises[1:], [dims, 2 * dims])
-        curvature = np.diag(-(up + down))
-        curvature[first, second] = curvature[second, first] = up[first] + up[second] - across
-        widths = step / np.sqrt(np.maximum(np.abs(up + down), (step / _WIDEST) ** 2))
-        values, vectors = np.linalg.eigh(curvature * np.outer(widths / step, widths / step))
-        floor = np.sum((vectors * widths[:, None] / _WIDEST) ** 2, axis=0)
+        height, slope, hessian = target.expanded(x, step)
+        widths = step / np.sqrt(np.maximum(np.abs(np.diag(hessian)), (step / widest) ** 2))
+        values, vectors = np.linalg.eigh(hessian * np.outer(widths / step, widths / step))
+        floor = np.sum((vectors * (widths / widest)[:, None]) ** 2, axis=0)
         root = widths[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))
         covariance = root @ root.T
-        direction = covariance @ ((up - down) / (2 * step))
-        candidates = x + _STEP_LENGTHS[:, None] * direction / max(1, np.abs(direction).max())
-        reached = _before_valley(target.smooth(candidates))
+        direction = covariance @ (slope / step)
+        candidates = x + _STEP_LENGTHS[:, None] * direction / max(1, np.abs(2 * direction / widest).max())
+        reached = _before_valley(target(candidates))
         if reached.max() > height:
             x = candidates[reached.argmax()]
         resolved = (step < widths).all()
@@ -114,13 +103,13 @@ def _before_valley(heights: Array) -> Array:
     return np.where(is_beyond, -np.inf, outward)[::-1]
 
 
-def _widened(target: Target, x: Array, height: float, root: Array) -> Array:
+def _widened(target: LogDensity, x: Array, height: float, root: Array) -> Array:
     """Stretch each axis until the density has really fallen along it. At a kink, curvature says nothing of width."""
     stretch, unsettled = np.ones(len(x)), np.arange(len(x))
     for _ in range(14):
         offsets = 4 * (root * stretch).T[unsettled]
-        heights = target.smooth(x + np.vstack([offsets, -offsets])).reshape(2, -1).max(axis=0)
-        unsettled = unsettled[(heights > height - 2) & (np.abs(offsets).max(axis=1) < 4 * _WIDEST)]
+        heights = target(x + np.vstack([offsets, -offsets])).reshape(2, -1).max(axis=0)
+        unsettled = unsettled[(heights > height - 2) & (np.abs(offsets / target.widest).max(axis=1) < 4)]
         if not len(unsettled):
             break
         stretch[unsettled] *= 2

@@ -24,10 +24,14 @@ def sample(spec: ModelSpec, sampling: Sampling) -> Draws:
     )
 
 
-def draw_some(spec: ModelSpec, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
+def draw_some(
+    spec: ModelSpec, wanted: Collection[Unknown], count: int, rng: np.random.Generator
+) -> dict[Unknown, Array]:
     """Joint draws of the wanted parameters, whose priors must be proper; the others' need not be."""
     terms, names = spec.of_kind(Groups), {key for key in wanted if isinstance(key, str)}
-    of_terms = {term: [key for key in wanted if isinstance(key, Effect) and key.grouping == term.index] for term in terms}
+    of_terms = {
+        term: [key for key in wanted if isinstance(key, Effect) and key.grouping == term.index] for term in terms
+    }
     for term in (term for term in terms if of_terms[term]):
         if term.cov is not None:
             raise UnsupportedError("Group effects with a known covariance have no Bayes factor of their own.")

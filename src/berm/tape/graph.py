@@ -186,7 +186,11 @@ def elementwise(op: str, *inputs: Tensor, detail: Any = None) -> Node:
 
 
 def _commuting(op: str, node: Node, other: Tensor) -> Node:
-    return elementwise(op, other, node) if isinstance(other, Node) and other.index < node.index else elementwise(op, node, other)
+    return (
+        elementwise(op, other, node)
+        if isinstance(other, Node) and other.index < node.index
+        else elementwise(op, node, other)
+    )
 
 
 def _is_negated(tensor: Tensor) -> bool:

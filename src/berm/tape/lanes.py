@@ -35,10 +35,14 @@ _LANES = _LanesType()
 
 def _widened(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     def repeated(value: Any, kind: Any) -> Any:
-        first = builder.insert_element(_DOUBLES(None), context.cast(builder, value, kind, types.float64), ir.IntType(32)(0))
+        first = builder.insert_element(
+            _DOUBLES(None), context.cast(builder, value, kind, types.float64), ir.IntType(32)(0)
+        )
         return builder.shuffle_vector(first, first, _INTEGERS(None))
 
-    return [value if kind == _LANES else repeated(value, kind) for value, kind in zip(values, signature.args, strict=True)]
+    return [
+        value if kind == _LANES else repeated(value, kind) for value, kind in zip(values, signature.args, strict=True)
+    ]
 
 
 def _define_operator(symbol: Callable[[Any, Any], Any], build: Callable[..., Any]) -> None:

@@ -47,7 +47,9 @@ def _function(name: str) -> Callable[..., Tensor]:
 def placed(size: int, starts: Sequence[int], parts: Sequence[Tensor]) -> Tensor:
     """The sum of vectors that each hold one part, from its start on, and zeros elsewhere."""
     if graph := graph_of(parts):
-        return parts[0] if len(parts) == 1 and size_of(parts[0]) == size else graph.node("placed", size, parts, (*starts,))
+        return (
+            parts[0] if len(parts) == 1 and size_of(parts[0]) == size else graph.node("placed", size, parts, (*starts,))
+        )
     result = np.zeros(size)
     for start, part in zip(starts, parts, strict=True):
         result[start : start + size_of(part)] += part

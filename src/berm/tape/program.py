@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from berm.arrays import Array
 from berm.maths import Tensor
 from berm.tape.derivatives import gradient
 from berm.tape.graph import Graph, Node, aligned, padded
@@ -18,6 +17,11 @@ from berm.tape.native import Routine
 
 _ADDRESSES = slice(2, 6)
 _OPS = {op.name: int(op) for op in Op}
+# Nanoseconds on a recent processor: for each instruction, each call of Python, and each element.
+_DISPATCH, _CALLBACK = 3, 5000
+_NANOSECONDS = np.array(
+    [0.8 if Op.exp <= op <= Op.log_ndtr else 0.5 if op in (Op.take, Op.scatter) else 0.1 for op in (Op.stop, *Op)]
+)
 
 
 class _Step(NamedTuple):
@@ -54,7 +58,10 @@ def _steps(graph: Graph, results: Sequence[Node]) -> list[_Step]:
         elif op == "add" and absorbs(inputs[0], node.size):
             op, inputs = "multiply_add", [*inputs[0].inputs, inputs[1]]
         elif op == "total":
-            op, inputs = "inner", inputs[0].inputs if absorbs(inputs[0], inputs[0].size) else [inputs[0], graph.constant(1.0)]
+            op, inputs = (
+                "inner",
+                inputs[0].inputs if absorbs(inputs[0], inputs[0].size) else [inputs[0], graph.constant(1.0)],
+            )
         steps[node.index] = _Step(op, node, inputs)
     return list(steps.values())
 
@@ -86,13 +93,18 @@ class Program:
         last_read = {one.index: step.node.index for step in steps for one in step.inputs if one.inputs}
         last_read |= {node.index: -1 for node in nodes}
         for step in steps:
-            self._translate(step, {one.index: one for one in step.inputs if last_read.get(one.index) == step.node.index})
+            self._translate(
+                step, {one.index: one for one in step.inputs if last_read.get(one.index) == step.node.index}
+            )
         out = self._output
         for node in nodes:
             self._emit("copy", node.size, out, self._at[node.index])
             out -= 8 * node.size
         self._emit("stop", 0, 0)
         self.code = np.array(self._code, np.int64)
+        ops, lengths, _, _, _, columns = self.code.T[:6]
+        each = np.where((ops == Op.product) | (ops == Op.transposed), columns, 1) * _NANOSECONDS[ops]
+        self.cost = 1e-9 * float(_DISPATCH * len(ops) + each @ lengths + _CALLBACK * len(self._calls))  # seconds
 
     @classmethod
     def with_gradient(cls, graph: Graph, value: Tensor) -> "Program":

@@ -12,8 +12,8 @@ from berm.analyses.anova.model import GModel, Scales
 from berm.analyses.anova.terms import Term, Terms, is_part_of, term_name
 from berm.arrays import Array
 from berm.errors import warn
+from berm.evidence.estimates import LogEstimate
 from berm.running import one_thread, progress_bar
-from berm.samplers.independence.importance import LogEstimate
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,13 @@ from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.terms import Term, Terms, term_name
 from berm.analyses.simple.inputs import read_number, read_width
 from berm.arrays import Array, chunks
-from berm.densities.collapsed import linalg
+from berm.densities import linalg
+from berm.densities.base import LogDensity, finite_or_zero
 from berm.densities.collapsed.elimination import Covariance, Elimination, Factorisation
 from berm.densities.collapsed.products import Factor
 from berm.errors import DataError, listed
+from berm.evidence.estimates import LogEstimate
 from berm.evidence.quasi import Quadrature
-from berm.samplers.independence.importance import LogEstimate
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,8 @@ class ModelDraws(NamedTuple):
     fitted: Array | None  # (rows, draws), the subjects' effects included
 
 
-class GModel:
-    """A `Target` whose integral is the marginal likelihood, up to a factor that all models of the data share."""
-
-    noise_dims, noise_efficiency = 0, 1.0
+class GModel(LogDensity):
+    """Its integral is the marginal likelihood, up to a factor that all models of the data share."""
 
     def __init__(self, design: AnovaDesign, terms: Terms, scales: Scales) -> None:
         self.design, rows = design, len(design.y)
@@ -99,7 +98,7 @@ class GModel:
         covariance = Covariance.diagonal(np.exp(x.T[self.random_owners] / 2))
         return self.elimination.factorise([covariance] * len(self.factors), prior)
 
-    def smooth(self, x: Array) -> Array:
+    def __call__(self, x: Array) -> Array:
         with np.errstate(all="ignore"):
             # An inverse gamma prior with shape 1/2 on each g
             result = np.sum(np.log(self.rates / np.pi) / 2 - x / 2 - self.rates * np.exp(-x), axis=1)
@@ -110,10 +109,7 @@ class GModel:
                 result[part] -= (
                     factorised.log_det / 2 + logs[:, :-1].sum(axis=1) + (len(self.columns) - 1) * logs[:, -1]
                 )
-        return np.where(result < np.inf, result, -np.inf)
-
-    def estimate(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self.smooth(x), np.empty((len(x), 0))
+        return finite_or_zero(result)
 
     def evidence(self, error: float, rng: np.random.Generator) -> LogEstimate:
         return Quadrature(self, rng, self.optional).integral(error)
@@ -129,7 +125,7 @@ class GModel:
         if fitted:
             means = self.columns[:, :-1] @ beta
             white = np.vstack([beta, -np.ones(count)]) / sigma
-            for i, effects in self.elimination.draw_effects(factorised, white, rng.standard_normal, False).items():
+            for i, effects in self.elimination.draw_effects(factorised, white, rng.standard_normal).items():
                 means += self.factors[i].matrix() @ effects.reshape(-1, count) * sigma
             means = design.y.mean() + unit * means
         blocks = [unit * beta[1:][self.fixed_owners == owner] for owner in np.unique(self.fixed_owners)]

@@ -15,8 +15,8 @@ from berm.design.data import Data
 from berm.design.design import Design
 from berm.design.replay import Rows
 from berm.errors import UnsupportedError, listed
-from berm.model.posterior import Posterior
 from berm.model.names import sd_name
+from berm.model.posterior import Posterior
 
 TOTAL = "total"
 

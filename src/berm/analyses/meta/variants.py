@@ -13,8 +13,8 @@ from berm.inference.diagnostics import convergence_problems
 from berm.inference.fitting import run
 from berm.model.checks import check_identified
 from berm.model.derived import coefficient_values
-from berm.model.posterior import Posterior
 from berm.model.names import sd_name
+from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
 from berm.priors.prior import Prior
 from berm.samplers.independence.importance import Sample

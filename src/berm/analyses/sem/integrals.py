@@ -12,11 +12,11 @@ from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import starting_values
 from berm.arrays import Array
 from berm.errors import UnsupportedError
+from berm.evidence.estimates import LogEstimate
 from berm.evidence.integrator import Integrals
 from berm.model.constraints import Constraint, Unknown
 from berm.priors.lkj import draw_correlations, pairs
 from berm.running import one_thread
-from berm.samplers.independence.importance import LogEstimate
 
 _BATCH, _MOST_BATCHES = 50_000, 40
 
@@ -79,9 +79,7 @@ class SemIntegrals(Integrals):
             mass = self._integral(SemDensity(spec, constraints, touched), f"prior {constraints}", 0.7 * error)
         return mass.over(self._share_left) if touched & set(self._cut) else mass
 
-    def prior_draws(
-        self, wanted: Collection[Unknown], count: int, rng: np.random.Generator
-    ) -> dict[Unknown, Array]:
+    def prior_draws(self, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
         spec = self.spec
         values = {name: prior.draw(count, rng) for name, prior in spec.distributions.items() if name in wanted}
         for block in (block for block in spec.blocks if block.is_complete and set(block.cors) & set(wanted)):

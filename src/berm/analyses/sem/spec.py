@@ -15,7 +15,7 @@ from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.signs import mirror_signs, mirrored_together, weak_mirrors
 from berm.analyses.sem.structure import LOADING, Row
 from berm.arrays import Array
-from berm.densities.collapsed import linalg
+from berm.densities import linalg
 from berm.errors import BermError
 from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren
 from berm.model.base import Spec

@@ -18,12 +18,12 @@ from scipy import linalg
 
 from berm.arrays import Array
 from berm.densities.collapsed.pilot import Pilot
-from berm.densities.intervals import Interval, truncated_normal
+from berm.densities.intervals import Interval, Scale, truncated_normal
+from berm.maths import LOG_ROOT_TAU, NUMPY
 from berm.model.constraints import Constraint, Unknown
 from berm.priors.distributions import Distribution
 
 _RIDGE = 1e-7
-_LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 
 def needs_weight(prior: Distribution) -> bool:
@@ -104,7 +104,7 @@ class Coefficients:
                 shape = (pilot.estimates[(at := self.names.index(row.pivot))], 10 * pilot.errors[at])
                 if prior.is_proper and 0 < prior.spread < shape[1]:
                     shape = (prior.median, prior.spread)
-                self.coordinates[i] = Interval(row.lower, row.upper, *shape)
+                self.coordinates[i] = Interval(row.lower, row.upper, Scale(*shape, reach=shape[1]))
 
     def _whiten(self, pilot: Pilot) -> None:
         """Work in `w = R (g - centre)`, where the columns are orthonormal, so that collinearity costs no precision."""
@@ -123,7 +123,7 @@ class Coefficients:
         self.ridge = _RIDGE * np.diag(
             [float(self.first_given <= i < len(self.rows)) for i in range(len(self.rows) + 1)]
         )
-        normalisers = sum(math.log(p.parameters[1] * p.mass) + _LOG_ROOT_TAU for p in normal.values())
+        normalisers = sum(math.log(p.parameters[1] * p.mass) + LOG_ROOT_TAU for p in normal.values())
         self.log_constant = 0.5 - normalisers - np.linalg.slogdet(self.combinations)[1]
 
     def deviations(self, names: Sequence[Unknown], means: Array | float) -> Array:
@@ -170,7 +170,7 @@ class Coefficients:
         factor = (
             (tail[:, first:size, :size].reshape(-1, size) @ self.triangle).reshape(batch, -1, size) if size else tail
         )
-        log_density = self.first_given * _LOG_ROOT_TAU - np.log(np.abs(diagonal[:, : self.first_given])).sum(axis=1)
+        log_density = self.first_given * LOG_ROOT_TAU - np.log(np.abs(diagonal[:, : self.first_given])).sum(axis=1)
         log_density -= tail[:, size, size] ** 2 / 2
         combined, coordinates = np.zeros((size, batch)), dict(zip(self.coordinates, x.T, strict=True))
         for i in reversed(range(first, size)):
@@ -179,7 +179,9 @@ class Coefficients:
             mean = (tail[:, i, size] - later) / diagonal[:, i]
             origin = self.centre[i] + self._offset(row, variances)
             if i >= self.first_given:
-                value, log_jacobian = self.coordinates[i].decode(coordinates[i]) if i in coordinates else (row.lower, 0)
+                value, log_jacobian = (
+                    self.coordinates[i].decode(NUMPY, coordinates[i]) if i in coordinates else (row.lower, 0)
+                )
                 combined[i] = value - origin
                 log_density += log_jacobian - ((combined[i] - mean) / sd) ** 2 / 2
                 continue

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from berm.arrays import Array
-from berm.densities.collapsed import linalg
+from berm.densities import linalg
 from berm.densities.collapsed.products import TOO_LARGE, Arrangement, Factor, cross_products
 from berm.errors import UnsupportedError
 
@@ -154,13 +154,10 @@ class Elimination:
             row[positions] = more
         return flat
 
-    def draw_effects(
-        self, factorised: Factorisation, values: Array, normal: Normal, widest_mean: bool
-    ) -> dict[int, Array]:
+    def draw_effects(self, factorised: Factorisation, values: Array, normal: Normal) -> dict[int, Array]:
         """Each factor's effects over the residual sd, (coefs, levels, batch), by back-substitution.
 
         `values`, (columns, batch), holds the coefficients and -1 for the response, also over the residual sd.
-        With `widest_mean` the widest factor gets its conditional mean, not a draw.
         """
         arrangement, batch = self.arrangement, values.shape[1]
         width = arrangement.size - self.columns
@@ -178,9 +175,7 @@ class Elimination:
             effects[i] = values[start : start + factor.width].reshape(factor.coefs, -1, batch)
             start += factor.width
         if arrangement.widest is not None:
-            effects[arrangement.widest] = self._draw_widest(
-                factorised.covariances[arrangement.widest], values, np.zeros if widest_mean else normal
-            )
+            effects[arrangement.widest] = self._draw_widest(factorised.covariances[arrangement.widest], values, normal)
         for i, factor in enumerate(self.factors):
             if factor.rotation is not None:
                 effects[i] = (factor.rotation @ effects[i][0])[None]

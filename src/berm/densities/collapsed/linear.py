@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from berm.arrays import Array
-from berm.densities.collapsed.pilot import Pilot
 from berm.densities.collapsed.products import Factor
 from berm.densities.collapsed.whitening import Whitening
 from berm.model.spec import ModelSpec
+from berm.model.terms.offsets import Offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +22,11 @@ class LinearModel:
     factors: list[Factor]
     log_constant: float
     known_scale: bool
-    pilot: Pilot | None = None  # where rough estimates are already at hand
 
 
 def gaussian_model(spec: ModelSpec) -> LinearModel:
     """For a spec that `is_gaussian`. Each row is divided by its standard error, if it has one."""
-    model, covariance = _independent_rows(spec), spec.design.fcor
+    model, covariance = _independent_rows(spec), spec.likelihoods[0].covariance
     if covariance is None:
         return model
     white = Whitening(covariance * spec.design.formula.fixed.get("sigma", 1) ** 2)
@@ -44,15 +43,12 @@ def gaussian_model(spec: ModelSpec) -> LinearModel:
 def _independent_rows(spec: ModelSpec) -> LinearModel:
     design, rows = spec.design, len(spec.design.y)
     weights = np.ones(rows) if design.se is None else 1 / design.se
-    factors = [
-        Factor(codes, z * weights[:, None], len(grouping.levels), grouping.cov)
-        for grouping, z, codes in zip(design.groupings, design.z, design.codes, strict=True)
-    ]
+    factors = [Factor(term.codes, term.z * weights[:, None], term.levels, term.cov) for term in spec.gaussian_terms]
     if design.se is not None and spec.has_sigma:
         factors.append(Factor(np.arange(rows), weights[:, None], rows))  # sigma is the sd of an effect of each row
     y = spec.family.to_normal(design.y)
     constant = float(np.sum(np.log(weights) - y * spec.family.log_scale)) - rows / 2 * math.log(2 * math.pi)
-    y = y - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
+    y = y - sum(offset.column for offset in spec.of_kind(Offset))
     return LinearModel(
         spec.coefficients, spec.centred_x * weights[:, None], y * weights, factors, constant, design.se is not None
     )
@@ -60,5 +56,5 @@ def _independent_rows(spec: ModelSpec) -> LinearModel:
 
 def model_without_rows(spec: ModelSpec, names: tuple[str, ...]) -> LinearModel:
     """The prior alone, of these coefficients and of any group effects that are constrained."""
-    factors = [Factor(np.zeros(0, int), np.zeros((0, len(g.coefs))), len(g.levels)) for g in spec.design.groupings]
+    factors = [Factor(np.zeros(0, int), np.zeros((0, len(one.sds))), one.levels) for one in spec.gaussian_terms]
     return LinearModel(names, np.zeros((0, len(names))), np.zeros(0), factors, 0.0, True)

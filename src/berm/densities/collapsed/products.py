@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from berm.arrays import Array
+from berm.arrays import Array, by_level, parents
 from berm.errors import UnsupportedError
 
 _MOST_TERMS = 5e7
@@ -56,15 +56,11 @@ class Factor:
 
     def matrix(self) -> Any:
         """Sparse (rows, width), with all levels of the first coefficient first."""
-        columns = np.arange(self.coefs) * self.levels + self.codes[:, None]
-        starts = np.arange(len(self.z) + 1) * self.coefs
-        matrix = sparse.csr_array((self.z.ravel(), columns.ravel(), starts), shape=(len(self.z), self.width))
+        matrix = by_level(self.codes, self.z, self.levels)
         return matrix if self.mixing is None else self.mixing @ matrix
 
     def is_nested_in(self, outer: "Factor") -> bool:
-        parent = np.zeros(self.levels, int)
-        parent[self.codes] = outer.codes
-        return bool((parent[self.codes] == outer.codes).all())
+        return parents(self.codes, outer.codes) is not None
 
 
 @dataclass(frozen=True)

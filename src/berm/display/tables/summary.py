@@ -14,8 +14,8 @@ from berm.display.wording import meta_analysis_kind
 from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
-from berm.model.posterior import Posterior, Sampled
 from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
 from berm.priors.prior import Prior
 

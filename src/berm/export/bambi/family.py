@@ -19,8 +19,8 @@ from berm.families.base import Parameters
 from berm.families.links import LINKS
 from berm.maths import NUMPY, Maths, Tensor
 from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
-from berm.model.responses import draw_responses
 from berm.model.names import threshold_names
+from berm.model.responses import draw_responses
 from berm.model.spec import ModelSpec
 
 _DIMS = ("chain", "draw", "__obs__")

@@ -11,6 +11,7 @@ from scipy import special, stats
 
 from berm.arrays import Array
 from berm.errors import UnsupportedError
+from berm.evidence.estimates import LogEstimate
 from berm.evidence.integrator import Integrals
 from berm.inference.evidence import USELESS_ERROR, effective_size
 from berm.inference.hypotheses.claims import Claim
@@ -18,7 +19,6 @@ from berm.inference.hypotheses.linear import Pieces, as_sides
 from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
 from berm.model.base import Spec
 from berm.model.constraints import Constraint, Unknown
-from berm.samplers.independence.importance import LogEstimate
 
 Mass = Callable[[Sequence[Constraint], float], LogEstimate]
 Batch = tuple[dict[Unknown, Array], Array]

@@ -54,7 +54,7 @@ def across_widths(
     rng = fit.rng("sensitivity")
     for width in read_widths(widths, current * np.geomspace(0.1, 10, 21))[::-1]:
         spec = _stretched(fit.spec, varied, width / current)
-        integrals = type(integrator(fit))(spec, fit.sampling.seed, fit.sampling.progress, integrals)
+        integrals = type(integrator(fit))(spec, fit.sampling.seed, fit.sampling.progress, integrals, fit.sampling.cores)
         draws = integrals.resampled(claim.parameters, _DRAWS, rng)
         samples = np.full(_DRAWS, np.nan) if claim.quantity is None else claim.value(claim.quantity, draws).ravel()
         outcome = Outcome(name, None, claim, samples, judge(integrals, claim, draws, error))

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from berm.arrays import Array
 from berm.errors import BermError, choose
-from berm.maths import NUMPY
 from berm.model.constraints import Effect, Unknown, Weights
-from berm.model.derived import nonlinear_variables, reported_coefficients
+from berm.model.derived import reported_coefficients
 from berm.model.posterior import Sampled, effect_names
 from berm.model.spec import ModelSpec
 
@@ -22,8 +21,7 @@ def by_class(spec: ModelSpec, class_: str | None, group: str) -> Vocabulary:
     """As in brms, class and group are the start of a variable's name. Without a class, names are written in full."""
     classes = [dpar.name for dpar in spec.family.dpars]
     choose("class_", class_ or "", ("b", "bsp", "sd", "cor", "simo", "rescor", "r", "", *classes))
-    derived = nonlinear_variables(NUMPY, spec, dict.fromkeys(spec.distributions, 0.5))
-    names: Vocabulary = {name: {name: 1.0} for name in (*spec.prior_rows, *spec.cors, *derived)}
+    names: Vocabulary = {name: {name: 1.0} for name in (*spec.prior_rows, *spec.cors, *spec.shares)}
     names |= {name: dict(weights.items()) for name, weights in reported_coefficients(spec).items()}
     if class_ in ("r", "", None):
         for g, grouping in enumerate(spec.design.groupings):

@@ -16,7 +16,6 @@ from berm.inference.frequencies import frequencies
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.table import Outcome, assess
 from berm.inference.hypotheses.verdict import Verdict
-from berm.model.likelihood import linear_columns
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
 
@@ -54,7 +53,7 @@ def predictions(fit: Posterior, predictor: Predictor, frame: pd.DataFrame, centr
 
     An ordinal model's is brms's, which is zero at zero predictors, unless `centred`.
     """
-    design, columns = fit.spec.design, linear_columns(predictor)
+    design, columns = fit.spec.design, predictor.linear_columns
     rows, (typical, centres, _, _) = Rows(design, frame), _fitted(fit, predictor)
     x = rows.columns_of(predictor)
     linear = x[:, [i - predictor.start for i in columns]]
@@ -79,7 +78,7 @@ def estimable(fit: Posterior, rows: Combinations) -> Array:
 def draws(fit: Posterior, rows: Combinations) -> Array:
     """(draws, rows), NaN where not estimable."""
     spec, parameters = fit.spec, fit.parameters
-    terms = [parameters[spec.coefficients[i]].ravel() for i in linear_columns(rows.predictor)] + [np.ones(fit.ndraws)]
+    terms = [parameters[spec.coefficients[i]].ravel() for i in rows.predictor.linear_columns] + [np.ones(fit.ndraws)]
     for i, steps in _steps(spec, rows.predictor):
         shares = (
             one.steps * parameters[f"{one.name}[{k + 1}]"] for one, k in zip(spec.simplexes[i], steps, strict=True)
@@ -89,7 +88,7 @@ def draws(fit: Posterior, rows: Combinations) -> Array:
 
 
 def against_zero(fit: Posterior, rows: Combinations, names: list[str], error: float) -> list[Outcome]:
-    outcomes, coefficients = [], [fit.spec.coefficients[i] for i in linear_columns(rows.predictor)]
+    outcomes, coefficients = [], [fit.spec.coefficients[i] for i in rows.predictor.linear_columns]
     for name, row, is_estimable in zip(names, rows.weights, estimable(fit, rows), strict=True):
         weights = {key: float(w) for key, w in zip(coefficients, row, strict=False) if w}
         offset, *monotonic = row[len(coefficients) :]
@@ -116,7 +115,7 @@ def _steps(spec: ModelSpec, predictor: Predictor) -> list[tuple[int, tuple[int, 
 def _fitted(fit: Posterior, predictor: Predictor) -> tuple[Array, Array, Array, Array]:
     """Each column's typical size and centre, each coefficient's scale, and the scaled directions that no row sees."""
     if (key := ("row space", predictor.prefix)) not in fit.cache:
-        spec, columns = fit.spec, linear_columns(predictor)
+        spec, columns = fit.spec, predictor.linear_columns
         x, centres = spec.design.x[np.ix_(frequencies(spec.design) > 0, columns)], spec.design.centres[columns]
         if predictor.has_thresholds and len(x) < len(spec.design.x):  # thresholds take up what these rows share
             centres = x.mean(axis=0)

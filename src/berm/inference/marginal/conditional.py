@@ -27,7 +27,7 @@ from berm.inference.marginal.predictors import (
 )
 from berm.inference.predict import Kind, Prediction
 from berm.model.posterior import Posterior
-from berm.model.responses import is_truncated
+from berm.model.terms.base import Request
 
 Conditions: TypeAlias = pd.DataFrame | Mapping[str, Any] | None
 STATISTICS = ["estimate__", "se__", "lower__", "upper__"]
@@ -155,12 +155,12 @@ def predict_grid(
     """The grid with `STATISTICS`; for probabilities, each row once for each category, which is in `cats__`."""
     fit.check_one_data_set("The grid of conditional effects", "Give your own to fit.fitted(newdata).")
     probs, design, kind = central_interval(prob), fit.spec.design, _KINDS[quantity.method]
-    if "trials" in design.observed and is_truncated(fit.spec) and not has_trials:
+    if "trials" in design.observed and fit.spec.likelihoods[0].is_truncated and not has_trials:
         raise UnsupportedError("A truncated count cannot be shown for one trial. Set its trials in conditions=.")
     # As in brms, group terms without a stated level stand for a new one.
     unset = {name for group in design.groupings for name in group.factors} - set(grid)
     rows = _GridRows(design, grid, has_trials)
-    prediction = Prediction(fit, rows, rows.groups(re_formula, bool(unset)), None, seed, quantity.resp, quantity.dpar)
+    prediction = Prediction(fit, Request(rows, re_formula, bool(unset)), None, seed, quantity.resp, quantity.dpar)
     response = prediction.one_response("conditional_effects")
     parts = []
     for _, draws in prediction.by_rows(kind):

@@ -17,9 +17,10 @@ from berm.model.parameters import Parameter, Values
 from berm.model.prior_rows import PriorRows
 from berm.priors.distributions import Distribution
 from berm.priors.prior import Prior
-from berm.triangular import Lower
+from berm.triangular import Lower, times
 
 ALL = slice(None)
+NEARLY_ZERO = 1e-30  # of an sd's usual size: zero to every digit, but with a finite precision matrix
 
 
 class Guess(NamedTuple):
@@ -100,6 +101,13 @@ class GaussianTerm(Term):
     @abstractmethod
     def effects_from(self, fitted: Array, draws: Array, values: Values, rng: np.random.Generator) -> Array:
         """Its effects, (size, draws), from these draws of a fit's (draws, level, coef) and their parameters."""
+
+    def covariance_root(self, m: Maths, values: Values, sizes: Mapping[str, float]) -> Lower:
+        """The Cholesky factor of the coefs' covariance. With a usual size for each sd, it is never singular."""
+        sds = [values[name] + NEARLY_ZERO * sizes[name] for name in self.sds]
+        return [
+            [times(sd, entry) for entry in row] for sd, row in zip(sds, self.correlation_root(m, values), strict=True)
+        ]
 
     def added(self, m: Maths, predictor: Predictor, values: Values, rows: slice = ALL) -> Tensor:
         matrix = self.matrix(predictor)

@@ -70,7 +70,8 @@ class Groups(GaussianTerm):
     def _matrices(self) -> dict[Predictor, Matrix]:
         owners = [self.grouping.effect_of(k)[0] for k in range(len(self.sds))]
         matrices = {
-            one: by_level(self.codes, self.z * [owner is one for owner in owners], self.levels) for one in self.predictors
+            one: by_level(self.codes, self.z * [owner is one for owner in owners], self.levels)
+            for one in self.predictors
         }
         for matrix in matrices.values():
             matrix.eliminate_zeros()
@@ -80,7 +81,9 @@ class Groups(GaussianTerm):
         return self._matrices[predictor]
 
     def correlation_root(self, m: Maths, values: Values) -> Lower:
-        return [[0] * block.start + row for block, names in self.cors.items() for row in correlation_root(m, names, values)]
+        return [
+            [0] * block.start + row for block, names in self.cors.items() for row in correlation_root(m, names, values)
+        ]
 
     def on(self, request: Request) -> Self | None:
         if not (coefs := request.coefs[self.index]):

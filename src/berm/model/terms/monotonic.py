@@ -50,7 +50,9 @@ class Monotonic(Term):
     def shares(self) -> dict[str, tuple[str, ...]]:
         """For each mo(), its `coef` in the class simo, and the names of its shares."""
         return {
-            f"{self.coef}{number}": tuple(f"simo_{self.predictor.named(self.coef)}{number}[{k + 1}]" for k in range(count))
+            f"{self.coef}{number}": tuple(
+                f"simo_{self.predictor.named(self.coef)}{number}[{k + 1}]" for k in range(count)
+            )
             for number, count in enumerate(self.step_counts, 1)
         }
 

@@ -9,6 +9,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.design.groups import Grouping
 from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.parameters import Correlations
 from berm.model.spec import ModelSpec
 from berm.samplers.gibbs.weights import LogPrior, accepted, draw_normal
 
@@ -20,7 +21,8 @@ class GroupCovariance:
         """`sds`, (chains, q), are where the chains start."""
         self.grouping, size = grouping, sds.shape[1]
         self.sd_prior = LogPrior([spec.distributions[sd_name(grouping, i)] for i in range(size)])
-        self.eta = spec.lkj(grouping) if cor_pairs(grouping) else 1.0
+        cors = [cor_name(grouping, *pair) for pair in cor_pairs(grouping)]
+        self.eta = next((one.eta for one in spec.of_kind(Correlations) if one.names[0] in cors), 1.0)
         self.block_sizes = np.array([len(block) for block in grouping.blocks for _ in block])
         starts = np.array([block.start for block in grouping.blocks for _ in block])
         self.together = starts[:, None] == starts

@@ -7,8 +7,8 @@ need from growing with their size (Papaspiliopoulos, Roberts and Zanella 2020).
 import numpy as np
 
 from berm.arrays import Array
+from berm.densities import linalg
 from berm.densities.base import PoorProposalError
-from berm.densities.collapsed import linalg
 from berm.densities.collapsed.linear import LinearModel
 from berm.densities.collapsed.pilot import run_pilot
 from berm.model.spec import ModelSpec

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from berm.arrays import Array, chunks
-from berm.densities.base import MOST_CELLS, PoorProposalError, Target
+from berm.densities.base import MOST_CELLS, LogDensity, PoorProposalError
 from berm.model.posterior import Sampling
 from berm.samplers.independence.importance import Sample, adapt, propose
 
@@ -23,7 +23,7 @@ class Chains(NamedTuple):
 
 
 def run_chains(
-    target: Target,
+    target: LogDensity,
     sampling: Sampling,
     rng: np.random.Generator,
     progress: Callable[[float], None],

@@ -1,28 +1,15 @@
 """Weighted draws from a proposal: judging them, and adapting the proposal."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from berm.arrays import Array
-from berm.densities.base import PoorProposalError, Target
+from berm.densities.base import LogDensity, PoorProposalError
 from berm.samplers.independence.proposal import MOST_PARTS, Proposal
 from berm.samplers.modes import find_modes
-
-
-class LogEstimate(NamedTuple):
-    """A natural logarithm and its Monte Carlo standard error."""
-
-    log: float
-    error: float
-
-    def over(self, other: "LogEstimate") -> "LogEstimate":
-        """The ratio to an independent estimate."""
-        return LogEstimate(self.log - other.log, math.hypot(self.error, other.error))
 
 
 @dataclass(frozen=True)
@@ -53,13 +40,6 @@ class Sample:
     def efficiency(self) -> float:
         return self.ess / len(self)
 
-    @property
-    def estimate(self) -> LogEstimate:
-        """Of the target's integral."""
-        mean = self.weights.mean()
-        error = self.weights.std() / mean / math.sqrt(len(self))
-        return LogEstimate(float(self.log_weights.max() + np.log(mean)), float(error))
-
     def chosen(self, count: int, rng: np.random.Generator) -> Array:
         """Positions of equally weighted draws, by systematic resampling."""
         below = np.cumsum(self.weights)
@@ -82,19 +62,19 @@ def _ess(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def propose(target: Target, proposal: Proposal, count: int, rng: np.random.Generator) -> Sample:
+def propose(target: LogDensity, proposal: Proposal, count: int, rng: np.random.Generator) -> Sample:
     x = proposal.draw(count, rng)
     log_density, noise = target.estimate(x, rng)
     return Sample(x, noise, log_density - proposal.logpdf(x))
 
 
-def adapt(target: Target, rng: np.random.Generator, start: Proposal | None = None) -> tuple[Proposal, float]:
+def adapt(target: LogDensity, rng: np.random.Generator, start: Proposal | None = None) -> tuple[Proposal, float]:
     """A proposal fitted by rounds of importance sampling from `start` or the modes, and its last efficiency."""
-    dims = target.starts.shape[1]
+    dims = target.dims
     if not dims:
         return Proposal([], np.ones(0)), propose(target, Proposal([], np.ones(0)), 500, rng).efficiency
     proposal = start or Proposal.around(find_modes(target, rng))
-    goal = 0.9 * 0.965**dims * target.noise_efficiency  # about what one part reaches on a posterior with no bends
+    goal = 0.9 * 0.965**dims  # about what one part reaches on a posterior with no bends
     points, weights = [], []
     best = before_split = spent = 0.0
     for _ in range(25):
@@ -102,7 +82,7 @@ def adapt(target: Target, rng: np.random.Generator, start: Proposal | None = Non
         sample = propose(target, proposal, count, rng)
         spent += count * target.cost
         tempered, is_tempered = sample.weights, False
-        while _ess(tempered) < min(count / 25 * target.noise_efficiency**0.5, 0.8 * np.count_nonzero(tempered)):
+        while _ess(tempered) < min(count / 25, 0.8 * np.count_nonzero(tempered)):
             tempered, is_tempered = tempered**0.8, True
         # Rounds count by their effective size. A tempered one is biased, so it soon gives way to later ones.
         points.append(sample.x)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from berm.arrays import Array
-from berm.densities.base import Target
+from berm.densities.base import LogDensity
 from berm.samplers.modes import Mode
 
 MOST_PARTS = 8
@@ -38,11 +38,11 @@ class WarpedT:
         return cls(mode.x[:, None] + 1.15 * sds[:, None] * _FITTED, mode.covariance / np.outer(sds, sds))
 
     @classmethod
-    def profiled(cls, target: Target, mode: Mode) -> "WarpedT":
+    def profiled(cls, target: LogDensity, mode: Mode) -> "WarpedT":
         """Each margin is shaped like the density along the line on which the other coordinates follow it."""
         sds = np.sqrt(np.diag(mode.covariance))
         lines = mode.x + (mode.covariance / sds[:, None])[:, None] * _PROFILE[:, None]
-        heights = target.smooth(lines.reshape(-1, len(sds))).reshape(len(sds), -1)
+        heights = target(lines.reshape(-1, len(sds))).reshape(len(sds), -1)
         fine, quantiles = np.linspace(_PROFILE[0], _PROFILE[-1], 400), []
         for along in heights:
             density = np.exp(np.interp(fine, _PROFILE, np.maximum(along - along.max(), -50)))

@@ -1,0 +1,1 @@
+"""The density of all parameters and effects of any regression model, with its gradient."""

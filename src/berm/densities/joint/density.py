@@ -1,0 +1,261 @@
+"""The joint density: each parameter and each effect has a coordinate."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.densities.base import Differentiable, ModelDensity, finite_or_zero, in_parts
+from berm.densities.coordinates import Coordinates, pivot_range
+from berm.densities.intervals import Interval, Scale, is_bound
+from berm.densities.joint.expansion import Expansion
+from berm.densities.joint.transport import Placed, Transport
+from berm.errors import UnsupportedError
+from berm.maths import LOG_ROOT_TAU, NUMPY, Tensor
+from berm.model.constraints import Constraint, Effect, Unknown
+from berm.model.evaluation import FittedLikelihood
+from berm.model.rivals import rival_values
+from berm.model.spec import ModelSpec
+from berm.model.starts import first_guesses
+from berm.model.terms.base import GaussianTerm
+from berm.tape.graph import Graph
+from berm.tape.maths import TAPE
+from berm.tape.native import Routine
+from berm.tape.program import Program
+
+_EXPANSION_POINTS = 48  # more did not shorten trajectories in tests/benchmarks/workloads.py
+_STEP_LENGTHS = np.append(0.5 ** np.arange(12), 0)
+_FLAT_WIDTH = 1e3  # in units: the sd to assume for a coefficient that neither data nor prior restrain
+_KNEE = 0.5
+
+
+class Joint(ModelDensity, Differentiable):
+    """The parameters' coordinates come first, and then those of each Gaussian term."""
+
+    def __init__(
+        self,
+        spec: ModelSpec,
+        constraints: Sequence[Constraint] = (),
+        near: Mapping[Any, float] | None = None,
+        likelihood: FittedLikelihood | None = None,
+    ) -> None:
+        """`near` has values of the parameters from which to start."""
+        self.spec, self.constraints = spec, constraints
+        self.likelihood, self.guesses = likelihood or FittedLikelihood(spec), first_guesses(spec)
+        self.near = {name: (near or {}).get(name, guess.value) for name, guess in self.guesses.items()}
+        self.terms = self.likelihood.spec.gaussian_terms
+        self.parameters = Coordinates(spec, spec.parameters, constraints)
+        count = len(self.parameters.free)
+        self.graph = Graph(count + sum(term.size for term in self.terms))
+        scales = {name: Scale(self.near[name], guess.unit) for name, guess in self.guesses.items()}
+        self.transports: dict[GaussianTerm, Transport] = {}
+        if self.terms:
+            scales |= self._first_expansion()
+        self.parameters.scales = scales
+        self.scale_axes = [axis for axis, name in enumerate(self.parameters.free) if name in (*spec.sds, "sigma")]
+        self.widest = np.array(
+            [*map(self._widest, self.parameters.free), *[_FLAT_WIDTH] * (self.graph.input.size - count)]
+        )
+        self._trace()
+        self.cost = self._gradient.cost
+        self.starts = self._placed_at(self.near, np.zeros(self.graph.input.size - count))
+
+    def _first_expansion(self) -> dict[str, Scale]:
+        """Sets up each term's transport, and gives each sd a scale on which its posterior is nearly normal.
+
+        With e the standard error of one level's effect, the likelihood depends on log(sd² + e²). So the coordinate is
+        linear up to e and a log beyond, and it is a log again within the sd's own uncertainty of zero.
+        """
+        self.expansion = expansion = Expansion(self.likelihood, self.parameters.fixed, self.guesses)
+        with np.errstate(all="ignore"):
+            features = expansion.features(NUMPY, self.near)
+        point = np.append(features, np.zeros(expansion.size - len(features)))
+        precisions = [np.diag([self.guesses[name].unit ** -2 for name in term.sds]) for term in self.terms]
+        self._expanded = (*expansion.around(point[None], precisions), precisions)
+        quadratics, information, _ = self._expanded
+        scales = {}
+        for term in expansion.coarsest_first:
+            shared = information if len(self.terms) > 1 else None
+            self.transports[term] = Transport(self.graph, term, expansion.parents[term], quadratics[term], shared)
+            variance = 1.0 if term.cov is None else np.diag(term.cov).mean()
+            for name, curvatures in zip(term.sds, np.diagonal(quadratics[term].curvature).T, strict=True):
+                informed = curvatures[curvatures > 0]
+                error = (variance * np.median(informed)) ** -0.5 if informed.size else self.guesses[name].unit
+                scales[name] = Scale(0, _KNEE * error * max(1, informed.size) ** -0.25, error, softens=True)
+        self._assign()
+        return scales
+
+    def _assign(self) -> None:
+        quadratics, information, precisions = self._expanded
+        for term, precision in zip(self.terms, precisions, strict=True):
+            self.transports[term].assign(quadratics[term], information, precision)
+
+    def _widest(self, name: str) -> float:
+        prior = self.spec.distributions.get(name)
+        if prior is None or prior.is_bounded or self.parameters.rows[name] or name not in self.spec.coefficients:
+            return 2.0
+        return max(2.0, 2 * prior.spread / self.guesses[name].unit) if prior.is_proper else _FLAT_WIDTH
+
+    def _trace(self) -> None:
+        x, start = self.graph.input, len(self.parameters.free)
+        self._values, log_density = self.parameters.decode(TAPE, x)
+        values, sizes = dict(self._values), {name: guess.unit for name, guess in self.guesses.items()}
+        self._spans = {}
+        for term in self.terms:
+            self._spans[term], start = slice(start, start + term.size), start + term.size
+        self._roots = {term: term.covariance_root(TAPE, values, sizes) for term in self.terms}
+        self._features = self.expansion.features(TAPE, values) if self.terms else []
+        placed: dict[GaussianTerm, Placed] = {}
+        self._unconstrained: dict[GaussianTerm, list[Tensor]] = {}
+        for term, transport in self.transports.items():
+            features = TAPE.stack([1.0, *self._features])
+            placed[term] = transport.placed(x[self._spans[term]], self._roots[term], features, self._unconstrained)
+            self._unconstrained[term] = transport.of_levels(placed[term].effects)
+            log_density = log_density - sum(TAPE.total(TAPE.log(entry)) for entry in placed[term].diagonal)
+        effects = {term: list(placed[term].effects) for term in self.terms}
+        log_density = log_density + self._constrain(effects, placed)
+        for term, transport in self.transports.items():
+            log_density = log_density + transport.log_prior(effects[term], self._roots[term])
+            values[term.name] = TAPE.joined(transport.of_levels(effects[term]))
+        self._log_density = log_density + self.likelihood(TAPE, values)
+        self._reported = [*(values[name] for name in self.spec.order), *(values[term.name] for term in self.terms)]
+        self._gradient = Program.with_gradient(self.graph, self._log_density)
+
+    def _constrain(self, effects: dict[GaussianTerm, list[Tensor]], placed: dict[GaussianTerm, Placed]) -> Tensor:
+        """Replace each effect that is a constraint's pivot, and return what that adds to the log density.
+
+        Its z becomes the coordinate of its interval, or under a point a standard normal that nothing reads.
+        """
+
+        def value_of(key: Unknown) -> Tensor:
+            return self._values[key] if isinstance(key, str) else effects[self.terms[key.grouping]][key.coef][key.level]
+
+        log_density = 0
+        for pivot in sorted({row.pivot for row in self.constraints if isinstance(row.pivot, Effect)}):
+            if (term := self.terms[pivot.grouping]).cov is not None:
+                raise UnsupportedError("Group effects with a known covariance cannot be constrained.")
+            rows, interval = [row for row in self.constraints if row.pivot == pivot], Interval(-math.inf, math.inf)
+            z, precision_root = (part[pivot.coef][pivot.level] for part in placed[term][1:])
+            for row in rows:
+                interval = interval.within(TAPE, *pivot_range(row, value_of))
+            if rows[0].is_point:
+                value, added = interval.lower, TAPE.log(precision_root) - 0.5 * z * z - LOG_ROOT_TAU
+            else:
+                value, added = Interval(
+                    *(end * precision_root if is_bound(end) else end for end in interval[:2])
+                ).decode(TAPE, z)
+                value = value / precision_root
+            is_own = np.arange(term.levels) == pivot.level
+            effects[term][pivot.coef] = TAPE.where(is_own, value, effects[term][pivot.coef])
+            log_density = log_density + added
+        return log_density
+
+    def condition(self, constraints: Sequence[Constraint]) -> Self:
+        return type(self)(self.spec, constraints, self.near, self.likelihood)
+
+    def anew(self) -> Self:
+        copy = type(self)(self.spec, self.constraints, self.near, self.likelihood)
+        if self.terms:
+            copy._expanded = self._expanded
+            copy._assign()
+        return copy
+
+    @property
+    def coordinates(self) -> tuple[object, ...]:
+        return (id(self),)
+
+    @property
+    def fixed_axes(self) -> int:
+        return len(self.parameters.free)
+
+    @property
+    def leading(self) -> Array:
+        shared = [self._spans[term].start + self.transports[term].leading for term in self.terms]
+        return np.concatenate([np.arange(self.fixed_axes), *shared])
+
+    def routine(self) -> Routine:
+        return self._gradient.routine()
+
+    @cached_property
+    def _value(self) -> tuple[Program, Routine]:
+        return (program := Program(self.graph, [self._log_density])), program.routine()
+
+    def __call__(self, x: Array) -> Array:
+        return finite_or_zero(in_parts(self._value[0].routine, self._value[1], x, self.cost / 2)[:, 0])
+
+    @cached_property
+    def _decoded(self) -> Routine:
+        return Program(self.graph, self._reported).routine()
+
+    def complete(
+        self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
+    ) -> dict[Unknown, Array]:
+        results, start = self._decoded(x), len(self.spec.order)
+        for term, out in zip(self.terms, effects, strict=False):
+            out[:] = results[:, start : start + term.size].reshape(len(x), -1, term.levels).mT
+            start += term.size
+        return dict(zip(self.spec.order, results[:, : len(self.spec.order)].T.copy(), strict=True))
+
+    @cached_property
+    def _unplaced(self) -> Routine:
+        """To the features, the effects as the transports give them, and each term's covariance factor."""
+        effects = [part for term in self.terms for part in self._unconstrained[term]]
+        roots = [entry for root in self._roots.values() for row in root for entry in row]
+        return Program(self.graph, [*self._features, *effects, *roots]).routine()
+
+    @cached_property
+    def _placing(self) -> Routine:
+        """To the coordinates, from a point that has the effects themselves in their place."""
+        x, features = self.graph.input, TAPE.stack([1.0, *self._features])
+        effects = {term: self.transports[term].split(x[span]) for term, span in self._spans.items()}
+        parts = [
+            self.transports[term].coordinates(effects[term], self._roots[term], features, effects)
+            for term in self.terms
+        ]
+        return Program(self.graph, parts).routine()
+
+    def _placed(self, parameters: Array, effects: Array) -> Array:
+        return np.hstack([parameters, self._placing(np.hstack([parameters, effects]))]) if self.terms else parameters
+
+    def _placed_at(self, values: Mapping[Any, float], effects: Array) -> Array:
+        margins = {name: 0.1 * guess.unit for name, guess in self.guesses.items()}
+        parameters = self.parameters.encode({name: np.full(1, value) for name, value in values.items()}, margins)
+        return self._placed(np.nan_to_num(parameters), effects[None])
+
+    def recentred(self, points: Array) -> Array:
+        if not self.terms:
+            return points
+        natural, entries = np.split(self._unplaced(points), [self.expansion.size], axis=1)
+        precisions = []
+        for size in (len(term.sds) for term in self.terms):
+            roots = np.zeros((len(points), size, size))
+            roots[:, *np.tril_indices(size)], entries = np.split(entries, [size * (size + 1) // 2], axis=1)
+            sds = np.linalg.norm(roots, axis=2)
+            correlation = np.mean((unit := roots / sds[..., None]) @ unit.mT, axis=0) + 1e-9 * np.eye(size)
+            precisions.append(np.linalg.inv(correlation) / np.outer(*[np.median(sds, axis=0)] * 2))
+        some = natural[:: -(-len(points) // _EXPANSION_POINTS)]
+        self._expanded = (*self.expansion.around(some, precisions), precisions)
+        self._assign()
+        return self._placed(points[:, : self.fixed_axes], natural[:, len(self._features) :])
+
+    def settled(self, x: Array) -> Array:
+        """By Newton's method, whose step for all effects leads to z = 0."""
+        for _ in range(30 if self.terms else 0):
+            (x,) = self.recentred(x[None])
+            candidates = np.where(np.arange(self.dims) < self.fixed_axes, x, x * (1 - _STEP_LENGTHS[:, None]))
+            heights = self(candidates)
+            x = candidates[-1 if heights[-1] == heights.max() else heights.argmax()]
+            if not heights.max() > heights[-1] + 0.5:
+                break
+        return x
+
+    def values_at(self, x: Array) -> dict[Any, float]:
+        return dict(zip(self.spec.order, self._decoded(x[None])[0], strict=False))
+
+    def rivals(self, x: Array) -> Array:
+        effects = np.zeros(self.dims - self.fixed_axes)
+        starts = [self._placed_at(values, effects) for values in rival_values(self.spec, self.values_at(x))]
+        return np.vstack([np.empty((0, self.dims)), *starts])

@@ -1,0 +1,149 @@
+"""A quadratic approximation of the log likelihood in each Gaussian term's effects. It affects speed alone.
+
+Its derivatives are means over some points (statistical linearisation), since over the posterior those do better than
+the values at the mode. Each row meets one level of a term, so one difference of the gradient serves all levels.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from berm.arrays import Array, parents
+from berm.densities import linalg
+from berm.differences import changes
+from berm.maths import Maths, Tensor
+from berm.model.evaluation import FittedLikelihood
+from berm.model.parameters import Values
+from berm.model.terms.base import GaussianTerm, Guess
+from berm.tape.graph import Graph
+from berm.tape.maths import TAPE
+from berm.tape.program import Program
+
+_STEP = 1e-5  # in units of a change that one row would notice
+
+
+@dataclass
+class Quadratic:
+    """With the effects u of a level, the log likelihood is about `u' (pull - slopes @ features - crossed) - u' curvature u / 2`.
+
+    `crossed` is a sum over the terms that this one is nested in, of a matrix times the effects of the level's parent.
+    Those that are nested in this one are integrated out, and all others held at their means.
+    """
+
+    curvature: Array  # (coefs, coefs, levels)
+    pull: Array  # (coefs, levels)
+    slopes: Array  # (coefs, features, levels)
+    crossed: dict[GaussianTerm, Array]  # (coefs, the parent's coefs, levels)
+
+
+class Expansion:
+    def __init__(self, likelihood: FittedLikelihood, fixed: Mapping[str, float], guesses: Mapping[str, Guess]) -> None:
+        spec = likelihood.spec
+        self.terms = spec.gaussian_terms
+        self.coarsest_first = sorted(self.terms, key=lambda term: (term.levels, term.cov is None))
+        self.parents = {
+            term: {one: at for one in self.coarsest_first[:k] if (at := parents(term.codes, one.codes)) is not None}
+            if term.cov is None
+            else {}
+            for k, term in enumerate(self.coarsest_first)
+        }
+        read = (*(spec.rescor.names if spec.rescor else ()), *spec.auxiliaries, *spec.coefficients)
+        self.names = [name for name in read if name not in fixed]
+        # A shape or a scale can range over orders of magnitude, and acts about linearly through its log.
+        dpars = {name: dpar for one in spec.likelihoods for name, dpar in one.dpars.items()}
+        self.origins = {
+            name: dpar.lower
+            for name, dpar in dpars.items()
+            if -math.inf < dpar.lower and dpar.upper == math.inf and dpar.typical != "least"
+        }
+        ends = np.cumsum([len(self.names), *(term.size for term in self.terms)])
+        self.spans = {term: slice(start, end) for term, start, end in zip(self.terms, ends, ends[1:], strict=False)}
+        self.size = int(ends[-1])
+        graph = Graph(self.size)
+        values: dict[str, Tensor] = {name: np.float64(value) for name, value in fixed.items()}
+        for axis, name in enumerate(self.names):
+            feature = graph.input[axis]
+            values[name] = self.origins[name] + TAPE.exp(feature) if name in self.origins else feature
+        values |= {term.name: graph.input[span] for term, span in self.spans.items()}
+        self.routine = Program.with_gradient(graph, likelihood(TAPE, values)).routine()
+        units = [1.0 if name in self.origins else guesses[name].unit for name in self.names]
+        self.steps = _STEP * np.array([*units, *(guesses[name].unit for term in self.terms for name in term.sds)])
+
+    def features(self, m: Maths, values: Values) -> list[Tensor]:
+        """The free parameters that the likelihood reads."""
+        return [
+            m.log(values[name] - self.origins[name]) if name in self.origins else values[name] for name in self.names
+        ]
+
+    def _hessian(self, points: Array) -> tuple[Array, Array, Array]:
+        """Means of the points, of the gradient, and of its fall along each feature and each coef of each term."""
+        widths = [1] * len(self.names) + [term.levels for term in self.terms for _ in term.sds]
+        probes = np.diag(self.steps).repeat(widths, axis=1)
+        centre, gradient, fall, count = np.zeros(self.size), np.zeros(self.size), np.zeros(probes.shape), 0
+        for point in points:
+            value, change = changes(self.routine, point, probes, central=False)
+            if np.isfinite(value).all() and np.isfinite(change).all():
+                centre, gradient, fall, count = centre + point, gradient + value[1:], fall - change[:, 1:], count + 1
+        count = max(count, 1)
+        return centre / count, gradient / count, fall / (count * self.steps[:, None])
+
+    def around(self, points: Array, precisions: Sequence[Array]) -> tuple[dict[GaussianTerm, Quadratic], Array]:
+        """From (points, features and then effects) and each term's prior precision. Also the features' information."""
+        centre, gradient, fall = self._hessian(points)
+        count = len(self.names)
+        by_feature, *by_coef = np.split(fall, np.cumsum([count, *(len(term.sds) for term in self.terms)])[:-1])
+        probed = dict(zip(self.terms, by_coef, strict=True))
+
+        def block(rows: Array, term: GaussianTerm) -> Array:
+            return rows[:, self.spans[term]].reshape(len(rows), len(term.sds), term.levels).swapaxes(0, 1).copy()
+
+        effects = {term: block(centre[None], term)[:, 0] for term in self.terms}
+        found = {}
+        for term in self.terms:
+            curvature, slopes = _semidefinite(block(probed[term], term)), block(by_feature, term)
+            pull = block(gradient[None], term)[:, 0] + _applied(curvature, effects[term]) + centre[:count] @ slopes
+            found[term] = Quadratic(
+                curvature, pull, slopes, {one: block(probed[one], term) for one in self.parents[term]}
+            )
+        for term, one, at in ((term, *pair) for term in self.terms for pair in self.parents[term].items()):
+            found[term].pull += _applied(found[term].crossed[one], effects[one][:, at])
+            found[one].pull += _summed(_applied(found[term].crossed[one].swapaxes(0, 1), effects[term]), at)
+        for term in reversed(self.coarsest_first):
+            self._integrate_out(term, precisions[self.terms.index(term)], found)
+        return found, by_feature[:, :count]
+
+    def _integrate_out(self, term: GaussianTerm, precision: Array, found: dict[GaussianTerm, Quadratic]) -> None:
+        """Give its parents the Schur complement."""
+        own = found[term]
+        if not own.crossed:
+            return
+        own.curvature = _semidefinite(own.curvature)
+        root = linalg.small_cholesky(own.curvature + precision[..., None])[:, :, None]
+        white = {one: linalg.small_solve_transposed(root, crossed) for one, crossed in own.crossed.items()}
+        pull, slopes = (linalg.small_solve_transposed(root, part) for part in (own.pull[:, None], own.slopes))
+        for one, at in self.parents[term].items():
+            parent = found[one]
+            wholes = [(parent.curvature, white[one]), (parent.pull[:, None], pull), (parent.slopes, slopes)]
+            for whole, part in (*wholes, *((crossed, white[above]) for above, crossed in parent.crossed.items())):
+                whole -= _summed(np.einsum("kaj,kbj->abj", white[one], part), at)
+            parent.curvature = _semidefinite(parent.curvature)
+
+
+def _applied(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("abj,bj->aj", matrices, vectors)
+
+
+def _summed(by_child: Array, parent: Array) -> Array:
+    sums = [np.bincount(parent, row) for row in by_child.reshape(-1, len(parent))]
+    return np.reshape(sums, (*by_child.shape[:-1], parent.max() + 1))
+
+
+def _semidefinite(curvature: Array) -> Array:
+    """Where a level's likelihood curves upward, as an outlier's can, it counts as flat."""
+    matrices = (curvature + curvature.swapaxes(0, 1)).transpose(2, 0, 1) / 2
+    sizes = np.sqrt(np.abs(np.diagonal(matrices, 0, 1, 2)))
+    sizes = sizes[:, :, None] * sizes[:, None]
+    values, vectors = np.linalg.eigh(matrices / np.where(sizes > 0, sizes, 1))
+    return np.ascontiguousarray((sizes * (vectors * np.maximum(values, 0)[:, None] @ vectors.mT)).transpose(1, 2, 0))

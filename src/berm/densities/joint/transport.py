@@ -1,0 +1,157 @@
+"""Coordinates in which a Gaussian term's effects are nearly standard normal, whether a level's data are strong or weak.
+
+Under the term's `Quadratic`, a level's effects u have a precision `L L'` and a mean that depend on the parameters.
+With `u = mean + L^-T z` and the Jacobian, the posterior stays exact and has no funnel. This is the transport map of
+Osmundsen, Kleppe and Liesenfeld (2021).
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg as scipy_linalg
+from scipy.sparse.csgraph import connected_components
+
+from berm import triangular
+from berm.arrays import Array
+from berm.densities import linalg
+from berm.densities.joint.expansion import Quadratic
+from berm.maths import LOG_ROOT_TAU, Tensor, dot
+from berm.model.terms.base import GaussianTerm
+from berm.tape.graph import Graph, Setting
+from berm.tape.maths import TAPE, product
+from berm.triangular import Lower
+
+# A direction gets a dense metric if the term can absorb more than this share of the information along it. Below that,
+# its correlation with another term's is too weak to shorten a step.
+_ABSORBED = 0.15
+
+
+class Placed(NamedTuple):
+    """Each has an entry for each coef, which is a vector over the levels."""
+
+    effects: list[Tensor]
+    standard: list[Tensor]  # z
+    diagonal: list[Tensor]  # of L
+
+
+class Transport:
+    """The formulas are traced once, on settings that `assign` can change."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        term: GaussianTerm,
+        parents: Mapping[GaussianTerm, Array],
+        first: Quadratic,
+        information: Array | None,
+    ) -> None:
+        """`information` is that of the features, if the model has other terms that this one can trade effects with."""
+        self.term, self.parents, size = term, parents, len(term.sds)
+        self.basis = self.inverse = None
+        if term.cov is not None:  # effects that are independent under the prior, and nearly so under the likelihood
+            root = np.linalg.cholesky(term.cov)
+            self.basis = root @ np.linalg.eigh(root.T * first.curvature[0, 0] @ root)[1]
+            self.inverse = np.linalg.inv(self.basis)
+        group = connected_components(first.curvature.any(axis=2), directed=False)[1]
+
+        def setting(*shape: int) -> Setting:
+            return Setting(graph, np.zeros((term.levels, *shape)))
+
+        self.curvature = {(a, b): setting() for a in range(size) for b in range(a + 1) if group[a] == group[b]}
+        self.pulls = [setting(1 + first.slopes.shape[1]) for _ in range(size)]  # by 1 and the features
+        self.crossed = {(one, a, b): setting() for one in parents for a in range(size) for b in range(len(one.sds))}
+        self.leading = np.zeros(0, int)
+        if information is not None:
+            directions = self._shared(first, information, np.diag(np.ones(size)), None)
+            self.leading = scipy_linalg.qr(directions.T, mode="r", pivoting=True)[1][: directions.shape[1]]
+        self.mirror = Setting(graph, np.zeros((term.size, len(self.leading))))
+
+    def _shared(self, quadratic: Quadratic, information: Array, precision: Array, count: int | None) -> Array:
+        """The directions of z, (size, count), in which the effects mimic a feature or all move alike."""
+        values, vectors = np.linalg.eigh(_correlations(information + information.T))
+        kept, sizes = values > 1e-9, np.sqrt(np.abs(np.diag(information)))
+        whitening = vectors[:, kept] / np.sqrt(values[kept]) / np.where(sizes > 0, sizes, np.inf)[:, None]
+        totals = np.sqrt(np.diag(quadratic.curvature.sum(axis=2)))
+        pulls = np.hstack(
+            [whitening.T @ quadratic.slopes, quadratic.curvature / np.where(totals > 0, totals, np.inf)[:, None]]
+        )
+        curvature, pulls = self._rotated(quadratic.curvature, pulls)
+
+        def whitened(prior: Array) -> Array:
+            root = linalg.small_cholesky(curvature + prior[..., None])
+            return linalg.small_solve_transposed(root[:, :, None], pulls).swapaxes(1, 2).reshape(self.term.size, -1)
+
+        slight = np.diag(1e-6 * totals**2 / self.term.levels + 1e-300)
+        absorbed, mixtures = np.linalg.eigh((under_flat_prior := whitened(slight)).T @ under_flat_prior)
+        count = int(np.sum(absorbed > _ABSORBED)) if count is None else count
+        return np.linalg.qr(whitened(precision) @ mixtures[:, ::-1][:, :count])[0]
+
+    def _rotated(self, curvature: Array, pulls: Array) -> tuple[Array, Array]:
+        return (curvature, pulls) if self.basis is None else (curvature @ self.basis**2, pulls @ self.basis)
+
+    def assign(self, quadratic: Quadratic, information: Array, precision: Array) -> None:
+        curvature, pulls = self._rotated(quadratic.curvature, np.hstack([quadratic.pull[:, None], -quadratic.slopes]))
+        for pair, setting in self.curvature.items():
+            setting.assign(curvature[pair])
+        for setting, pull in zip(self.pulls, pulls, strict=True):
+            setting.assign(pull.T)
+        for (one, a, b), setting in self.crossed.items():
+            setting.assign(quadratic.crossed[one][a, b])
+        if count := len(self.leading):
+            # The reflection that swaps the leading axes with those directions, turned so that they are far apart.
+            directions = self._shared(quadratic, information, precision, count)
+            left, _, right = np.linalg.svd(directions[self.leading])
+            normals = directions @ (left @ right).T
+            normals[self.leading, range(count)] += 1
+            self.mirror.assign(np.sqrt(2) * np.linalg.qr(normals)[0])
+
+    def _reflected(self, vector: Tensor) -> Tensor:
+        if not len(self.leading):
+            return vector
+        return vector - product(self.mirror, product(self.mirror, vector, transposed=True))
+
+    def split(self, vector: Tensor) -> list[Tensor]:
+        return [vector[start : start + self.term.levels] for start in range(0, self.term.size, self.term.levels)]
+
+    def _conditional(
+        self, root: Lower, features: Tensor, others: Mapping[GaussianTerm, list[Tensor]]
+    ) -> tuple[Lower, list[Tensor]]:
+        """L, and L' times the mean."""
+        pulls = [product(setting, features) for setting in self.pulls]
+        for (one, a, b), setting in self.crossed.items():
+            pulls[a] = pulls[a] - setting * TAPE.take(others[one][b], self.parents[one])
+        prior = triangular.precision(root)
+        factor = triangular.cholesky(
+            TAPE, [[x + self.curvature.get((a, b), 0) for b, x in enumerate(row)] for a, row in enumerate(prior)]
+        )
+        return factor, triangular.solve(factor, pulls)
+
+    def placed(self, x: Tensor, root: Lower, features: Tensor, others: Mapping[GaussianTerm, list[Tensor]]) -> Placed:
+        """`root` is the prior's factor, `features` starts with a 1, and `others` has the effects of coarser terms."""
+        factor, centres = self._conditional(root, features, others)
+        standard = self.split(self._reflected(x))
+        effects = triangular.solve_transposed(factor, [a + b for a, b in zip(centres, standard, strict=True)])
+        return Placed(effects, standard, [row[-1] for row in factor])
+
+    def of_levels(self, effects: list[Tensor]) -> list[Tensor]:
+        """The model's effects from the independent ones that are `placed`."""
+        return effects if self.basis is None else [product(self.basis, one) for one in effects]
+
+    def coordinates(
+        self, effects: list[Tensor], root: Lower, features: Tensor, others: Mapping[GaussianTerm, list[Tensor]]
+    ) -> Tensor:
+        """The `x` that gives the model these effects."""
+        factor, centres = self._conditional(root, features, others)
+        effects = effects if self.inverse is None else [product(self.inverse, one) for one in effects]
+        columns = enumerate(triangular.columns(factor))
+        return self._reflected(TAPE.joined([dot(column, effects[k:]) - centres[k] for k, column in columns]))
+
+    def log_prior(self, effects: list[Tensor], root: Lower) -> Tensor:
+        squares = sum(TAPE.total(white * white) for white in triangular.solve(root, effects))
+        return -0.5 * squares - self.term.levels * sum(TAPE.log(row[-1]) + LOG_ROOT_TAU for row in root)
+
+
+def _correlations(matrix: Array) -> Array:
+    sizes = np.sqrt(np.abs(np.diag(matrix)))
+    return matrix / np.outer(*[np.where(sizes > 0, sizes, 1)] * 2)

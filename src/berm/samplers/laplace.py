@@ -1,0 +1,125 @@
+"""Laplace approximations of a differentiable density: one for each mode that has mass."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from berm.arrays import Array
+from berm.densities.base import EDGE_FALL, Differentiable, LogDensity
+from berm.densities.tilted import Tilted
+from berm.differences import changes
+from berm.maths import Maths, Tensor, log_add
+from berm.samplers.gradient.metric import Metric
+from berm.samplers.modes import NEGLIGIBLE, climb, peaks_near
+
+_MOST_ROUNDS = 12
+_SAME = 9.0  # squared distance in sds, within which a chain crosses between two peaks on its own
+_TAILS = 30  # degrees of freedom of the kernels that share the space among modes; a normal's would make steep walls
+
+
+class Peak(NamedTuple):
+    density: Differentiable  # recentred on it
+    metric: Metric  # centred on it
+    log_mass: float
+
+
+class _Leading(LogDensity):
+    """A density along its leading axes, with the others held."""
+
+    def __init__(self, density: Differentiable, x: Array) -> None:
+        self.density, self.x, self.axes = density, x, density.leading
+        self.starts, self.cost, self.scale_axes = x[None, self.axes], density.cost, density.scale_axes
+        self.widest = np.broadcast_to(density.widest, density.dims)[self.axes]
+
+    def whole(self, points: Array) -> Array:
+        whole = np.tile(self.x, (len(points), 1))
+        whole[:, self.axes] = points
+        return whole
+
+    def __call__(self, x: Array) -> Array:
+        return self.density(self.whole(x))
+
+    def expanded(self, x: Array, steps: Array) -> tuple[float, Array, Array]:
+        def with_slopes(points: Array) -> Array:
+            heights, gradients = self.density.with_gradient(self.whole(points))
+            return np.column_stack([heights, gradients[:, self.axes] * steps])
+
+        value, change = changes(with_slopes, x, np.diag(steps))
+        is_inside = np.isfinite(change).all(axis=1)
+        hessian = np.where(is_inside[:, None] & is_inside, change[:, 1:], 2 * EDGE_FALL * np.eye(len(x)))
+        return value[0], np.nan_to_num(value[1:], posinf=0, neginf=0), (hessian + hessian.T) / 2
+
+
+def _peak(density: Differentiable, x: Array) -> Peak:
+    """Recentring and climbing take turns, until a climb gains nothing."""
+    for _ in range(_MOST_ROUNDS):
+        leading = _Leading(density, x := density.settled(x))
+        mode = climb(leading, leading.starts[0])
+        assert mode
+        x, before = leading.whole(mode.x[None])[0], leading(leading.starts)[0]
+        if density.fixed_axes == density.dims or density(x[None])[0] < before + 0.5:
+            break
+    values, vectors = np.linalg.eigh(mode.covariance / np.outer(*[sds := np.sqrt(np.diag(mode.covariance))] * 2))
+    root = sds[:, None] * vectors * np.sqrt(np.maximum(values, 1e-15)) @ vectors.T
+    return Peak(density, Metric(x, np.ones(len(x)), leading.axes, root), mode.log_mass)
+
+
+def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
+    """Heaviest first. If there are several, their densities add up to the whole one, and each has one mode."""
+    leading = _Leading(density, density.starts[0])
+    is_inside = np.isfinite(density(density.starts[:1])[0])
+    found = [
+        _peak(
+            density,
+            density.starts[0] if is_inside else leading.whole(peaks_near(leading, leading.starts, rng)[0][None])[0],
+        )
+    ]
+    x = found[0].metric.centre
+    leading = _Leading(density, x)
+    inflated = np.reshape(peaks_near(leading, leading.starts, rng)[1:], (-1, leading.dims))
+    starts = np.vstack([density.rivals(x), leading.whole(inflated)])
+    for start in starts[np.isfinite(density(starts))] if len(starts) else ():
+        peak = _peak(density.anew(), start)
+        kernels = [_Kernel(one) for one in found]
+        if all(
+            max(one.distance(peak), _Kernel(peak).distance(other)) > _SAME
+            for one, other in zip(kernels, found, strict=True)
+        ):
+            found.append(peak)
+    found.sort(key=lambda peak: -peak.log_mass)
+    found = [peak for peak in found if peak.log_mass > found[0].log_mass - NEGLIGIBLE]
+    kernels = [_Kernel(peak) for peak in found]
+    return (
+        found
+        if len(found) == 1
+        else [peak._replace(density=_stratum(peak, k, kernels)) for k, peak in enumerate(found)]
+    )
+
+
+class _Kernel:
+    """A t density with a peak's mass, on the axes that all peaks share."""
+
+    def __init__(self, peak: Peak) -> None:
+        self.size = size = peak.density.fixed_axes
+        self.centre = peak.metric.centre[:size]
+        root = np.linalg.qr(peak.metric.root[:size].T, mode="r").T
+        self.whitening, self.log_height = np.linalg.inv(root), peak.log_mass - np.linalg.slogdet(root)[1]
+
+    def distance(self, peak: Peak) -> float:
+        return float(np.sum((self.whitening @ (peak.metric.centre[: self.size] - self.centre)) ** 2))
+
+    def __call__(self, m: Maths, x: Tensor) -> Tensor:
+        white = m.product(self.whitening, x[: self.size] - m.data(self.centre))
+        return self.log_height - (_TAILS + self.size) / 2 * m.log1p(m.total(white * white) / _TAILS)
+
+
+def _stratum(peak: Peak, own: int, kernels: list[_Kernel]) -> Differentiable:
+    """The density times one kernel's share of them all: a partition of unity, as in umbrella sampling."""
+
+    def log_share(m: Maths, x: Tensor) -> Tensor:
+        total, *others = heights = [kernel(m, x) for kernel in kernels]
+        for height in others:
+            total = log_add(m, total, height)
+        return heights[own] - total
+
+    return Tilted(peak.density, log_share)

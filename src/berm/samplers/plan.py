@@ -1,0 +1,93 @@
+"""Which density and which sampler a model gets, and why. All is decided from its size, before any sampling."""
+
+import math
+from typing import Literal, NamedTuple, TypeGuard
+
+from berm.densities.base import Differentiable, LogDensity, ModelDensity
+from berm.densities.collapsed.density import Collapsed
+from berm.errors import UnsupportedError
+from berm.model.spec import ModelSpec
+from berm.samplers.gibbs import sampler as gibbs
+
+BACKENDS = ("auto", "collapsed", "pymc", "bambi", "numpyro")
+Method = Literal["export", "prior", "independence", "gibbs", "nuts"]
+
+_MOST_AXES = 80  # beyond these, no proposal that importance sampling can adapt has been close enough to any posterior
+
+
+class Plan(NamedTuple):
+    method: Method
+    reason: str
+    density: ModelDensity | None = None
+
+
+def plan(spec: ModelSpec, backend: str = "auto") -> Plan:
+    if backend not in ("auto", "collapsed"):
+        return Plan("export", f'backend="{backend}" was asked for')
+    if spec.prior_only:
+        return Plan("prior", "the likelihood is left out")
+    if not spec.is_gaussian:
+        return Plan("nuts", "the model is not a Gaussian linear one, so nothing can be integrated out", joint(spec))
+    collapsed = _collapsed(spec)
+    seconds: dict[Method, float] = {
+        "independence": independence_seconds(collapsed) if collapsed else math.inf,
+        "gibbs": gibbs.seconds(spec),
+        "nuts": nuts_seconds(spec),
+    }
+    match min(seconds, key=seconds.__getitem__):
+        case "independence":
+            return Plan(
+                "independence", "the model is Gaussian, and little is left once that is integrated out", collapsed
+            )
+        case "gibbs":
+            return Plan("gibbs", "the model is Gaussian, with so many rows and effects that sweeps cost least")
+    return Plan(
+        "nuts", "the model is Gaussian, but integrating its effects out would cost more than it saves", joint(spec)
+    )
+
+
+def density_to_integrate(spec: ModelSpec) -> ModelDensity:
+    """Integrals need many more draws than a fit, but the collapsed density's hypotheses share theirs."""
+    collapsed = _collapsed(spec) if spec.is_gaussian else None
+    return collapsed if collapsed and independence_seconds(collapsed) < 3 * nuts_seconds(spec) else joint(spec)
+
+
+def needs_gradient(density: LogDensity) -> TypeGuard[Differentiable]:
+    """Whether independence and importance sampling would fail on it."""
+    return isinstance(density, Differentiable) and (not density.is_collapsed or density.dims > _MOST_AXES)
+
+
+def joint(spec: ModelSpec) -> ModelDensity:
+    from berm.densities.joint.density import Joint  # loads Numba, which most Gaussian models never need
+
+    return Joint(spec)
+
+
+def _collapsed(spec: ModelSpec) -> Collapsed | None:
+    if len(spec.sds) + len(spec.cors) > _MOST_AXES:
+        return None
+    try:
+        return Collapsed(spec)
+    except UnsupportedError:  # its cross-products would not fit in memory
+        return None
+
+
+# These are the rough times for 1,000 effective draws, as fitted to tests/benchmarks/speed.py and workloads.py.
+
+
+def independence_seconds(density: LogDensity) -> float:
+    """The share of proposals that count falls by about a tenth with each axis."""
+    return 4000 * 1.1**density.dims * density.cost if density.dims <= _MOST_AXES else math.inf
+
+
+def nuts_seconds(spec: ModelSpec) -> float:
+    """Loading the compiled code, and 40,000 gradients."""
+    terms, rows = spec.gaussian_terms, len(spec.design.y)
+    by_row = (
+        2 + 2 * len(terms) + 0.2 * len(spec.coefficients) + 0.2 * rows * (spec.likelihoods[0].covariance is not None)
+    )
+    by_term = [
+        len(one.sds) ** 2 * (300 + one.levels * len(one.sds)) + one.size * one.levels * (one.cov is not None)
+        for one in terms
+    ]
+    return 0.3 + 40_000 * 1e-9 * (rows * by_row + sum(by_term))
