@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from berm import brm, prior
+from berm.model.parameters import Simplex
 from berm.model.posterior import Draws
 
 RESULTS = json.loads((Path(__file__).parent / "reference" / "results.json").read_text())
@@ -20,6 +21,9 @@ def made_fit(formula, data, values=None, *, effects=None, stats=None, chains=4, 
     parameters = {name: rng.normal(1, 0.2, shape) for name in spec.coefficients}
     parameters |= {name: rng.gamma(20, 0.05, shape) for name in (*spec.sds, *["sigma"] * spec.has_sigma)}
     parameters |= {name: rng.uniform(-0.3, 0.3, shape) for name in spec.cors}
+    for simplex in spec.of_kind(Simplex):
+        shares = rng.dirichlet(np.full(len(simplex.names), 20), shape)
+        parameters |= dict(zip(simplex.names, np.moveaxis(shares, -1, 0), strict=True))
     for name in (name for name in spec.auxiliaries if name not in parameters):
         prior = spec.distributions[name]
         if name.endswith("]") and name.startswith("Intercept"):  # thresholds, a unit apart
@@ -28,7 +32,7 @@ def made_fit(formula, data, values=None, *, effects=None, stats=None, chains=4, 
             parameters[name] = max(prior.lower, 0) + rng.uniform(0.3, 0.7, shape) * min(prior.upper, 4)
     parameters |= {name: np.broadcast_to(value, shape).astype(float) for name, value in (values or {}).items()}
     if effects is None:
-        sizes = [(len(group.levels), len(group.coefs)) for group in spec.design.groupings]
+        sizes = [(term.levels, len(term.sds)) for term in spec.gaussian_terms]
         effects = [rng.normal(rng.normal(0, 0.5, size), 0.2, (*shape, *size)) for size in sizes]
     return replace(
         empty, backend="made", sampled=Draws(parameters, tuple(effects), stats or {}, "hand", empty.sampling.for_nuts)

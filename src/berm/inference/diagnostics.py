@@ -84,7 +84,9 @@ def _mixing_problems(fit: Sampled) -> list[str]:
         return [f"With {sampling.draws} draws in a chain, convergence cannot be checked. {longer}."]
     table, problems = diagnostics(fit), []
     rhat, ess = table["Rhat"], table[["Bulk_ESS", "Tail_ESS"]].min(axis=1)
-    free = [name for name, prior in fit.spec.distributions.items() if not prior.is_constant] + list(fit.spec.cors)
+    spec = fit.spec
+    # A lone share is 1, and a share that is stuck shows in its coefficient.
+    free = [*(name for name, prior in spec.distributions.items() if not prior.is_constant), *spec.cors]
     if stuck := [name for name in free if not varies(fit.draws.parameters[name])]:
         problems.append(
             f"The sampler never moved for {listed(stuck, 6)}. Do not use these results. "

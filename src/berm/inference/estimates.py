@@ -13,6 +13,7 @@ from berm.inference.draws import DRAW_NUMBERS, Variables, all_variables, select
 from berm.model.kinds import takes
 from berm.model.names import cor_name, cor_pairs, sd_name, suffixed
 from berm.model.posterior import Posterior, Sampled, flat
+from berm.priors.lkj import pairs
 
 Probs = float | Sequence[float]
 PROBS = (0.025, 0.975)
@@ -145,11 +146,11 @@ def VarCorr(
         sd = np.column_stack([fit.scalars[name].ravel() for name in sds])
         if not cors:
             return {"sd": table(sd, pd.Index(labels))}
-        cor, pairs = np.tile(np.eye(len(sds)), (fit.ndraws, 1, 1)), pd.MultiIndex.from_product([labels] * 2)
+        cor, both = np.tile(np.eye(len(sds)), (fit.ndraws, 1, 1)), pd.MultiIndex.from_product([labels] * 2)
         for (i, j), name in cors.items():
             cor[:, i, j] = cor[:, j, i] = fit.scalars[name].ravel()
         cov = cor * sd[:, None] * sd[..., None]
-        return {"sd": table(sd, pd.Index(labels)), "cor": table(cor, pairs), "cov": table(cov, pairs)}
+        return {"sd": table(sd, pd.Index(labels)), "cor": table(cor, both), "cov": table(cov, both)}
 
     result = {
         g.name: tables(
@@ -159,7 +160,7 @@ def VarCorr(
     }
     names = [response.name for response in fit.spec.design.responses]
     if (sigmas := [suffixed("sigma", name) for name in names])[0] in fit.spec.dpars:
-        rescors = {(i, j): f"rescor__{names[i]}__{names[j]}" for i, j in fit.spec.rescor_partials}
+        rescors = dict(zip(pairs(len(names)), fit.spec.rescor.names, strict=True)) if fit.spec.rescor else {}
         result["residual__"] = tables([name or "sigma" for name in names], sigmas, rescors)
     if not result:
         raise BermError("The model has no group terms and no sigma, so it has no variance components.")

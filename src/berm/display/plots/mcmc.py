@@ -100,7 +100,7 @@ def _support(fit: Sampled, name: str) -> Interval:
         return prior.lower, prior.upper
     if name.startswith("simo_"):
         return 0, 1
-    return (-1, 1) if name in fit.spec.cors or name.startswith("rescor__") else EVERYWHERE
+    return (-1, 1) if name in fit.spec.cors else EVERYWHERE
 
 
 def _density(axes: Axes, name: str, draws: Array, support: Interval, inches: float) -> None:

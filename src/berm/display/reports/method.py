@@ -96,7 +96,7 @@ def _response(spec: ModelSpec) -> list[str]:
     sentences += [f"The categories were those of {categories_text(spec, r)}." for r in design.responses if r.categories]
     sentences += [f"The parameter {d.name} had a {d.link} link." for d in spec.family.dpars if d.name in formula.sides]
     if len(design.responses) > 1:
-        sentences.append(f"The responses' residuals were {'correlated' if spec.rescor_partials else 'independent'}.")
+        sentences.append(f"The responses' residuals were {'correlated' if spec.rescor else 'independent'}.")
     return sentences
 
 

@@ -15,6 +15,7 @@ from berm.errors import listed
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.estimates import central_interval, describe
 from berm.model.names import cor_name, cor_pairs, sd_name
+from berm.model.parameters import Simplex
 from berm.model.posterior import Posterior, Sampled
 from berm.model.spec import ModelSpec
 from berm.priors.prior import Prior
@@ -56,11 +57,9 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
         heading = "" if random else "Multilevel Hyperparameters:\n"
         random[group.name] = section(f"{heading}~{group.name} (Number of levels: {len(group.levels)})", labels)
     fixed = section("Regression Coefficients:", {name: name.partition("_")[2] for name in fit.coefficients})
-    mo = section(
-        "Monotonic Simplex Parameters:", {n: n.removeprefix("simo_") for n in fit.scalars if n.startswith("simo_")}
-    )
+    mo = section("Monotonic Simplex Parameters:", {name: name.partition("_")[2] for name in spec.shares})
     spec_pars = section("Further Distributional Parameters:", {name: name for name in spec.dpars})
-    pairs = {name: name.split("__")[1:] for name in fit.scalars if name.startswith("rescor__")}
+    pairs = {name: name.split("__")[1:] for name in spec.rescor.names} if spec.rescor else {}
     rescor = section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
     sections += [footer(fit, robust), *warnings_of(convergence_problems(fit))]
     return Summary(_model_facts(fit) + sampling_facts(fit), sections, fixed, random, spec_pars, mo, rescor)
@@ -97,8 +96,8 @@ def categories_text(spec: ModelSpec, response: Response) -> str:
 def joint_priors(spec: ModelSpec) -> dict[str, Prior]:
     """The prior in use for each correlation matrix and each simplex."""
     rows = {f"cor_{g.name}": Prior("", "cor", group=g.name) for g in spec.design.groupings if cor_pairs(g)}
-    rows |= {simplex.name: simplex.row for simplexes in spec.simplexes.values() for simplex in simplexes}
-    rows |= {"rescor": Prior("", "rescor")} if spec.rescor_partials else {}
+    rows |= {one.names[0].rpartition("[")[0]: one.row for one in spec.of_kind(Simplex)}
+    rows |= {"rescor": Prior("", "rescor")} if spec.rescor else {}
     return {name: spec.priors.in_use(row)[0] for name, row in rows.items()}
 
 

@@ -18,6 +18,8 @@ from berm.inference.hypotheses.table import Outcome, assess
 from berm.inference.hypotheses.verdict import Verdict
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
+from berm.model.terms.base import Request
+from berm.model.terms.monotonic import Monotonic
 
 NOT_ESTIMABLE = "Not estimable: this rests on an empty cell or on collinear predictors, so only the prior speaks to it."
 _MONOTONIC = "There is no Bayes factor, since a mo() term makes this a product of parameters."
@@ -58,9 +60,9 @@ def predictions(fit: Posterior, predictor: Predictor, frame: pd.DataFrame, centr
     x = rows.columns_of(predictor)
     linear = x[:, [i - predictor.start for i in columns]]
     others = [sum((rows.observed(offset) for offset in predictor.side.offsets), np.zeros(len(x)))]
-    for i, steps in _steps(fit.spec, predictor):
-        passed = [rows.observed(call) > step for call, step in zip(predictor.monotonic[i], steps, strict=True)]
-        others.append(x[:, i - predictor.start] * np.all(passed, axis=0))
+    for term, steps in _steps(fit.spec, predictor):
+        term = term.on(Request(rows))
+        others.append(term.column * np.all([taken > k for taken, k in zip(term.steps, steps, strict=True)], axis=0))
     raw = np.column_stack([linear - centres * (centred or not predictor.has_thresholds), *others])
     sizes = np.column_stack([np.abs(linear) + typical + 2 * np.abs(centres), *np.abs(others)])
     return Combinations(predictor, raw, sizes, np.zeros(len(x), bool))
@@ -79,11 +81,9 @@ def draws(fit: Posterior, rows: Combinations) -> Array:
     """(draws, rows), NaN where not estimable."""
     spec, parameters = fit.spec, fit.parameters
     terms = [parameters[spec.coefficients[i]].ravel() for i in rows.predictor.linear_columns] + [np.ones(fit.ndraws)]
-    for i, steps in _steps(spec, rows.predictor):
-        shares = (
-            one.steps * parameters[f"{one.name}[{k + 1}]"] for one, k in zip(spec.simplexes[i], steps, strict=True)
-        )
-        terms.append(np.ravel(parameters[spec.coefficients[i]] * math.prod(shares)))
+    for term, steps in _steps(spec, rows.predictor):
+        shares = (len(names) * parameters[names[k]] for names, k in zip(term.shares.values(), steps, strict=True))
+        terms.append(np.ravel(parameters[term.name] * math.prod(shares)))
     return np.where(estimable(fit, rows), np.column_stack(terms) @ rows.weights.T, np.nan)
 
 
@@ -107,9 +107,10 @@ def against_zero(fit: Posterior, rows: Combinations, names: list[str], error: fl
     return outcomes
 
 
-def _steps(spec: ModelSpec, predictor: Predictor) -> list[tuple[int, tuple[int, ...]]]:
+def _steps(spec: ModelSpec, predictor: Predictor) -> list[tuple[Monotonic, tuple[int, ...]]]:
     """Each column under mo(), with each choice of one step from each of its mo() terms."""
-    return [(i, steps) for i in predictor.monotonic for steps in product(*(range(s.steps) for s in spec.simplexes[i]))]
+    terms = [term for term in spec.of_kind(Monotonic) if term.predictor is predictor]
+    return [(term, steps) for term in terms for steps in product(*map(range, term.step_counts))]
 
 
 def _fitted(fit: Posterior, predictor: Predictor) -> tuple[Array, Array, Array, Array]:
