@@ -13,7 +13,7 @@ from berm.tape.lanes import Lanes, absolute, exponent, mantissa, rounded, spread
 _LN2_HIGH = 0.693147180369123816490  # with zeros at the end, so that its multiples are exact (Cody and Waite 1980)
 _LN2_LOW = 1.90821492927058770002e-10
 _LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
-_SHIFT = 10  # from here on, seven terms of Stirling's series give every digit
+_SHIFT = 10  # from here on, eight terms of Stirling's series give every digit
 _CENTRE = 3.75  # of the map under which Shepherd and Laframboise (1981) expand (1 + 2x) erfcx(x)
 
 
@@ -25,19 +25,20 @@ def _scaled_erfcx(t: Any) -> Any:
 # Polynomials, highest power first
 _EXP = np.array([1 / math.factorial(k) for k in range(13, 1, -1)])
 _ATANH = np.array([2 / k for k in range(21, 1, -2)])
-_BERNOULLI, _ORDERS = special.bernoulli(14)[:1:-2], np.arange(14, 1, -2)
+_BERNOULLI, _ORDERS = special.bernoulli(16)[:1:-2], np.arange(16, 1, -2)
 _STIRLING, _DIGAMMA = _BERNOULLI / (_ORDERS * (_ORDERS - 1)), _BERNOULLI / _ORDERS
-_ERFCX = chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_erfcx, 24))[::-1].copy()
+_ERFCX = chebyshev.cheb2poly(chebyshev.chebinterpolate(_scaled_erfcx, 25))[::-1].copy()
 
 inlined = njit(forceinline=True, error_model="numpy")
 
 
 @inlined
 def _polynomial(coefficients: Any, x: Lanes) -> Lanes:
-    total = spread(coefficients[0])
-    for k in range(1, len(coefficients)):
-        total = total * x + coefficients[k]
-    return total
+    """Odd and even powers apart, which halves the chain of steps that wait for each other. The count is even."""
+    odd, even, square = spread(coefficients[0]), spread(coefficients[1]), x * x
+    for k in range(2, len(coefficients), 2):
+        odd, even = odd * square + coefficients[k], even * square + coefficients[k + 1]
+    return odd * x + even
 
 
 @inlined
@@ -85,16 +86,22 @@ def log1p(x: Lanes) -> Lanes:
 
 
 @inlined
-def softplus(x: Lanes) -> Lanes:
-    small = exp(0.0 - absolute(x))
-    is_low = small < math.sqrt(2) - 1
-    s = where(is_low, small, small - 1.0) / (small + where(is_low, 2.0, 3.0))
+def decay(x: Lanes) -> Lanes:
+    """exp(-|x|), which softplus and its derivative share."""
+    n, fraction = _reduced(0.0 - absolute(x), -709.0)
+    return (1.0 + fraction) * two_to(n)
+
+
+@inlined
+def softplus(x: Lanes, decayed: Lanes) -> Lanes:
+    is_low = decayed < math.sqrt(2) - 1
+    s = where(is_low, decayed, decayed - 1.0) / (decayed + where(is_low, 2.0, 3.0))
     return _log_ratio(s) + where(is_low, 0.0, math.log(2)) + where(x < 0.0, 0.0, x)
 
 
 @inlined
-def expit(x: Lanes) -> Lanes:
-    return 1.0 / (1.0 + exp(0.0 - x))
+def expit(x: Lanes, decayed: Lanes) -> Lanes:
+    return where(x < 0.0, decayed, 1.0) / (1.0 + decayed)
 
 
 @inlined

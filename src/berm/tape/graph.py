@@ -12,6 +12,8 @@ from berm.arrays import Array
 from berm.maths import Tensor
 from berm.tape.lanes import WIDTH
 
+_WITHOUT_SLOPE = ("less", "decay")  # the functions that read a decay have their whole slope in their other argument
+
 
 def padded(size: int) -> int:
     return -(-size // WIDTH) * WIDTH
@@ -64,7 +66,7 @@ class Node:
 
     def __init__(self, graph: Graph, op: str, size: int, inputs: Sequence["Node"], detail: Any) -> None:
         self.graph, self.op, self.size, self.inputs, self.detail = graph, op, size, inputs, detail
-        self.index, self.varies = len(graph.nodes), op != "less" and any([one.varies for one in inputs])  # noqa: C419
+        self.index, self.varies = len(graph.nodes), op not in _WITHOUT_SLOPE and any([one.varies for one in inputs])  # noqa: C419
         graph.nodes.append(self)
 
     def __bool__(self) -> bool:

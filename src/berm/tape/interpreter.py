@@ -32,7 +32,7 @@ FIELDS = 9  # of an instruction: its operation and length, the addresses of `out
 Op = IntEnum(  # type: ignore[misc]
     "Op",
     "add subtract multiply multiply_add multiply_subtract divide negate less where sqrt abs "
-    "exp expm1 log log1p softplus expit gammaln digamma log_ndtr "
+    "exp expm1 log log1p decay softplus expit gammaln digamma log_ndtr "
     "fill spread copy add_to inner take scatter product transposed call stop",
 )
 
@@ -147,10 +147,12 @@ def run(address: int) -> None:
                     x = elementary.log(x)
                 elif op == Op.log1p:
                     x = elementary.log1p(x)
+                elif op == Op.decay:
+                    x = elementary.decay(x)
                 elif op == Op.softplus:
-                    x = elementary.softplus(x)
+                    x = elementary.softplus(x, load(b + at))
                 elif op == Op.expit:
-                    x = elementary.expit(x)
+                    x = elementary.expit(x, load(b + at))
                 elif op == Op.gammaln:
                     x = elementary.gammaln(x)
                 elif op == Op.digamma:

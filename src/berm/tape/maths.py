@@ -24,8 +24,15 @@ def _where(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return elementwise("where", condition, a, b)
 
 
+def _decay(x: Node) -> Node:
+    return elementwise("decay", x.inputs[0] if x.op == "negate" else x)
+
+
 _COMPOSED: dict[str, Callable[..., Tensor]] = {
     "where": _where,
+    "softplus": lambda x: elementwise("softplus", x, _decay(x)),
+    "expit": lambda x: elementwise("expit", x, _decay(x)),
+    "log": lambda x: x.inputs[0] if x.op == "exp" else elementwise("log", x),
     "maximum": lambda a, b: _where(a < b, b, a),
     "minimum": lambda a, b: _where(b < a, b, a),
     "ndtr": lambda x: TAPE.exp(TAPE.log_ndtr(x)),

@@ -15,6 +15,7 @@ from berm.tape.lanes import WIDTH
 from berm.tape.maths import IN_PYTHON
 from berm.tape.native import Routine
 
+_SHORT = 1000  # elements
 _ADDRESSES = slice(2, 6)
 _OPS = {op.name: int(op) for op in Op}
 # Nanoseconds on a recent processor: for each instruction, each call of Python, and each element.
@@ -63,7 +64,14 @@ def _steps(graph: Graph, results: Sequence[Node]) -> list[_Step]:
                 inputs[0].inputs if absorbs(inputs[0], inputs[0].size) else [inputs[0], graph.constant(1.0)],
             )
         steps[node.index] = _Step(op, node, inputs)
-    return list(steps.values())
+    # Steps of equal depth do not wait for each other, so the processor overlaps them. Long ones keep their order,
+    # which keeps their vectors in the cache.
+    depths, last = dict[int, int](), 0
+    for index, step in steps.items():
+        depths[index] = 1 + max(depths.get(one.index, 0) for one in step.inputs)
+        if max(one.size for one in (step.node, *step.inputs)) > _SHORT:
+            depths[index] = last = max(depths[index], last + 1)
+    return sorted(steps.values(), key=lambda step: (depths[step.node.index], step.op, step.node.size))
 
 
 def _in_python(name: str, sizes: Sequence[int]) -> Routine:

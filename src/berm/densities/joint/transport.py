@@ -79,8 +79,12 @@ class Transport:
         curvature, pulls = self._rotated(quadratic.curvature, pulls)
 
         def whitened(prior: Array) -> Array:
-            root = linalg.small_cholesky(curvature + prior[..., None])
-            return linalg.small_solve_transposed(root[:, :, None], pulls).swapaxes(1, 2).reshape(self.term.size, -1)
+            root = linalg.small_cholesky((curvature + prior[..., None])[::-1, ::-1])
+            return (
+                linalg.small_solve_transposed(root[:, :, None], pulls[::-1])[::-1]
+                .swapaxes(1, 2)
+                .reshape(self.term.size, -1)
+            )
 
         slight = np.diag(1e-6 * totals**2 / self.term.levels + 1e-300)
         absorbed, mixtures = np.linalg.eigh((under_flat_prior := whitened(slight)).T @ under_flat_prior)
@@ -117,22 +121,25 @@ class Transport:
     def _conditional(
         self, root: Lower, features: Tensor, others: Mapping[GaussianTerm, list[Tensor]]
     ) -> tuple[Lower, list[Tensor]]:
-        """L, and L' times the mean."""
+        """L, and L' times the mean, for the coefs from last to first.
+
+        So each coef is placed given those before it. An intercept's z can be far from zero where another term shares
+        its work, and its correlations must not turn that into a pull on the slopes.
+        """
         pulls = [product(setting, features) for setting in self.pulls]
         for (one, a, b), setting in self.crossed.items():
             pulls[a] = pulls[a] - setting * TAPE.take(others[one][b], self.parents[one])
-        prior = triangular.precision(root)
-        factor = triangular.cholesky(
-            TAPE, [[x + self.curvature.get((a, b), 0) for b, x in enumerate(row)] for a, row in enumerate(prior)]
-        )
-        return factor, triangular.solve(factor, pulls)
+        prior, coefs = triangular.precision(root), range(len(root))[::-1]
+        precision = [[prior[b][a] + self.curvature.get((b, a), 0) for b in coefs if b >= a] for a in coefs]
+        factor = triangular.cholesky(TAPE, precision)
+        return factor, triangular.solve(factor, pulls[::-1])
 
     def placed(self, x: Tensor, root: Lower, features: Tensor, others: Mapping[GaussianTerm, list[Tensor]]) -> Placed:
         """`root` is the prior's factor, `features` starts with a 1, and `others` has the effects of coarser terms."""
         factor, centres = self._conditional(root, features, others)
         standard = self.split(self._reflected(x))
-        effects = triangular.solve_transposed(factor, [a + b for a, b in zip(centres, standard, strict=True)])
-        return Placed(effects, standard, [row[-1] for row in factor])
+        effects = triangular.solve_transposed(factor, [a + b for a, b in zip(centres, standard[::-1], strict=True)])
+        return Placed(effects[::-1], standard, [row[-1] for row in factor[::-1]])
 
     def of_levels(self, effects: list[Tensor]) -> list[Tensor]:
         """The model's effects from the independent ones that are `placed`."""
@@ -145,7 +152,9 @@ class Transport:
         factor, centres = self._conditional(root, features, others)
         effects = effects if self.inverse is None else [product(self.inverse, one) for one in effects]
         columns = enumerate(triangular.columns(factor))
-        return self._reflected(TAPE.joined([dot(column, effects[k:]) - centres[k] for k, column in columns]))
+        return self._reflected(
+            TAPE.joined([dot(column, effects[::-1][k:]) - centres[k] for k, column in columns][::-1])
+        )
 
     def log_prior(self, effects: list[Tensor], root: Lower) -> Tensor:
         squares = sum(TAPE.total(white * white) for white in triangular.solve(root, effects))
