@@ -1,6 +1,6 @@
-"""Samples of models that berm 0.2.0 fitted, and that later releases refuse or read differently when fitted anew.
+"""Samples of models that berm 0.2.0 fitted, and that later releases refuse, or read or store differently.
 
-They were made once, by running this with berm 0.2.0. Never make them again with a later release.
+They were made once, by running this among the tests of berm 0.2.0. Never make them again with a later release.
 """
 
 import json
@@ -8,7 +8,7 @@ import json
 import numpy as np
 import pandas as pd
 from made_fits import made_fit
-from saved_samples import SAMPLES, values
+from saved_samples import FORMAT, SAMPLES, values
 
 import berm
 
@@ -30,6 +30,9 @@ def table() -> pd.DataFrame:
             "site": np.resize(["s1", "s1 ", "S1", "s2", " s2"], count),
             "numerals": np.resize(["-2", "-1", "0", "1", "2", "10"], count),
             "gap": pd.Categorical(np.resize([1, 2, 4, 5, 5], count), [1, 2, 3, 4, 5], ordered=True),
+            "step": np.resize([0, 3, 1, 2, 2], count),
+            "grade": np.resize([1, 2, 2, 3], count),
+            "half": np.arange(count) // 12,
             "email": [f"person{i}@example.org" for i in range(count)],
         }
     )
@@ -54,11 +57,18 @@ def _models():
     yield "unused_category", "gap ~ x + mo(ordered(numerals))", {"family": "cumulative"}
     yield "cased_response", "cased ~ x", {"family": "categorical"}
     yield "spaced_response", "spaced ~ x", {"family": "categorical"}
+    yield (
+        "shares_and_rescor",
+        berm.bf("mvbind(y, x, z) ~ mo(step) * mo(grade) + mo(half) + (1 | p | arm)", rescor=True),
+        {},
+    )
 
 
 if __name__ == "__main__":
-    assert berm.io.saved.container.FORMAT == 1
+    assert FORMAT == 1
     for name, formula, options in _models():
+        if (path := SAMPLES / "format1" / f"earlier_{name}.nc").exists():
+            continue
         fit = made_fit(formula, table(), chains=2, draws=15, **options)
-        fit.save(path := SAMPLES / "format1" / f"earlier_{name}.nc")
+        fit.save(path)
         path.with_suffix(".json").write_text(json.dumps(values(fit)) + "\n")

@@ -1,4 +1,4 @@
-"""The saved samples in storage/samples, and the values that each must give in every later release.
+"""The saved samples in io/saved/samples, and the values that each must give in every later release.
 
 Run this once for each new format: `python tests/saved_samples.py`. Never make a released format's samples again.
 """
@@ -16,7 +16,7 @@ from berm import bf, prior
 from berm.analyses.sem.result import SemFit
 from berm.io.saved.container import FORMAT
 
-SAMPLES = Path(__file__).parent / "storage" / "samples"
+SAMPLES = Path(__file__).parent / "io" / "saved" / "samples"
 _BRIEF = {"chains": 2, "iter": 120, "warmup": 100, "seed": 1, "silent": 2}
 
 

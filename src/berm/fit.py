@@ -12,6 +12,7 @@ from berm.atomic import FileError, PathLike
 from berm.design.contrasts import Contrast
 from berm.design.data import Data
 from berm.design.origin import Keep
+from berm.display.sampling import PlanRecord, plan_of
 from berm.display.tables.summary import Summary, summarise
 from berm.errors import UnsupportedError, choose
 from berm.families.base import Family
@@ -122,6 +123,11 @@ class Fit(Posterior):
     def versions(self) -> dict[str, str]:
         """The versions of Python, berm and its libraries that made the fit."""
         return fits.versions(self)
+
+    @property
+    def plan(self) -> PlanRecord:
+        """The `backend` and the `sampler` that made the draws, and the `reason` that they were chosen."""
+        return plan_of(self)
 
     @cached_property
     def idata(self) -> "DataTree":

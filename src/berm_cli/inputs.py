@@ -8,10 +8,11 @@ import pandas as pd
 import berm
 from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.design.data import column, read_like
-from berm.design.factors import as_factor, label, occurring, with_levels
+from berm.design.factors import as_factor, occurring, with_levels
 from berm.errors import listed
 from berm.inference.diagnostics import warn_if_unconverged
-from berm.io.data.doubts import check_no_merged_labels
+from berm.io.data.labels import label
+from berm.io.data.notes import check_no_merged_labels
 from berm.io.data.reading import takes_option
 from berm.io.saved.container import check_replaceable
 from berm.priors.prior import Prior, as_priors

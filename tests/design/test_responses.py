@@ -9,8 +9,8 @@ import pytest
 from berm import BermError, DataError, FormulaError, UnsupportedError, bf, get_prior
 from berm.families import FAMILIES
 from berm.maths import NUMPY
-from berm.model.likelihood import RowData, distribution_parameters
 from berm.model.spec import make_spec
+from berm.model.terms import linear_predictors
 
 DATA = pd.DataFrame({"y": [1.0, 2, 3, 2], "n": 3.0, "t": 1.0, "end": 5.0, "g": list("aabb"), "f": list("uuvv")})
 
@@ -108,8 +108,9 @@ def test_a_known_covariance_is_matched_by_its_labels():
 
 def test_a_monotonic_term_has_a_slope_and_a_shape_for_each_level_of_a_factor():
     spec = make_spec("y ~ f:mo(step)", {"y": range(9), "f": list("uuuvvvwww"), "step": [4, 5, 6] * 3})
-    values = {"sigma": 1.0}
+    values = {"Intercept": 0.0}
     for level, slope, first_share in (("u", 1, 0.5), ("v", 10, 0.2), ("w", -1, 0.9)):
-        values |= {f"bsp_f{level}:mostep": slope, f"break_simo_f{level}:mostep1[1]": first_share}
-    (p,) = distribution_parameters(NUMPY, spec, [np.zeros(9)], values, RowData.fitted(spec.design))
-    np.testing.assert_allclose(p.mu, [0, 1, 2, 0, 4, 20, 0, -1.8, -2])
+        values |= {f"bsp_f{level}:mostep": slope, f"simo_f{level}:mostep1[1]": first_share}
+        values[f"simo_f{level}:mostep1[2]"] = 1 - first_share
+    (mu,) = linear_predictors(NUMPY, spec.terms, {name: np.array([value]) for name, value in values.items()}).values()
+    np.testing.assert_allclose(mu[:, 0], [0, 1, 2, 0, 4, 20, 0, -1.8, -2])

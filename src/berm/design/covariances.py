@@ -8,10 +8,11 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.data import Data
-from berm.design.factors import label, level_named
+from berm.design.factors import level_named
 from berm.errors import DataError, UnsupportedError, as_numbers, listed
 from berm.families.base import Family
 from berm.formula.model import Formula
+from berm.io.data.labels import label
 from berm.limits import MOST_CORRELATED_ROWS
 
 

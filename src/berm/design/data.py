@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from berm.arrays import Array
-from berm.design.factors import as_factor, label, logical
+from berm.design.factors import as_factor, logical
 from berm.design.text_columns import is_number
-from berm.design.unsaved import how_to_supply
 from berm.errors import DataError, suggest
 from berm.io.data.arrow import from_arrow, plain_column
-from berm.io.data.doubts import DOUBTS, check_known_order, check_no_doubt, with_doubts
+from berm.io.data.labels import label
+from berm.io.data.notes import AMBIGUOUS, check_known_order, check_unambiguous, how_to_supply, with_notes
 from berm.io.data.reading import read_data as read_data
 from berm.io.data.reading import takes_option
 
@@ -32,7 +32,7 @@ def load(data: Data, fitted: pd.DataFrame | None = None) -> pd.DataFrame:
     if isinstance(data, str | os.PathLike):
         frame = read_data(data) if fitted is None else read_like(data, fitted)
     elif isinstance(data, pd.DataFrame):
-        frame = with_doubts(pd.DataFrame(data).copy(), data)
+        frame = with_notes(pd.DataFrame(data).copy(), data)
     elif isinstance(data, dict):
         try:
             frame = pd.DataFrame({name: plain_column(values) for name, values in data.items()}).copy()
@@ -61,9 +61,9 @@ def read_like(path: str | os.PathLike[str], fitted: pd.DataFrame, **options: Any
     """New rows for a fit. Labels that a number or date would respell stay text, or the id 1.10 would become 1.1."""
     frame = read_data(path, **options)
     labels = {name: series for name, series in fitted.items() if name in frame.columns and kind_of(series) == "text"}
-    for name, (kind, _) in list(frame.attrs.get(DOUBTS, {}).items()):
+    for name, (kind, _) in list(frame.attrs.get(AMBIGUOUS, {}).items()):
         if kind == "codes" and name in labels:  # the fit knows their order
-            del frame.attrs[DOUBTS][name]
+            del frame.attrs[AMBIGUOUS][name]
     numeric, times = (frame.select_dtypes(kinds).columns for kinds in (float, ["datetime", "datetimetz", "timedelta"]))
     as_text = [
         name
@@ -88,7 +88,7 @@ def column(frame: pd.DataFrame, name: str) -> pd.Series:
         )
     if isinstance(series := frame[name], pd.DataFrame):
         raise DataError(f"The data have more than one column named '{name}'.")
-    check_no_doubt(frame, series)
+    check_unambiguous(frame, series)
     return series
 
 

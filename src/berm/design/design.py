@@ -15,7 +15,7 @@ from berm.design.contrasts import Coding, Contrast, make_coding
 from berm.design.covariances import among_rows
 from berm.design.data import Data, Value, column, load
 from berm.design.expressions import Evaluator, columns_in, finite
-from berm.design.factors import collation_key, is_logical, occurring
+from berm.design.factors import is_logical, occurring
 from berm.design.groups import Grouping, make_grouping
 from berm.design.matrix import Layout, fill, make_layout
 from berm.design.names import distinct
@@ -37,6 +37,7 @@ from berm.families.base import Family
 from berm.formula.model import Formula
 from berm.formula.sides import is_call
 from berm.formula.syntax import Call, Name, Node, names_in, plain_text
+from berm.io.data.labels import collation_key
 
 Observed = str | Node  # a response term's name, or an offset, a mo() term or a covariate of a non-linear formula
 

@@ -27,7 +27,7 @@ from berm.design.text_columns import is_number, not_numbers
 from berm.errors import DataError, FormulaError, UnsupportedError, rows_named, suggest
 from berm.formula.arithmetic import FUNCTIONS, LOGICAL_OPERATORS, calculate
 from berm.formula.syntax import FLAGS, Binary, Call, Logical, Name, Node, Number, Text, names_in, read_flag, unwrap
-from berm.io.data.doubts import check_no_merged_labels
+from berm.io.data.notes import check_no_merged_labels
 from berm.limits import check_numbers
 
 STATISTICS: dict[str, Callable[..., Any]] = {

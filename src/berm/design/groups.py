@@ -11,13 +11,14 @@ import pandas as pd
 from berm.arrays import Array
 from berm.design.covariances import among_levels
 from berm.design.expressions import Evaluator
-from berm.design.factors import codes_in, collation_key, occurring
+from berm.design.factors import codes_in, occurring
 from berm.design.matrix import Layout
 from berm.design.names import clean, distinct
 from berm.design.predictors import Predictor
 from berm.errors import DataError, FormulaError, listed
 from berm.formula.sides import GroupTerm
 from berm.formula.syntax import Name
+from berm.io.data.labels import collation_key
 from berm.limits import check_numbers
 
 Key = tuple[str, ...]  # a level, as its labels in each of the grouping's factors

@@ -62,7 +62,7 @@ def evaluate(m: Maths, node: Node, parameters: Collection[str], value: Callable[
     raise FormulaError(f"'{node}' cannot be applied to non-linear parameters.")
 
 
-@lru_cache(maxsize=1024)  # an engine asks again at every evaluation of the likelihood
+@lru_cache(maxsize=1024)  # a density asks again at every evaluation of the likelihood
 def _is_data(node: Node, parameters: frozenset[str]) -> bool:
     return parameters.isdisjoint(names_in(node)) and not _is_stan(node)
 

@@ -9,12 +9,13 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.design.expressions import Evaluator, finite
-from berm.design.factors import codes_in, is_logical, label, level_numbers, occurring
+from berm.design.factors import codes_in, is_logical, level_numbers, occurring
 from berm.errors import DataError, FormulaError, UnsupportedError, listed, rows_named, warn
 from berm.families.base import Family, is_count
 from berm.formula.arithmetic import constant
 from berm.formula.model import Formula
 from berm.formula.syntax import Name, Node, names_in
+from berm.io.data.labels import label
 
 LEFT, OBSERVED, RIGHT, INTERVAL = -1, 0, 1, 2
 _MOST_CATEGORIES = 100

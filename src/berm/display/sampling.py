@@ -1,9 +1,29 @@
 """How a fit was sampled, for summaries and reports. It rests on the draws' own record, not on what was asked for."""
 
+from typing import NamedTuple
+
 from berm.display.wording import counted
 from berm.model.posterior import Sampled
 
 _LENGTHS = ("iter", "warmup", "thin")
+
+
+class PlanRecord(NamedTuple):
+    """What sampled a fit, and why. The reason is empty in a fit that berm 0.2.0 saved."""
+
+    backend: str
+    sampler: str
+    reason: str
+
+
+def plan_of(fit: Sampled) -> PlanRecord:
+    reasons = dict.fromkeys(part.draws.reason for part in fit.pooled or (fit,))
+    return PlanRecord(fit.backend, fit.draws.sampler, "; ".join(filter(None, reasons)))
+
+
+def reason_text(fit: Sampled) -> str:
+    reason = plan_of(fit).reason
+    return f"The method was chosen because {reason}." if reason else ""
 
 
 def sampler_text(fit: Sampled) -> str:
@@ -11,7 +31,7 @@ def sampler_text(fit: Sampled) -> str:
     if fit.draws.are_independent:
         return f"No sampler ran: these are {fit.draws.sampler}."
     controls = "; ".join(_controls(_settings(fit)))
-    return f"Back end: {fit.backend}{_by_method(fit)}{f' ({controls})' * bool(controls)}."
+    return f"Back end: {fit.backend}{_by_method(fit)}{f' ({controls})' * bool(controls)}.{_raised(fit)}"
 
 
 def sampling_facts(fit: Sampled) -> list[tuple[str, str]]:
@@ -41,10 +61,13 @@ def sampling_paragraph(fit: Sampled) -> str:
     if "warmup" in settings:
         length, thinned = counted(int(settings["iter"]), "iteration"), [f"thinned by {settings['thin']}"]
         details = [f"{settings['warmup']:,} of them warm-up", *thinned * (settings["thin"] > 1), *details]
+    # All of berm's own samplers go by the name "collapsed", which in a paper would misdescribe NUTS.
+    is_own = fit.backend == "collapsed"
+    backend, reason = ("berm's own", reason_text(fit)) if is_own else (f"the {fit.backend}", "")
     return (
-        f"We sampled the {'prior' if fit.spec.prior_only else 'posterior'} with the {fit.backend} back end"
-        f"{_by_method(fit)}. We ran {counted(sampling.chains, 'chain')} of {length} ({'; '.join(details)}), "
-        f"which gave {counted(fit.ndraws, 'draw')}."
+        f"We sampled the {'prior' if fit.spec.prior_only else 'posterior'} with {backend} back end"
+        f"{_by_method(fit)}. {f'{reason} ' * bool(reason)}We ran {counted(sampling.chains, 'chain')} of {length} "
+        f"({'; '.join(details)}), which gave {counted(fit.ndraws, 'draw')}.{_raised(fit)}"
     )
 
 
@@ -52,6 +75,18 @@ def _settings(fit: Sampled) -> dict[str, float]:
     """Of a pooled fit, those that all its parts used."""
     first, *others = (part.draws.settings for part in fit.pooled or (fit,))
     return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
+
+
+def _raised(fit: Sampled) -> str:
+    """Why the warm-up is longer than was asked for, if it is."""
+    parts = fit.pooled or (fit,)
+    if not (raised := [part for part in parts if part.draws.settings.get("warmup", 0) > part.sampling.warmup]):
+        return ""
+    where = f" in {len(raised)} of the data sets, to at most" if fit.pooled else " to"
+    return (
+        f" After divergent transitions, adapt_delta was raised{where} "
+        f"{max(part.draws.settings['adapt_delta'] for part in raised):.10g}, and all earlier draws became warm-up."
+    )
 
 
 def _controls(settings: dict[str, float]) -> list[str]:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from berm.inference.marginal.predictors import labels
-from berm.model.names import sd_name
 from berm.model.posterior import Sampled
 from berm.model.spec import ModelSpec
+from berm.model.terms.groups import Groups
 
 NOT_CONVERGED = "The fit did not converge. Do not rely on these results; Sampling and Convergence says what failed."
 
@@ -33,10 +33,10 @@ def observations(kept: int, rows: int) -> str:
 def meta_analysis_kind(spec: ModelSpec) -> str:
     """Such as "random-effects meta-analysis", or "" for a model without known sampling variances."""
     design = spec.design
-    if design.se is None and (design.fcor is None or spec.fixed_sigma != 1):
+    if design.se is None and (spec.likelihoods[0].covariance is None or spec.fixed_sigma != 1):
         return ""
     # A grouping whose sds are all held at zero is no level of variation.
-    levels = sum(any(spec.distributions[sd_name(g, i)].upper for i in range(len(g.coefs))) for g in design.groupings)
+    levels = sum(any(spec.distributions[sd].upper for sd in term.sds) for term in spec.of_kind(Groups))
     levels += design.formula.se_with_sigma and spec.fixed_sigma != 0
     effects = ("common-effect", "random-effects", "multilevel random-effects")[min(levels, 2)]
     has_moderators = any(not column.endswith("Intercept") for column in design.columns)

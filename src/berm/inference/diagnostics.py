@@ -17,7 +17,7 @@ _FEWEST_DRAWS = 8  # in a chain; with fewer, its halves have no autocorrelation 
 _CONFLICT = "A coefficient's prior conflicts with the data"
 _MODE_PROBLEMS = {
     "missed_mode": f"{_CONFLICT}, and NUTS missed a mode of the posterior. Do not use these results. "
-    'Widen that prior, or try backend="collapsed".',
+    'Widen that prior, or refit with backend="auto", which looks for such modes and weighs them.',
     "unchecked_modes": f"{_CONFLICT}, and NUTS may have missed a mode of the posterior. Widen that prior.",
     "one_sign": "NUTS explored only one sign of a factor, but both fit the data. Its first indicator is too weak to "
     "set its scale: put a stronger one first, or use std_lv=True.",
@@ -85,7 +85,6 @@ def _mixing_problems(fit: Sampled) -> list[str]:
     table, problems = diagnostics(fit), []
     rhat, ess = table["Rhat"], table[["Bulk_ESS", "Tail_ESS"]].min(axis=1)
     spec = fit.spec
-    # A lone share is 1, and a share that is stuck shows in its coefficient.
     free = [*(name for name, prior in spec.distributions.items() if not prior.is_constant), *spec.cors]
     if stuck := [name for name in free if not varies(fit.draws.parameters[name])]:
         problems.append(
@@ -106,15 +105,16 @@ def _mixing_problems(fit: Sampled) -> list[str]:
 
 
 def _sampler_problems(fit: Sampled) -> list[str]:
-    stats, control, problems = fit.draws.stats, fit.sampling.control, []
+    # The sampler may have gone beyond the settings that were asked for.
+    stats, used, problems = fit.draws.stats, fit.sampling.for_nuts | fit.draws.settings, []
     if divergent := int(np.sum(stats.get("diverging", 0))):
-        target = 1 - (1 - max(0.8, control.get("adapt_delta", 0.95))) / 10  # by default, a small model has had 0.97
+        target = 1 - (1 - max(0.8, used["adapt_delta"])) / 10
         problems.append(
             f"{divergent} of {fit.ndraws} transitions diverged, so the results may be biased. "
             f'Refit with control={{"adapt_delta": {target:.10g}}}, or set stronger priors.'
         )
     problems += [problem for name, problem in _MODE_PROBLEMS.items() if name in stats]
-    depth = int(control.get("max_treedepth", 10))
+    depth = int(used["max_treedepth"])
     if cut_short := int(np.sum(stats.get("reached_max_treedepth", stats.get("tree_depth", 0) >= depth))):
         problems.append(
             f"{cut_short} of {fit.ndraws} transitions reached the largest tree depth, so sampling was inefficient. "

@@ -13,6 +13,7 @@ from berm.inference.loo import log_mean_exp
 from berm.inference.predict import prepare
 from berm.inference.refit import refit
 from berm.model.posterior import Posterior
+from berm.model.terms.groups import Groups
 from berm.running import progress_bar
 
 Folds: TypeAlias = str | Sequence[object] | Array | pd.Series | None
@@ -84,9 +85,9 @@ def _levels(fit: Posterior, group: str) -> Array:
     design = fit.spec.design
     if not isinstance(group, str):
         raise BermError(f"group must be the name of a column, not {group!r}.")
-    for grouping, codes in zip(design.groupings, design.codes, strict=True):
-        if grouping.name == group:  # which may be a combination, such as school:class
-            return pd.factorize(codes)[0]
+    for term in fit.spec.of_kind(Groups):
+        if term.grouping.name == group:  # which may be a combination, such as school:class
+            return pd.factorize(term.codes)[0]
     return _numbered(fit, column(design.data, group).to_numpy(), f"'{group}'")
 
 

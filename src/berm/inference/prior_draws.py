@@ -6,9 +6,10 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.model.derived import reported_coefficients
-from berm.model.names import cor_name, cor_pairs, sd_name, suffixed
+from berm.model.names import suffixed
 from berm.model.parameters import Increasing
 from berm.model.posterior import Posterior
+from berm.model.terms.groups import Groups
 from berm.samplers.prior import draw_some
 
 
@@ -41,14 +42,14 @@ def prior_names(fit: Posterior) -> dict[str, str]:
     for one, class_ in ((one, class_) for one in spec.design.predictors for class_ in ("b", "bsp")):
         members = [spec.coefficients[i] for i in one.columns if spec.coefficients[i].startswith(f"{class_}_")]
         add(members, suffixed(class_, one.prefix), ("b", "", one.resp, one.dpar, one.nlpar) not in specific)
-    names |= {name: name for name in draws if name.startswith("simo_")}
-    add([name for name in draws if name.startswith("rescor__")], "rescor", True)
-    for group in spec.design.groupings:
-        sds = [sd_name(group, i) for i in range(len(group.coefs))]
-        add(sds, f"sd_{group.name}", ("sd", group.name) not in {key[:2] for key in specific})
+    names |= {name: name for name in spec.shares}
+    add(spec.rescor.names if spec.rescor else (), "rescor", True)
+    for term in spec.of_kind(Groups):
+        group = term.grouping.name
+        add(term.sds, f"sd_{group}", ("sd", group) not in {key[:2] for key in specific})
         # A correlation's prior depends on the size of its block.
-        sizes = {len(block) for block in group.blocks} - {1}
-        add([cor_name(group, i, j) for i, j in cor_pairs(group)], f"cor_{group.name}", len(sizes) == 1)
+        sizes = {len(block) for block in term.cors} - {1}
+        add([name for block in term.cors.values() for name in block], f"cor_{group}", len(sizes) == 1)
     constants = {name for name, prior in spec.distributions.items() if prior.is_constant}
     return {f"prior_{shown}": name for name, shown in names.items() if name in draws and name not in constants}
 

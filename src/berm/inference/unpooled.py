@@ -7,6 +7,7 @@ import numpy as np
 from berm.arrays import Array
 from berm.inference.predict import prepare
 from berm.model.posterior import Draws, Posterior
+from berm.model.terms.groups import Groups
 
 
 def unpooled_effects(fit: Posterior, index: int) -> Array | None:
@@ -21,26 +22,26 @@ def unpooled_effects(fit: Posterior, index: int) -> Array | None:
         return None
     if fit.pooled:  # each imputed data set has its own
         return None
-    prediction = prepare(_probe(fit, index))
+    term = spec.of_kind(Groups)[index]
+    prediction = prepare(_probe(fit, term))
     rest, origin, *units = prediction.whole("linpred")
     if not np.allclose(prediction.whole("epred")[0], rest, rtol=1e-10, atol=0):
         return None
     weights = np.ones(prediction.count) if design.se is None or design.formula.se_with_sigma else 1 / design.se
     weights = weights * np.sqrt(design.observed.get("weights", 1))
     columns, residuals = (np.array(units) - origin) * weights, (prediction.y - rest) * weights
-    codes = design.codes[index]
-    levels = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    levels = np.split(np.argsort(term.codes, kind="stable"), np.cumsum(np.bincount(term.codes))[:-1])
     estimates = np.array([_least_squares(columns[:, rows].T, residuals[rows]) for rows in levels])
-    return np.take_along_axis(estimates, design.groupings[index].own_coefs, axis=1)
+    return np.take_along_axis(estimates, term.grouping.own_coefs, axis=1)
 
 
-def _probe(fit: Posterior, index: int) -> Posterior:
+def _probe(fit: Posterior, term: Groups) -> Posterior:
     """A fit with made-up draws, whose linear predictors take the model apart.
 
     The first is the posterior mean without this grouping, the second has every effect at zero, and each further one
     has one of this grouping's coefficients at 1.
     """
-    coefs = len(fit.spec.design.groupings[index].coefs)
+    coefs, index = len(term.sds), fit.spec.gaussian_terms.index(term)
     first = np.eye(1, coefs + 2)
     parameters = {
         name: draws.mean() * (first if name in fit.spec.coefficients else np.ones_like(first))

@@ -13,7 +13,7 @@ from berm.design.data import Data, column, load, read_value
 from berm.design.factors import as_factor, occurring
 from berm.design.text_columns import check_text_predictor
 from berm.errors import DataError, listed, rows_named
-from berm.io.data.doubts import check_no_merged_labels
+from berm.io.data.notes import check_no_merged_labels
 
 CELLS = ("TP", "FP", "FN", "TN")
 

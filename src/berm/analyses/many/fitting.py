@@ -27,7 +27,7 @@ from berm.formula.syntax import Name, names_in, unwrap
 from berm.inference.draws import Variables
 from berm.inference.hypotheses.table import Statements
 from berm.inference.hypotheses.verdict import label_for
-from berm.io.data.doubts import check_no_merged_labels, with_doubts
+from berm.io.data.notes import check_no_merged_labels, with_notes
 from berm.priors.prior import Priors
 
 Model = str | Formula | Mapping[str, Any]
@@ -67,7 +67,7 @@ class _Plan:
 def _part(frame: pd.DataFrame, rows: Array, columns: Array) -> pd.DataFrame:
     """Column by column, as pandas would first copy all rows of these columns, or all columns of these rows."""
     part = pd.DataFrame({i: frame.iloc[:, i].array.take(rows) for i in columns}, pd.RangeIndex(len(rows)))
-    return with_doubts(part.set_axis(frame.columns[columns], axis=1), frame)
+    return with_notes(part.set_axis(frame.columns[columns], axis=1), frame)
 
 
 def fit_many(

@@ -98,7 +98,7 @@ def _support(fit: Sampled, name: str) -> Interval:
     name = prior_names(fit).get(name, name) if isinstance(fit, Posterior) else name
     if prior := fit.spec.distributions.get(name):
         return prior.lower, prior.upper
-    if name.startswith("simo_"):
+    if name in fit.spec.shares:
         return 0, 1
     return (-1, 1) if name in fit.spec.cors else EVERYWHERE
 

@@ -12,7 +12,7 @@ from berm.display.plots import ppc_rows, ppc_stats, style
 from berm.display.plots.density import EVERYWHERE, Interval, bulk, density, window
 from berm.display.plots.marks import histogram, label_x
 from berm.display.plots.ppc_check import Check, log10
-from berm.display.plots.public import Stat
+from berm.display.plots.statistic import Stat
 from berm.errors import BermError, UnsupportedError, choose
 from berm.inference.predict import ReFormula, prepare
 from berm.model.posterior import Posterior

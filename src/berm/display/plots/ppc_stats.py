@@ -16,7 +16,7 @@ from berm.display.plots import style
 from berm.display.plots.density import bulk, window
 from berm.display.plots.marks import MOST_ROWS, cloud, histogram, interval_rows, label_x, label_y, row_panels
 from berm.display.plots.ppc_check import Check
-from berm.display.plots.public import Stat
+from berm.display.plots.statistic import Stat
 from berm.errors import BermError, choose
 from berm.inference.predict import Prediction
 

@@ -3,11 +3,11 @@
 All return a matplotlib figure without showing it; keep it with `figure.savefig(path)`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from berm.arrays import Array
 from berm.design.data import Data
+from berm.display.plots.statistic import Stat
 from berm.errors import PriorError
 from berm.inference.draws import Variables
 from berm.inference.predict import ReFormula
@@ -17,8 +17,6 @@ from berm.priors.prior import Priors, as_priors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Stat = str | Callable[[Array], float]
 
 
 @takes(Sampled)

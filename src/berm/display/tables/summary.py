@@ -7,7 +7,7 @@ import pandas as pd
 
 from berm.design.contrasts import Coding
 from berm.design.responses import Response
-from berm.display.sampling import sampler_text, sampling_facts
+from berm.display.sampling import reason_text, sampler_text, sampling_facts
 from berm.display.tables.numbers import interval_columns, summary_rows
 from berm.display.tables.page import Section, Sheet, prose, warnings_of
 from berm.display.wording import meta_analysis_kind
@@ -61,7 +61,8 @@ def summarise(fit: Posterior, priors: bool = False, prob: float = 0.95, robust: 
     spec_pars = section("Further Distributional Parameters:", {name: name for name in spec.dpars})
     pairs = {name: name.split("__")[1:] for name in spec.rescor.names} if spec.rescor else {}
     rescor = section("Residual Correlations:", {name: f"rescor({','.join(pair)})" for name, pair in pairs.items()})
-    sections += [footer(fit, robust), *warnings_of(convergence_problems(fit))]
+    reason = [prose(reason_text(fit))] if priors and reason_text(fit) else []
+    sections += [footer(fit, robust), *reason, *warnings_of(convergence_problems(fit))]
     return Summary(_model_facts(fit) + sampling_facts(fit), sections, fixed, random, spec_pars, mo, rescor)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
@@ -10,27 +10,31 @@ import pandas as pd
 from berm.arrays import Array
 from berm.design.predictors import Predictor
 from berm.design.replay import Rows
-from berm.errors import BermError
+from berm.errors import BermError, UnsupportedError
 from berm.formula.syntax import Name, Number
 from berm.inference.frequencies import frequencies
 from berm.inference.hypotheses.claims import Claim, Comparison
 from berm.inference.hypotheses.table import Outcome, assess
 from berm.inference.hypotheses.verdict import Verdict
+from berm.maths import NUMPY
 from berm.model.posterior import Posterior
-from berm.model.spec import ModelSpec
-from berm.model.terms.base import Request
-from berm.model.terms.monotonic import Monotonic
+from berm.model.prior_rows import PriorRows
+from berm.model.terms.base import GaussianTerm, Request
+from berm.model.terms.coefficients import Coefficients
+
+Product = tuple[str, ...]  # of parameters; the empty one is 1, and multiplies the offsets
 
 NOT_ESTIMABLE = "Not estimable: this rests on an empty cell or on collinear predictors, so only the prior speaks to it."
-_MONOTONIC = "There is no Bayes factor, since a mo() term makes this a product of parameters."
+_OF_PRODUCTS = "There is no Bayes factor, since a mo() term makes this a product of parameters."
 _ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
 class Combinations:
-    """Rows of weights on a predictor's terms: its linear coefficients, 1 for its offsets, and each step of mo()."""
+    """Rows of weights on a predictor's linear coefficients, and then on the `products` of its other terms."""
 
     predictor: Predictor
+    products: tuple[Product, ...]
     raw: Array  # (rows, terms)
     sizes: Array  # of the terms that were added up to give each weight, which bound its rounding error
     undefined: Array  # (rows,) whether it involves an average over no cells
@@ -44,6 +48,7 @@ class Combinations:
         """New row i is the sum over j of `factors[i, j]` times row `rows[i, j]`."""
         return Combinations(
             self.predictor,
+            self.products,
             np.einsum("ij,ijk->ik", factors, self.raw[rows]),
             np.einsum("ij,ijk->ik", np.abs(factors), self.sizes[rows]),
             (self.undefined[rows] & (factors != 0)).any(axis=1) | ~factors.any(axis=1),
@@ -59,13 +64,10 @@ def predictions(fit: Posterior, predictor: Predictor, frame: pd.DataFrame, centr
     rows, (typical, centres, _, _) = Rows(design, frame), _fitted(fit, predictor)
     x = rows.columns_of(predictor)
     linear = x[:, [i - predictor.start for i in columns]]
-    others = [sum((rows.observed(offset) for offset in predictor.side.offsets), np.zeros(len(x)))]
-    for term, steps in _steps(fit.spec, predictor):
-        term = term.on(Request(rows))
-        others.append(term.column * np.all([taken > k for taken, k in zip(term.steps, steps, strict=True)], axis=0))
-    raw = np.column_stack([linear - centres * (centred or not predictor.has_thresholds), *others])
-    sizes = np.column_stack([np.abs(linear) + typical + 2 * np.abs(centres), *np.abs(others)])
-    return Combinations(predictor, raw, sizes, np.zeros(len(x), bool))
+    others = _multipliers(fit, predictor, Request(rows, "NA"))
+    raw = np.column_stack([linear - centres * (centred or not predictor.has_thresholds), *others.values()])
+    sizes = np.column_stack([np.abs(linear) + typical + 2 * np.abs(centres), *map(np.abs, others.values())])
+    return Combinations(predictor, tuple(others), raw, sizes, np.zeros(len(x), bool))
 
 
 def estimable(fit: Posterior, rows: Combinations) -> Array:
@@ -80,10 +82,8 @@ def estimable(fit: Posterior, rows: Combinations) -> Array:
 def draws(fit: Posterior, rows: Combinations) -> Array:
     """(draws, rows), NaN where not estimable."""
     spec, parameters = fit.spec, fit.parameters
-    terms = [parameters[spec.coefficients[i]].ravel() for i in rows.predictor.linear_columns] + [np.ones(fit.ndraws)]
-    for term, steps in _steps(spec, rows.predictor):
-        shares = (len(names) * parameters[names[k]] for names, k in zip(term.shares.values(), steps, strict=True))
-        terms.append(np.ravel(parameters[term.name] * math.prod(shares)))
+    terms = [parameters[spec.coefficients[i]].ravel() for i in rows.predictor.linear_columns]
+    terms += [math.prod((parameters[n].ravel() for n in names), start=np.ones(fit.ndraws)) for names in rows.products]
     return np.where(estimable(fit, rows), np.column_stack(terms) @ rows.weights.T, np.nan)
 
 
@@ -91,12 +91,12 @@ def against_zero(fit: Posterior, rows: Combinations, names: list[str], error: fl
     outcomes, coefficients = [], [fit.spec.coefficients[i] for i in rows.predictor.linear_columns]
     for name, row, is_estimable in zip(names, rows.weights, estimable(fit, rows), strict=True):
         weights = {key: float(w) for key, w in zip(coefficients, row, strict=False) if w}
-        offset, *monotonic = row[len(coefficients) :]
+        offset, *products = row[len(coefficients) :]
         null = Comparison(Name("row"), "=", Number(float(0 - offset)))
         claim = Claim("H0", (null,), {"row": weights})  # type: ignore[dict-item]
         note = "The model itself fixes this, so there is nothing to test." if is_estimable else NOT_ESTIMABLE
-        if is_estimable and any(monotonic):
-            note = _MONOTONIC
+        if is_estimable and any(products):
+            note = _OF_PRODUCTS
         elif is_estimable and weights:
             try:
                 outcomes.append(assess(fit, name, None, claim, error))
@@ -107,10 +107,28 @@ def against_zero(fit: Posterior, rows: Combinations, names: list[str], error: fl
     return outcomes
 
 
-def _steps(spec: ModelSpec, predictor: Predictor) -> list[tuple[Monotonic, tuple[int, ...]]]:
-    """Each column under mo(), with each choice of one step from each of its mo() terms."""
-    terms = [term for term in spec.of_kind(Monotonic) if term.predictor is predictor]
-    return [(term, steps) for term in terms for steps in product(*map(range, term.step_counts))]
+def _multipliers(fit: Posterior, predictor: Predictor, request: Request) -> dict[Product, Array]:
+    """What the terms other than the coefficients add to the rows, as a column for each product of parameters.
+
+    A term that is linear in each of its parameters, as mo() is, gives a column when one entry of each is 1.
+    """
+    spec, count = fit.spec, len(request.rows.data)
+    columns: dict[Product, Array] = {(): np.zeros(count)}
+    priors = PriorRows(spec.design, spec.priors)
+    own = [one for one in spec.terms if predictor in one.predictors and not isinstance(one, Coefficients)]
+    for term in filter(None, (one.on(request) for one in own)):
+        sets = [one.names for one in term.parameters(priors)]
+        products, names = list(product(*sets)), list(chain(*sets))
+        drawn = {name: fit.draws.parameters[name][0, 0] for name in names}
+        values = {name: np.array([*(name in one for one in products), drawn[name]], float) for name in names}
+        if not isinstance(term, GaussianTerm):
+            added = np.broadcast_to(term.added(NUMPY, predictor, values), (count, len(products) + 1))
+            parts = added[:, :-1] * [math.prod(drawn[name] for name in one) for one in products]
+            if not (np.abs(parts.sum(axis=1) - added[:, -1]) > 1e-9 * np.abs(parts).sum(axis=1)).any():
+                columns |= {one: columns.get(one, 0) + column for one, column in zip(products, added.T, strict=False)}
+                continue
+        raise UnsupportedError("Marginal means need terms that are linear in each of their parameters.")
+    return columns
 
 
 def _fitted(fit: Posterior, predictor: Predictor) -> tuple[Array, Array, Array, Array]:

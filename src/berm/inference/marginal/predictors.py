@@ -12,13 +12,14 @@ from berm.arrays import Array
 from berm.design.data import kind_of
 from berm.design.design import Design
 from berm.design.expressions import columns_in
-from berm.design.factors import as_factor, label, level_named
+from berm.design.factors import as_factor, level_named
 from berm.design.predictors import Predictor as LinearPredictor
 from berm.design.rules import reads_as_0_2
 from berm.errors import BermError, DataError, UnsupportedError, choose, listed, suggest
 from berm.families.base import is_count
 from berm.formula.syntax import Call, Name, Node, walk
 from berm.inference.frequencies import frequencies, weighted_median, weighted_sd
+from berm.io.data.labels import label
 from berm.limits import check_numbers
 
 Names = str | Iterable[str] | None

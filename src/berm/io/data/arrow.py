@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from berm.design.factors import collation_key
 from berm.errors import DataError
-from berm.io.data.doubts import record_doubt
+from berm.io.data.labels import collation_key
+from berm.io.data.notes import note_ambiguity
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
@@ -38,7 +38,7 @@ def from_arrow(data: Any) -> pd.DataFrame:
                 f"For their order by size, write {call}({name}); for another, make it a Categorical or use "
                 f"{'--ordered' if call == 'ordered' else '--levels'}."
             )
-            record_doubt(frame, name, "codes", message)
+            note_ambiguity(frame, name, "codes", message)
     return frame
 
 

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from berm.arrays import Array
-from berm.design.factors import LOGICAL_LEVELS, label
 from berm.errors import rows_named
-from berm.io.data.doubts import MERGED, option, record_doubt
 from berm.io.data.grid import Cells, Grid
+from berm.io.data.labels import LOGICAL_LEVELS, label
+from berm.io.data.notes import MERGED, note_ambiguity, option
 from berm.io.data.numerals import Notation, notation, parsed
 from berm.io.data.summaries import check_no_summaries
 from berm.io.data.times import parsed_times
@@ -103,7 +103,7 @@ class _Column:
                 return pd.Series(pd.arrays.BooleanArray(flags[self.codes], ~self.valued[self.codes]))
         return pd.Series(texts[self.codes], dtype=object)
 
-    def doubt(self, spelling: Spelling) -> str | None:
+    def ambiguity(self, spelling: Spelling) -> str | None:
         """Why a column that was left as text may be something else."""
         keep = f"If these are labels, use {option('text', self.name)}."
         if self.notation and self.notation.example:
@@ -137,19 +137,19 @@ def typed_frame(grid: Grid, spelling: Spelling) -> pd.DataFrame:
     shown = {found.marks[0] for found in clear if not found.may_be_choices}
     if grid.sep == ";" and clear and not shown:  # semicolons are themselves a sign of decimal commas
         shown = {","}
-    values, merged, doubts = [], {}, {}
+    values, merged, ambiguities = [], {}, {}
     for column in columns:
         if column.notation and (mark := _decimal_mark(column.notation, spelling.decimal, shown, grid.sep)):
             series, merged[column.name] = column.numbers(mark, spelling.na)
-        elif (series := column.others()).dtype == object and (doubt := column.doubt(spelling)):
-            doubts[column.name] = doubt
+        elif (series := column.others()).dtype == object and (ambiguity := column.ambiguity(spelling)):
+            ambiguities[column.name] = ambiguity
         values.append(series)
     frame = pd.DataFrame(dict(enumerate(values))).set_axis([column.name for column in columns], axis=1)
     check_no_summaries(frame, grid.source, grid.lines, spelling.text)
     if merged := {name: pair for name, pair in merged.items() if pair}:
         frame.attrs[MERGED] = merged
-    for name, message in doubts.items():
-        record_doubt(frame, name, "text", message)
+    for name, message in ambiguities.items():
+        note_ambiguity(frame, name, "text", message)
     return frame
 
 

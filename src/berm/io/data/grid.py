@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from berm.arrays import Array
-from berm.design.factors import label
 from berm.errors import DataError
-from berm.io.data.doubts import option
+from berm.io.data.labels import label
+from berm.io.data.notes import option
 
 SAMPLE_ROWS = 100  # the rows that the separator and the header are judged from
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from berm.design.factors import label
 from berm.errors import BermError, DataError, listed
-from berm.io.data.doubts import option, record_doubt
+from berm.io.data.labels import label
+from berm.io.data.notes import note_ambiguity, option
 
 _READERS = {".dta": "read_dta", ".sas7bdat": "read_sas7bdat", ".xpt": "read_xport", ".por": "read_por"}
 _DURATION_FORMAT = re.compile(r"(?i)(?:[DM]?TIME|HHMM|MMSS|HOUR)[\d.]*")  # of SPSS and SAS, which store seconds
@@ -69,7 +69,7 @@ def labelled_frame(
                 f"'{name}' {cause} value labels ({shown}). For its numbers, use {option('codes', name)}; "
                 f"for categories, {option('labels', name)}. If a code means missing, name it with na= or --na."
             )
-            record_doubt(frame, name, "number", message)
+            note_ambiguity(frame, name, "number", message)
     return frame
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from berm.errors import DataError, listed, suggest
-from berm.io.data.doubts import option
 from berm.io.data.labelled import Variable
+from berm.io.data.notes import option
 
 _UNITS = {"secs": "s", "mins": "min", "hours": "h", "days": "D", "weeks": "W"}  # of a difftime
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from berm.arrays import Array
 from berm.errors import DataError
-from berm.io.data.doubts import option
+from berm.io.data.notes import option
 
 _MOST_ROWS = 10  # in a block of statistics: N, sum, mean, median, SD, variance, SE, minimum and maximum fit
 _TOTAL = (

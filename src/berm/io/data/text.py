@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from berm.errors import BermError, DataError
-from berm.io.data.doubts import option
+from berm.io.data.notes import option
 
 DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,

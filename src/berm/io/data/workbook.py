@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from berm.errors import DataError, listed, suggest
-from berm.io.data.doubts import option
 from berm.io.data.grid import SAMPLE_ROWS, Grid, cells_of, column_names, find_header, is_stored_number, text_of
+from berm.io.data.notes import option
 
 Rows: TypeAlias = list[tuple[int, list[Any]]]  # the rows that are not blank, each with its number in the sheet
 

@@ -8,7 +8,7 @@ from berm.design.data import Data
 from berm.design.design import columns_read
 from berm.design.origin import Keep
 from berm.errors import BermError, warn
-from berm.io.saved import container, draws, models, tables
+from berm.io.saved import container, draws, format1, models, tables
 from berm.model.base import Spec
 from berm.model.posterior import Posterior, Sampled, Sampling
 from berm.model.spec import ModelSpec
@@ -72,6 +72,7 @@ def reuse(path: PathLike, wanted: AnyFit, any_seed: bool) -> AnyFit | None:
         raise FileError(f"{path} holds a result of {kind}(), not of brm(), so it is left as it is.")
     if any_seed:
         wanted = replace(wanted, sampling=replace(wanted.sampling, seed=saved["sampling"]["seed"]))
+    saved["model"]["structure"] = format1.structure(saved["model"], wanted.spec)
     used, described = columns_read(wanted.spec.design.formula, wanted.spec.design.source), describe(wanted)
     if saved["draws"] is None or not models.alike(_decisive(saved, used), _decisive(described, used)):
         return None
@@ -101,7 +102,7 @@ def describe_sampling(fit: Sampled) -> dict[str, Any]:
 
 
 def _with_draws(fit: AnySampled, document: dict[str, Any]) -> AnySampled:
-    backend, sampled = draws.restore(document)
+    backend, sampled = draws.restore(document, fit.spec)
     fit = replace(fit, backend=backend, sampled=sampled)
     fit.cache["versions"] = document["versions"]
     return fit

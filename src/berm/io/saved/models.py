@@ -13,15 +13,17 @@ import pandas as pd
 from berm.design.contrasts import Coding
 from berm.design.data import Data
 from berm.design.design import Design, columns_read, expressions_of, make_design
-from berm.design.factors import label
 from berm.design.replay import Rows
 from berm.design.rules import rules_in, with_rules_of_0_2
 from berm.errors import BermError, BermWarning, listed
 from berm.families import brmsfamily
 from berm.formula.model import bf
 from berm.formula.syntax import Call, Name, Node, Number, Text, names_in, plain_text, walk, with_leaves
-from berm.io.saved import tables
+from berm.io.data.labels import label
+from berm.io.saved import format1, tables
 from berm.model.spec import ModelSpec
+from berm.model.terms.base import Request
+from berm.model.terms.groups import Groups
 from berm.priors.prior import AnalysisDefault, Prior
 from berm.priors.table import PriorTable
 
@@ -56,20 +58,20 @@ def describe(spec: ModelSpec) -> dict[str, Any]:
             for node, c in sorted(design.codings.items(), key=lambda item: not isinstance(item[0], Name))
         },
         "structure": _structure(spec),
-        "matrices": _matrices(design),
+        "matrices": _matrices(spec),
     }
 
 
 def restore(model: dict[str, Any]) -> ModelSpec:
-    if "keep" not in model:  # format 1
+    if format1.is_format_1(model):
         model = model | {"transforms": with_rules_of_0_2(model["transforms"])}
-    rebuilt = _rebuilt(model)
-    spec = ModelSpec(_with_saved_numbers(rebuilt, model), restore_priors(model["priors"]), model["prior_only"])
-    structure = _structure(spec)
-    if changed := [part for part, saved in model["structure"].items() if not alike(saved, structure[part])]:
+    rebuilt = ModelSpec(_rebuilt(model), restore_priors(model["priors"]), model["prior_only"])
+    spec = replace(rebuilt, design=_with_saved_numbers(rebuilt.design, model))
+    saved, structure = format1.structure(model, spec), _structure(spec)
+    if changed := [part for part in saved if not alike(saved[part], structure[part])]:
         raise BermError(f"its formula and data give other {listed(changed)} than it was fitted with.")
-    learns_the_same = rebuilt.state == model["transforms"] and alike(_matrices(rebuilt), model["matrices"])
-    if not (learns_the_same or _replays(spec.design)):
+    learns_the_same = rebuilt.design.state == model["transforms"] and alike(_matrices(rebuilt), model["matrices"])
+    if not (learns_the_same or _replays(spec)):
         raise BermError("its formula now gives other numbers than it was fitted with.")
     return spec
 
@@ -143,33 +145,36 @@ def _structure(spec: ModelSpec) -> dict[str, Any]:
         "columns": list(design.columns),
         "categories": [list(response.categories) for response in design.responses],
         "groups": [
-            {"name": g.name, "levels": list(g.levels), "coefs": list(g.coefs), "codes": codes}
-            for g, codes in zip(design.groupings, design.codes, strict=True)
+            {"name": g.name, "levels": list(g.levels), "coefs": list(g.coefs), "codes": term.codes}
+            for term in spec.of_kind(Groups)
+            for g in [term.grouping]
         ],
-        "parameters": sorted([*spec.distributions, *spec.cors]),
+        "parameters": sorted(spec.order),
         "priors": {name: [row.text, row.lb, row.ub] for name, row in spec.prior_rows.items()},
     }
 
 
-def _matrices(design: Design) -> dict[str, Any]:
+def _matrices(spec: ModelSpec) -> dict[str, Any]:
+    design = spec.design
     return {
         "y": design.y,
         "x": design.x,
-        "z": list(design.z),
+        "z": [term.z for term in spec.gaussian_terms],
         "centres": design.centres,
         "observed": {_observed_key(key): values for key, values in design.observed.items()},
-        "fcor": design.fcor,
-        "cov": [grouping.cov for grouping in design.groupings],
+        "fcor": spec.likelihoods[0].covariance,
+        "cov": [term.cov for term in spec.gaussian_terms],
     }
 
 
-def _replays(design: Design) -> bool:
+def _replays(spec: ModelSpec) -> bool:
     """Whether the fitted rows, read as new data, give the saved matrices. If not, predictions would be wrong."""
+    design, saved = spec.design, _matrices(spec)
     rows = Rows(design, design.data)
     x = np.hstack([rows.columns_of(predictor) for predictor in design.predictors])
-    z = [rows.group(index, allow_new_levels=False)[1] for index in range(len(design.groupings))]
+    z = [placed.z for term in spec.gaussian_terms if (placed := term.on(Request(rows)))]
     observed = [rows.observed(key) for key in design.observed]
-    return alike([rows.y, x, z, observed], [design.y, design.x, design.z, list(design.observed.values())], 1e-8)
+    return alike([rows.y, x, z, observed], [saved["y"], saved["x"], saved["z"], [*saved["observed"].values()]], 1e-8)
 
 
 def _rebuilt(model: dict[str, Any]) -> Design:

@@ -6,11 +6,10 @@ from typing import Any
 import pandas as pd
 
 from berm.design.data import Data, column, load
-from berm.design.factors import label
 from berm.design.origin import INDEX, Origin, stand_in_index
-from berm.design.unsaved import UNSAVED, mark_as_partial
 from berm.errors import DataError
-from berm.io.data.doubts import with_doubts
+from berm.io.data.labels import label
+from berm.io.data.notes import UNSAVED, mark_as_partial, with_notes
 
 
 def describe(
@@ -19,7 +18,7 @@ def describe(
     """`categories` has, by column, those that are saved even if no row has them."""
     if origin.keep is True:
         return {"data": frame, "index": origin.index, "keep": True}
-    table = with_doubts(frame.loc[:, frame.columns.isin([*used, *origin.keep])].copy(), frame)
+    table = with_notes(frame.loc[:, frame.columns.isin([*used, *origin.keep])].copy(), frame)
     # What a file left open about a column quotes its cells.
     notes = {key: {n: note for n, note in own.items() if n in table} for key, own in table.attrs.items()}
     table.attrs = {key: own for key, own in notes.items() if own}

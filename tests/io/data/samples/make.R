@@ -1,4 +1,4 @@
-# Writes the files that tests/design/test_formats.py reads. Needs haven, tibble and bit64; run it in this folder.
+# Writes the files that tests/io/data/test_formats.py reads. Needs haven, tibble and bit64; run it in this folder.
 trials <- data.frame(
   y = c(1.5, 2.25, NA, 4), n = c(1L, NA, 3L, 4L), dose = factor(c("low", "high", NA, "low"), c("low", "high")),
   word = c("größe", NA, 'say "x" now', "b"), ok = c(TRUE, NA, FALSE, TRUE)

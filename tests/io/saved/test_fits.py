@@ -44,12 +44,13 @@ def assert_same(loaded, fit):
     assert_array_equal(berm.log_lik(loaded), berm.log_lik(fit))
     assert_array_equal(berm.posterior_epred(loaded, data[::-1]), berm.posterior_epred(fit, data[::-1]))
     assert (loaded.sampling, loaded.backend, loaded.spec.family) == (fit.sampling, fit.backend, fit.spec.family)
+    assert (loaded.plan, loaded.draws.settings) == (fit.plan, fit.draws.settings)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_survives(name, path):
     assert_same(reloaded(made(name), path), made(name))
-    assert models._replays(made(name).spec.design)  # what a release that learns otherwise relies on
+    assert models._replays(made(name).spec)  # what a release that learns otherwise relies on
 
 
 @pytest.mark.parametrize("options", [{}, {"sample_prior": "only"}])

@@ -1,10 +1,12 @@
 """Files that were saved once, on Python 3.11, must open for good. Mend the reader, never the samples."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_allclose
 from saved_samples import SAMPLES, evidence, values
 
@@ -32,6 +34,23 @@ def test_a_sample_gives_the_values_of_the_fit_that_was_saved(path):
         for (log, error), (saved, saved_error) in zip(evidence(result), expected["evidence"], strict=True):
             assert abs(log - saved) <= 4 * np.hypot(error, saved_error)
     assert str(result)
+
+
+def test_the_shares_and_residual_correlations_of_format_1_become_parameters(tmp_path):
+    fit = berm.load(path := SAMPLES / "format1" / "earlier_shares_and_rescor.nc")
+    assert set(fit.draws.parameters) == set(fit.spec.order) and fit.plan.reason == ""
+    assert {"rescor__x__z", "simo_z_mostep:mograde2[2]", "simo_y_mohalf1[1]"} <= set(fit.spec.order)
+    with xr.open_datatree(path) as tree:  # what 0.2.0 itself worked out for ArviZ
+        for name in (*fit.spec.shares, *fit.spec.rescor.names):
+            assert_allclose(fit.idata["posterior"][key := name.partition("[")[0]], tree["posterior"][key], rtol=1e-12)
+    fit.save(tmp_path / "again.nc")
+    assert berm.as_draws_df(berm.load(tmp_path / "again.nc")).equals(berm.as_draws_df(fit))
+
+
+def test_file_reuses_a_fit_of_format_1(tmp_path):
+    saved = berm.load(path := shutil.copy(SAMPLES / "format1" / "earlier_shares_and_rescor.nc", tmp_path))
+    fit = berm.brm(saved.spec.design.formula, saved.data, chains=2, iter=30, seed=1, file=path)
+    assert fit.backend == "made" and berm.as_draws_df(fit).equals(berm.as_draws_df(saved))
 
 
 def test_format_2_holds_the_columns_and_the_index_that_were_asked_for():
