@@ -40,18 +40,18 @@ def find_totals(
     whole, mentioned = whole & ~whole.all(), mentioned & ~mentioned.all()
     hinted &= 2 * hinted.sum() <= len(hinted)
 
-    totals, doubtful = np.zeros(len(frame), bool), whole.copy()
+    totals, suspect = np.zeros(len(frame), bool), whole.copy()
     for row in np.flatnonzero(mentioned | hinted).tolist():
         others = np.flatnonzero(~(whole | totals) & (np.arange(len(frame)) != row))
         if _adds_up(counts, row, others, 1 if whole[row] else 2):
-            totals[row], doubtful[row] = whole[row], True
+            totals[row], suspect[row] = whole[row], True
     totals |= whole & np.isnan(counts).any(axis=1)  # such as RevMan's "Total events"
-    rest = np.flatnonzero(~(doubtful | totals) & np.nan_to_num(counts).any(axis=1))
-    doubtful[rest[_unlabelled(counts[rest], averages[rest])]] = True
+    rest = np.flatnonzero(~(suspect | totals) & np.nan_to_num(counts).any(axis=1))
+    suspect[rest[_unlabelled(counts[rest], averages[rest])]] = True
     # A row without its means cannot pass for a study, whatever it is.
-    if (doubtful := doubtful & ~totals & ~np.isnan(averages).any(axis=1)).any():
+    if (suspect := suspect & ~totals & ~np.isnan(averages).any(axis=1)).any():
         raise DataError(
-            f"The label or the counts of {named(doubtful)} are those of a total of other rows. "
+            f"The label or the counts of {named(suspect)} are those of a total of other rows. "
             "Remove every total and subtotal from the data, or pass check_totals=False if each row is a study."
         )
     if totals.any():

@@ -67,7 +67,7 @@ def test_density_is_the_dense_one(seed, levels, missing):
     log_g = np.random.default_rng(seed).normal(0, 2, (5, 7))
     want = dense_log_density(data.y.to_numpy(), blocks, [1.2, 1.2, 1.2, 0.4, 0.9, 0.4, 0.3], log_g)
     empty = -(len(data) / 2) * np.log(len(data))
-    np.testing.assert_allclose(model.smooth(log_g) - empty, want, rtol=1e-7)
+    np.testing.assert_allclose(model(log_g) - empty, want, rtol=1e-7)
 
 
 @pytest.mark.parametrize(("effect", "noise"), [(0.0, 1), (1, 1), (30, 0.1)])

@@ -44,7 +44,8 @@ def test_likelihood_is_that_of_the_rows_and_has_its_gradient(seed, missing):
     spec = sem("f =~ a + l*b + l*c\nf ~ x\nb ~~ c", data, meanstructure=True, empty=True).spec
     density = SemDensity(spec)
     point = density.starts[:1] + rng.normal(0, 0.1, density.starts.shape[1])
-    _, theta, log_prior = density.decode(point)
+    values, log_prior = density.decode(point)
+    theta = spec.theta(values)
     p = dict(zip(spec.ram.structure.free, theta[0], strict=True))
     loadings = np.array([1, p["l"], p["l"]])
     covariance = p["f~~f"] * np.outer(loadings, loadings) + np.diag([p[f"{n}~~{n}"] for n in "abc"])
@@ -52,10 +53,16 @@ def test_likelihood_is_that_of_the_rows_and_has_its_gradient(seed, missing):
     means = np.outer(data.x * p["f~x"], loadings) + [p[f"{n}~1"] for n in "abc"]
     rows = zip(data[[*"abc"]].to_numpy(), means, data[[*"abc"]].notna().to_numpy(), strict=True)
     want = sum(stats.multivariate_normal(mean[k], covariance[np.ix_(k, k)]).logpdf(y[k]) for y, mean, k in rows)
-    assert density.smooth(point) - log_prior == pytest.approx(want)
+    assert density(point) - log_prior == pytest.approx(want)
     steps = 1e-5 * np.eye(point.size)
-    slopes = (density.smooth(point + steps) - density.smooth(point - steps)) / 2e-5
-    np.testing.assert_allclose(density.with_gradient(point[0])[1], slopes, atol=2e-3)
+    slopes = (density(point + steps) - density(point - steps)) / 2e-5
+    np.testing.assert_allclose(density.with_gradient(point)[1][0], slopes, atol=1e-5)
+    assert density.with_gradient(point)[0] == pytest.approx(density(point))
+    curvature = (density.with_gradient(point + steps)[1] - density.with_gradient(point - steps)[1]) / 2e-5
+    value, gradient, hessian = density.expanded(point[0], np.diag(steps))
+    assert value == pytest.approx(density(point)[0])
+    np.testing.assert_allclose(gradient / 1e-5, slopes, atol=1e-5)
+    np.testing.assert_allclose(hessian / 1e-10, curvature, atol=1e-4 * np.abs(curvature).max())
 
 
 @pytest.mark.parametrize("control", [None, {"adapt_delta": 0.8}], ids=["independence", "nuts"])

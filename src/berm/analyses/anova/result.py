@@ -1,61 +1,36 @@
 """`anova_bf`, and what it returns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from berm.analyses.anova import texts
-from berm.analyses.anova.account import account
+from berm.analyses.anova.averaged import ComparedModels
 from berm.analyses.anova.classical import f_test_notes, f_tests
-from berm.analyses.anova.comparison import Comparison, compare
-from berm.analyses.anova.descriptives import describe_cells, read_factors
-from berm.analyses.anova.design import AnovaDesign
-from berm.analyses.anova.estimates import Fitted, effect_draws, fitted_draws
+from berm.analyses.anova.comparison import compare
 from berm.analyses.anova.model import Scales
 from berm.analyses.anova.pairwise import PostHoc, compare_levels
 from berm.analyses.anova.paths import VariedScale, inclusion_factors
 from berm.analyses.anova.reading import Names, Within, as_names, read_design
+from berm.analyses.anova.reporting import anova_report
 from berm.analyses.anova.terms import factorial, find_term, model_space
 from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness
 from berm.analyses.simple.inputs import read_number
 from berm.design.data import Data
-from berm.display.reports.analysis import Account
+from berm.display.reports.analysis import ReportParts
 from berm.display.tables.page import Section, Sheet
 from berm.errors import BermError, choose
-from berm.inference.estimates import central_interval, describe
 from berm.inference.hypotheses.sensitivity import read_widths
 from berm.model.posterior import read_seed
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class AnovaBF(DefaultTest):
+class AnovaBF(ComparedModels, DefaultTest):
     """The comparison of an ANOVA's models."""
 
-    design: AnovaDesign
-    scales: Scales
-    comparison: Comparison
-    compare_to: str
-    error: float
-    seed: int
-
     most_looks: ClassVar[int] = 20
-
-    @cached_property
-    def models(self) -> pd.DataFrame:
-        """Each model's `terms` beyond the null's, its probabilities, `log_BF_M`, `log_BF10` and `log_BF_error`."""
-        return self.comparison.models(int(self.comparison.logs.argmax()) if self.compare_to == "best" else 0)
-
-    @property
-    def effects(self) -> pd.DataFrame:
-        """Each term's inclusion probabilities and Bayes factor with its error, over all and over matched models."""
-        return self.comparison.effects
 
     @cached_property
     def classical(self) -> pd.DataFrame:
@@ -70,50 +45,8 @@ class AnovaBF(DefaultTest):
             sections.append(Section("\n".join(f_test_notes(self.design, self.classical))))
         return Sheet(facts, sections)
 
-    def estimates(self, prob: float = 0.95) -> pd.DataFrame:
-        """The intercept, each level's deviation from it, and each slope, averaged over the models with that term."""
-        probs = central_interval(prob)
-        return describe(self._effect_draws.to_numpy(), self._effect_draws.columns, probs=probs)
-
-    def r2(self, prob: float = 0.95) -> pd.DataFrame:
-        """The Bayesian R², averaged over all models. What the subjects' effects explain counts as explained."""
-        probs = central_interval(prob)
-        return describe(self._fitted.r2[:, None], ["R2"], probs=probs)
-
-    def residuals(self, prob: float = 0.95) -> pd.DataFrame:
-        """The model-averaged residual of each row, under the data's index; for cell means, by subject and cell."""
-        probs = central_interval(prob)
-        index = self.design.frame.index if self.design.index is None else self.design.index
-        return describe(self._fitted.residuals.T, index, probs=probs)
-
-    def descriptives(self, factors: Names = None, prob: float = 0.95) -> pd.DataFrame:
-        """The observed N, mean, sd and standard error in each cell of `factors`, and the mean's own interval."""
-        return describe_cells(self.design, read_factors(self.design, factors), prob)
-
-    def plot(self, factors: Names = None, prob: float = 0.95) -> "Figure":
-        """The observed means. The first of `factors` is on the x axis, the second makes lines, and the rest panels."""
-        from berm.analyses.anova.plots import plot_means
-
-        if factors is None and self.design.within:  # so that a line joins the same people
-            factors = (*self.design.within, *self.design.between)
-        return plot_means(self.descriptives(factors, prob), self.design.dv, prob)
-
-    def plot_qq(self, prob: float = 0.95) -> "Figure":
-        """The residuals against the quantiles of a normal distribution."""
-        from berm.analyses.anova.plots import plot_residuals
-
-        return plot_residuals(self.residuals(prob), prob)
-
-    @cached_property
-    def _effect_draws(self) -> pd.DataFrame:
-        return effect_draws(self.design, self.scales, self.comparison, self.seed)
-
-    @cached_property
-    def _fitted(self) -> Fitted:
-        return fitted_draws(self.design, self.scales, self.comparison, self.seed)
-
-    def account(self, prob: float) -> Account:
-        return account(self, prob)
+    def report_parts(self, prob: float) -> ReportParts:
+        return anova_report(self, prob)
 
     def across_priors(
         self, widths: Sequence[float] | None, vary: str | Sequence[str] | None, error: float | None
@@ -125,9 +58,6 @@ class AnovaBF(DefaultTest):
             for width in read_widths(widths, varied.width * 2 ** np.linspace(-2, 2, 9))
         }
         return Robustness.of(factors, varied.label, varied.width)
-
-    def participants(self) -> int:
-        return int(self.design.participants.max()) + 1
 
     def factors_after(self, count: int) -> Factors:
         if count == self.participants():

@@ -73,8 +73,5 @@ def dta(
     check_separable(design)
     # Should NUTS run, short steps keep it from diverging where an sd is near zero.
     options["control"] = {"adapt_delta": 0.98} | dict(options.get("control") or {})
-    # The collapsed engine's stand-in misplaces a study's shared effects when the shape moves, and finds that out late.
-    if model == "hsroc" and tables.paired and options.get("backend", "auto") == "auto":
-        options["backend"] = "pymc"
     fit = brm(formula, long, "binomial", model_priors(MODELS[model], design, prior), seed=seed, **options)
     return DiagnosticAccuracy(fit, model, tables, frame, origin, used)

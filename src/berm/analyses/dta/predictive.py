@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from berm.analyses.dta.result import At, DiagnosticAccuracy, named
+from berm.analyses.dta.posterior import At, named
+from berm.analyses.dta.result import DiagnosticAccuracy
 from berm.analyses.dta.sroc_groups import check_result, conditions, median_intervals, new_study_pairs, summary_pairs
 from berm.analyses.dta.tables import CELLS
 from berm.arrays import Array
@@ -69,7 +70,9 @@ class PredictiveValues(Page):
         """Both predictive values against prevalence, with the given prevalences marked."""
         from berm.analyses.dta.predictive_plot import plot_predictive_values
 
-        return plot_predictive_values(self)
+        kind = "prediction interval for a new study" if self.new_study else "credible interval"
+        band = f"{percent(self.prob)} {kind}" * self.uncertain
+        return plot_predictive_values(list(self.accuracy), self.estimates, self.prevalence, band, self.note)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         facts = [("Accuracy", "as given, without uncertainty")]

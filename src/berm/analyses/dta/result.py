@@ -1,78 +1,30 @@
 """What `dta` returns."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property
-from numbers import Real
+from dataclasses import fields
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from berm.analyses.dta import measures
-from berm.analyses.dta.models import MODELS, as_model_columns
+from berm.analyses.dta.posterior import AccuracyPosterior, At
 from berm.analyses.dta.summary import Comparison, Summary, compare, summarise
 from berm.analyses.dta.tables import Tables
-from berm.arrays import Array
 from berm.atomic import PathLike
 from berm.design.data import Data
-from berm.design.factors import as_factor
-from berm.design.origin import Keep, Origin
+from berm.design.origin import Keep
 from berm.display.tables.page import Page, Section
-from berm.errors import BermError, as_numbers, choose, listed
 from berm.fit import Fit
-from berm.inference.draws import DRAW_NUMBERS, draw_numbers
-from berm.inference.predict import posterior_linpred
 from berm.io.saved import fits
 from berm.io.saved import tables as saved_tables
-from berm.model.names import cor_name, cor_pairs, sd_name
 
 KIND = "dta"
-At = str | Mapping[str, object] | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class DiagnosticAccuracy(Page):
+class DiagnosticAccuracy(AccuracyPosterior, Page):
     """A fitted bivariate or HSROC model. `fit` is the `brm` fit, and `model` is "bivariate" or "hsroc".
 
     A *group* is a test, a level of a categorical covariate, or a combination of them that occurs in the data. Without
     any there is one group, labelled "". `studies` has the tables, `groups` and `at` the draws, and `sroc` the curve.
     """
-
-    fit: Fit
-    model: str
-    tables: Tables
-    source: pd.DataFrame  # the data as given, with the rows numbered from 0
-    origin: Origin
-    used: list[str]  # the columns of `source` that `tables` were read from
-
-    @property
-    def data(self) -> pd.DataFrame:
-        """A copy of the data. A loaded result has the columns that were saved."""
-        return self.source.set_axis(self.origin.index).copy()
-
-    @cached_property
-    def studies(self) -> pd.DataFrame:
-        """A row for each row of the data: `study` (its label, as text), `TP`, `FP`, `FN`, `TN` and `group`."""
-        labels = {levels: label for label, levels in self._group_levels.items()}
-        studies = self.tables.counts.assign(group=[labels[levels] for levels in self._row_levels])
-        return studies.set_axis(self.origin.index if self.tables.rows is None else self.origin.index[self.tables.rows])
-
-    @cached_property
-    def groups(self) -> dict[str, pd.DataFrame]:
-        """Each group's draws, as from `at`, with numeric covariates at their means."""
-        return {label: self.at(label) for label in self._group_levels}
-
-    @cached_property
-    def draws(self) -> pd.DataFrame:
-        """The draws of `at`. With several groups a column's name ends in its group's: `sensitivity[MRI]`."""
-        columns = {
-            f"{name}[{label}]" if label else name: values
-            for label, draws in self.groups.items()
-            for name, values in draws.drop(columns=list(DRAW_NUMBERS)).items()
-        }
-        return pd.DataFrame(columns | draw_numbers(self.fit))
 
     def save(self, path: PathLike, keep: Keep = None) -> None:
         """Write one NetCDF file for `berm.load`, as `Fit.save` does."""
@@ -80,109 +32,16 @@ class DiagnosticAccuracy(Page):
         source = saved_tables.describe(self.source, self.origin.keeping(keep, self.source), self.used)
         fits.save(self.fit, path, kind=KIND, dta_model=self.model, tables=tables, source=source | {"used": self.used})
 
-    def at(self, at: At = None) -> pd.DataFrame:
-        """The draws for a group's label, or for covariates' values such as `{"test": "MRI", "year": 2010}`.
-
-        A numeric covariate that is not given is at its mean. Whichever model was fitted, the columns are
-
-        - the summary point: `sensitivity`, `specificity`, `LR+`, `LR-`, `DOR`, and the curve's `AUC`;
-        - the bivariate terms: `logit_sensitivity`, `logit_specificity`, `sd_sensitivity`, `sd_specificity` and `cor`,
-          the last three between studies and for those two logits;
-        - the HSROC terms: `threshold`, `accuracy`, `shape`, `sd_threshold` and `sd_accuracy`;
-        - `I2_sensitivity`, `I2_specificity` and the joint `I2`, as shares of 1;
-        - `.chain`, `.iteration` and `.draw`.
-        """
-        values = self._values(at)
-        row = as_model_columns(self.tables, pd.DataFrame([values])).assign(diseased=1, status=0.5)
-        means = {
-            name: posterior_linpred(self.fit, row, "NA", nlpar=name)[:, 0] for name in MODELS[self.model].mean_scales
-        }
-        if self.model == "hsroc":
-            hsroc = means | self._spread
-            bivariate = measures.bivariate_terms(hsroc)
-        else:
-            bivariate = {f"logit_{name}": draws for name, draws in means.items()} | self._spread
-            hsroc = measures.hsroc_terms(bivariate)
-        columns = measures.summary_point(bivariate) | {"AUC": measures.auc(hsroc["accuracy"], hsroc["shape"])}
-        columns |= bivariate | hsroc | measures.i_squared(bivariate, self._sizes(values))
-        return pd.DataFrame(columns | draw_numbers(self.fit))
-
-    def sroc(self, fpr: ArrayLike, at: At = None) -> Array:
-        """Draws of the summary ROC curve's sensitivity, (draws, rates), at false positive rates (1 - specificity)."""
-        rates = np.ravel(as_numbers("fpr", fpr))
-        if not ((rates >= 0) & (rates <= 1)).all():
-            raise BermError(f"fpr must lie from 0 to 1, not {fpr!r}.")
-        draws = self.at(at)
-        return measures.sroc(draws["accuracy"], draws["shape"], rates)
-
     def summary(self, prob: float = 0.95) -> Summary:
         """Medians and central `prob` intervals."""
         return summarise(self, prob)
 
     def compare(self, first: At = None, second: At = None, prob: float = 0.95) -> Comparison:
         """The posterior of `first` less, or over, `second`, each as for `at`; without them, of every pair of groups."""
-        if first is None and second is None and len(labels := list(self.groups)) > 1:
-            pairs: list[tuple[At, At]] = [(b, a) for i, a in enumerate(labels) for b in labels[i + 1 :]]
-        elif first is None or second is None:
-            raise BermError(
-                'compare() needs two groups or covariate values, such as {"year": 2020} and {"year": 2000}, '
-                "or neither if the model has a test or a categorical covariate."
-            )
-        else:
-            pairs = [(first, second)]
-        return compare({f"{named(a)} vs {named(b)}": (self.at(a), self.at(b)) for a, b in pairs}, prob)
+        return compare(self, first, second, prob)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         return self.summary().page()
-
-    @cached_property
-    def _row_levels(self) -> list[tuple[str, ...]]:
-        return [tuple(row) for row in self.tables.covariates[list(self.tables.levels)].to_numpy(object)]
-
-    @cached_property
-    def _group_levels(self) -> dict[str, tuple[str, ...]]:
-        orders = self.tables.levels.values()
-        found = sorted(set(self._row_levels), key=lambda row: [o.index(v) for o, v in zip(orders, row, strict=True)])
-        plain = {", ".join(levels): levels for levels in found}
-        return plain if len(plain) == len(found) else {", ".join(map(repr, levels)): levels for levels in found}
-
-    def _values(self, at: At) -> dict[str, object]:
-        levels, means = self.tables.levels, self.tables.means
-        if at is not None and not isinstance(at, Mapping):
-            choose("group", label := _as_level(at), self._group_levels)
-            at = dict(zip(levels, self._group_levels[label], strict=True))
-        values = dict[str, object](means) | dict(at or {})
-        for name, value in values.items():
-            choose("covariate", name, [*levels, *means])
-            if name in levels:
-                values[name] = _as_level(value)
-                choose(name, values[name], levels[name])
-            elif not (isinstance(value, Real) and np.isfinite(float(value))):
-                raise BermError(f"'{name}' must be a number, not {value!r}.")
-        if missing := [name for name in levels if name not in values]:
-            raise BermError(f"Accuracy depends on {listed(missing)}, so choose among {listed(self._group_levels)}.")
-        return values
-
-    def _sizes(self, values: Mapping[str, object]) -> dict[str, Array]:
-        """Those of the group's own studies, or of all where it has nobody."""
-        group = tuple(values[name] for name in self.tables.levels)
-        own = np.array([levels == group for levels in self._row_levels])
-        return {measure: sizes[own] if sizes[own].any() else sizes for measure, sizes in self.tables.sizes.items()}
-
-    @cached_property
-    def _spread(self) -> dict[str, Array]:
-        """The sds and correlation between studies of one test: a study's effects and its own for that test, summed."""
-        scalars, names = self.fit.scalars, list(MODELS[self.model].sd_scales)
-        variances, covariance = np.zeros((2, self.fit.ndraws)), np.zeros(self.fit.ndraws)
-        for grouping in self.fit.spec.design.groupings:
-            sds = np.array([scalars[sd_name(grouping, k)].ravel() for k in range(len(names))])
-            variances += sds**2
-            for pair in cor_pairs(grouping):
-                covariance += scalars[cor_name(grouping, *pair)].ravel() * sds.prod(axis=0)
-        spread = {f"sd_{name}": np.sqrt(variance) for name, variance in zip(names, variances, strict=True)}
-        product = np.sqrt(variances.prod(axis=0))
-        cor = np.divide(covariance, product, out=np.zeros_like(product), where=product > 0)
-        return spread | ({"cor": cor} if self.model == "bivariate" else {})
 
 
 def restore(document: dict[str, Any], data: Data | None = None) -> DiagnosticAccuracy:
@@ -192,12 +51,3 @@ def restore(document: dict[str, Any], data: Data | None = None) -> DiagnosticAcc
     saved = document.get("source") or {"data": own, "used": list(own.columns)}
     source, origin = saved_tables.completed(saved["data"], saved_tables.restore_origin(saved), data, saved["used"])
     return DiagnosticAccuracy(fits.restore(document, Fit), document["dta_model"], tables, source, origin, saved["used"])
-
-
-def _as_level(value: object) -> str:
-    """As the data's own values are spelled, so that 1.0 is "1" and True is "TRUE"."""
-    return value if isinstance(value, str) else str(as_factor(pd.Series([value]))[0])
-
-
-def named(at: At) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in at.items()) if isinstance(at, Mapping) else str(at)

@@ -2,21 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from berm.analyses.dta.models import MODELS
+from berm.analyses.dta.posterior import AccuracyPosterior, At, named
 from berm.display.tables.numbers import format_rows, interval_columns
 from berm.display.tables.page import Page, Section, Sheet, prose, warnings_of
 from berm.display.tables.ratios import format_probability
+from berm.errors import BermError
 from berm.inference.diagnostics import convergence_problems, diagnostics
 from berm.inference.draws import DRAW_NUMBERS
 from berm.inference.estimates import central_interval, describe, fixef
-
-if TYPE_CHECKING:
-    from berm.analyses.dta.result import DiagnosticAccuracy
 
 _POINT = ["sensitivity", "specificity", "LR+", "LR-", "DOR", "AUC"]
 _SPREAD = ["sd_sensitivity", "sd_specificity", "cor", "I2_sensitivity", "I2_specificity", "I2"]
@@ -46,7 +44,20 @@ class Comparison(Page):
         return [Section(f"{pair}:", _as_text(self.table.loc[pair])) for pair in self.table.index.unique(0)]
 
 
-def compare(pairs: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]], prob: float) -> Comparison:
+def compare(result: AccuracyPosterior, first: At, second: At, prob: float) -> Comparison:
+    if first is None and second is None and len(labels := list(result.groups)) > 1:
+        pairs: list[tuple[At, At]] = [(b, a) for i, a in enumerate(labels) for b in labels[i + 1 :]]
+    elif first is None or second is None:
+        raise BermError(
+            'compare() needs two groups or covariate values, such as {"year": 2020} and {"year": 2000}, '
+            "or neither if the model has a test or a categorical covariate."
+        )
+    else:
+        pairs = [(first, second)]
+    return _compared({f"{named(a)} vs {named(b)}": (result.at(a), result.at(b)) for a, b in pairs}, prob)
+
+
+def _compared(pairs: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]], prob: float) -> Comparison:
     columns, higher = {}, []
     kinds = {"difference": ["sensitivity", "specificity", "AUC"], "ratio": ["sensitivity", "specificity", "DOR"]}
     for pair, (first, second) in pairs.items():
@@ -60,7 +71,7 @@ def compare(pairs: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]], prob: float)
     return Comparison(_described(draws, prob).assign(**{"Post.Prob": higher}), draws)
 
 
-def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
+def summarise(result: AccuracyPosterior, prob: float) -> Summary:
     fit, groups = result.fit, result.groups
     table = _described(result.draws.drop(columns=list(DRAW_NUMBERS)), prob)
     coefficients = _described(fixef(fit, summary=False), prob)
@@ -83,7 +94,7 @@ def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
     if not result.tables.covariates.empty:
         sections.append(Section("Regression Coefficients:", _as_text(coefficients)))
     if len(groups) == 2:
-        sections += result.compare(prob=prob).sections()
+        sections += compare(result, None, None, prob).sections()
     checks = diagnostics(fit)
     note = (
         "Estimate and Est.Error are the median and MAD of the draws. AUC is the area under the whole summary curve, "
@@ -94,7 +105,7 @@ def summarise(result: "DiagnosticAccuracy", prob: float) -> Summary:
     return Summary(_facts(result), sections, table, coefficients)
 
 
-def _facts(result: "DiagnosticAccuracy") -> list[tuple[str, str]]:
+def _facts(result: AccuracyPosterior) -> list[tuple[str, str]]:
     tables, fit = result.tables, result.fit
     facts = [("Model", f"{MODELS[result.model].title}, random effects, binomial likelihood")]
     for i, label in enumerate(result.groups):

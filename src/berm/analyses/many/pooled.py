@@ -55,6 +55,7 @@ def pool(parts: Sequence[Fit]) -> PooledFit:
         tuple(map(np.concatenate, zip(*(one.effects for one in draws), strict=True))),
         {name: np.concatenate([one.stats[name] for one in draws]) for name in shared_stats},
         " and ".join(dict.fromkeys(one.sampler for one in draws)),
+        reason="; ".join(dict.fromkeys(one.reason for one in draws if one.reason)),
     )
     sampling = replace(first.sampling, chains=first.sampling.chains * len(parts))
     backend = " and ".join(dict.fromkeys(part.backend for part in parts))
@@ -86,7 +87,7 @@ def _meaning(spec: ModelSpec) -> dict[tuple[str, str], Any]:
     design, same_levels = spec.design, "Each level must occur in every data set."
     return {
         ("their factors' levels", same_levels): [[str(key), c.levels, c.matrix] for key, c in design.codings.items()],
-        ("their groups", same_levels): [[g.levels, g.coefs, g.by_codes] for g in design.groupings],
+        ("their groups", same_levels): [[g.levels, g.coefs, g.by_codes] for g in spec.groupings],
         ("the response's categories", same_levels): [response.categories for response in design.responses],
         (
             "what a transform such as scale(), poly() or mo() learns from them",

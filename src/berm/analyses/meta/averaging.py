@@ -28,8 +28,8 @@ from berm.priors.prior import Prior
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_SDS = 3
-_MIXED_DRAWS = 40_000
+_MOST_SDS = 3  # each doubles the number of models
+_MIXED_DRAWS = 40_000  # ten times a fit's, so that they add no error to it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +129,7 @@ def meta_average(
 def _parts(fit: Posterior) -> dict[str, str]:
     """What a model may lack, with the parameter that is then zero."""
     studies_of(fit)
-    spec, groupings = fit.spec, fit.spec.design.groupings
+    spec, groupings = fit.spec, fit.spec.groupings
     effect = effect_parameter(spec, "meta_average")
     if not 0 < len(groupings) <= _MOST_SDS or any(grouping.coefs != ("Intercept",) for grouping in groupings):
         raise UnsupportedError(

@@ -49,12 +49,12 @@ def bubble(
     prediction: bool,
 ) -> Figure:
     studies, design, probs = studies_of(fit), fit.spec.design, central_interval(prob)
-    check_intercepts_only(design, "bubble")
+    check_intercepts_only(studies, "bubble")
     moderator = _chosen(design, name)
     groups = subgroups(design, [other for other in factor_names(design) if other != moderator.name])
     if len(groups) > _MOST_PANELS:
         raise UnsupportedError(f"The other moderators form {len(groups)} subgroups; bubble() draws {_MOST_PANELS}.")
-    prediction = prediction and bool(design.groupings) and not unevenly_scaled(design)
+    prediction = prediction and bool(studies.terms) and not unevenly_scaled(studies)
     width, height = (6.4, 4.2) if len(groups) == 1 else (3.5, 3.2)
     figure, panels = style.panels(len(groups), 3, width, height)
 

@@ -54,7 +54,7 @@ def forest(
     fit: Posterior, prob: float, sort: bool, xlabel: str | None, scale: Scale, prediction: bool, study: str | None
 ) -> Figure:
     studies, design = studies_of(fit, study), fit.spec.design
-    check_intercepts_only(design, "forest")
+    check_intercepts_only(studies, "forest")
     if not design.columns:
         raise UnsupportedError("forest() draws a pooled effect, but this model has no intercept or moderator.")
     table = _Rows(forest_blocks(fit, studies, central_interval(prob), sort, prediction, scale.analysed))

@@ -55,7 +55,7 @@ def forest_blocks(
         for draws in average_effect(fit, typical).T
     ]
     predicted: list[list[Row]] = [[] for _ in groups]
-    if prediction and design.groupings and not unevenly_scaled(design):
+    if prediction and studies.terms and not unevenly_scaled(studies):
         predicted = [
             [Row("prediction", "Prediction for a new study", np.array(effect.estimates(probs)), moderators=at_means)]
             for effect in new_effects(fit, typical)
@@ -78,7 +78,7 @@ def _study_rows(fit: Posterior, studies: Studies, probs: Interval) -> tuple[list
     """A row for each effect, and the values to sort them by."""
     design = fit.spec.design
     observed = studies.effects[:, None] + studies.se[:, None] * np.r_[0, ndtri(probs)]
-    if not design.groupings and not mean_columns(design):  # every true effect is the pooled one
+    if not studies.terms and not mean_columns(design):  # every true effect is the pooled one
         rows = [Row("study", label, observed=seen) for label, seen in zip(studies.labels, observed, strict=True)]
         return rows, studies.effects
     true_effects = posterior_linpred(fit)
@@ -101,7 +101,7 @@ def _order(rows: Array, codes: Array, centres: Array, sort: bool) -> Array:
 
 def _variation_rows(fit: Posterior, studies: Studies, probs: Interval, tau_scale: str) -> list[Row]:
     design = fit.spec.design
-    if not design.groupings:
+    if not studies.terms:
         return []
     rows, is_residual = [], bool(mean_columns(design))
     for part in components(fit, studies):
@@ -110,7 +110,7 @@ def _variation_rows(fit: Posterior, studies: Studies, probs: Interval, tau_scale
             name = f"τ of {part.level}" if part.level else "τ" if is_residual or where else "Between-study sd, τ"
             label = "Residual " * is_residual + name + where + (f" ({tau_scale} scale)" if tau_scale else "")
             rows.append(Row("tau", label, _estimates(np.sqrt(part.tau2), probs)))
-        if part.level in ("", TOTAL) and not unevenly_scaled(design) and not np.isnan(part.i2).any():
+        if part.level in ("", TOTAL) and not unevenly_scaled(studies) and not np.isnan(part.i2).any():
             rows.append(Row("I2", f"{'Residual ' * is_residual}I²{where} (%)", _estimates(part.i2, probs)))
     return rows
 

@@ -15,7 +15,7 @@ from berm.analyses.meta.moderators import (
     typical_rows,
 )
 from berm.analyses.meta.scales import scale_of
-from berm.analyses.meta.structure import studies_of
+from berm.analyses.meta.structure import Studies, studies_of
 from berm.analyses.meta.variances import check_intercepts_only, components, new_effects, unevenly_scaled
 from berm.design.data import Data, load
 from berm.design.design import Design
@@ -60,7 +60,7 @@ def heterogeneity(
     """
     studies, design = studies_of(fit), fit.spec.design
     probs, scale = central_interval(prob), scale_of(transform)
-    _check_defined(design)
+    _check_defined(studies)
     parts = components(fit, studies)
     tags = [_tag(part.level, part.subgroup) for part in parts]
     columns = [*(np.sqrt(part.tau2) for part in parts), *(part.tau2 for part in parts), *(part.i2 for part in parts)]
@@ -72,7 +72,7 @@ def heterogeneity(
     estimates = scale.report(np.array([effect.estimates(probs, robust) for effect in new_effects(fit, rows)]))
     predictions = pd.DataFrame(estimates, labels, variation.columns.drop("Est.Error"))
 
-    counts = [f"{len(design.groupings[i].levels)} levels of {design.groupings[i].name}" for i in studies.levels]
+    counts = [f"{term.levels} levels of {term.grouping.name}" for term in studies.terms]
     facts = [("Formula", str(design.formula)), ("Data", f"{len(design.y)} effects, {', '.join(counts)}")]
     notes = [
         f"Estimates are posterior {'medians' if robust else 'means'}, with central {percent(prob)} intervals.",
@@ -87,11 +87,11 @@ def heterogeneity(
     return Heterogeneity(pd.concat([variation, predictions]), draws, facts, notes)
 
 
-def _check_defined(design: Design) -> None:
-    if not design.groupings:
+def _check_defined(studies: Studies) -> None:
+    if not studies.terms:
         raise UnsupportedError("A common-effect model assumes no heterogeneity. Add a term such as (1 | study).")
-    check_intercepts_only(design, "heterogeneity")
-    if names := unevenly_scaled(design):
+    check_intercepts_only(studies, "heterogeneity")
+    if names := unevenly_scaled(studies):
         raise UnsupportedError(
             f"Under gr(cov = ), the levels of {listed(names)} share one tau only if the matrix has a unit diagonal. "
             "Give a correlation matrix."

@@ -48,7 +48,8 @@ class PetPeese(Page):
         """The effects against their standard errors, with each regression and its interval."""
         from berm.analyses.meta.small_studies_plot import plot_small_studies
 
-        return plot_small_studies(self)
+        lines = {name: (self.draws[name][EFFECT], self.draws[name]["slope"], power) for name, power in POWERS.items()}
+        return plot_small_studies(self.studies, lines, self.table["Estimate"]["Unadjusted"], self.selected, self.prob)
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         def shown(table: pd.DataFrame) -> pd.DataFrame:

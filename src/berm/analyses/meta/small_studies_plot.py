@@ -3,33 +3,36 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from berm.analyses.meta.small_studies import POWERS, PetPeese
-from berm.analyses.meta.variants import EFFECT
+from berm.analyses.meta.structure import Studies
+from berm.arrays import Array
 from berm.display.plots import style
 from berm.display.tables.numbers import percent
 from berm.inference.estimates import central_interval
 
 
-def plot_small_studies(result: PetPeese) -> Figure:
+def plot_small_studies(
+    studies: Studies, regressions: dict[str, tuple[Array, Array, int]], unadjusted: float, selected: str, prob: float
+) -> Figure:
+    """A regression is the draws of its intercept and of its slope, and the power of the standard error."""
     figure, panels = style.panels(2, 2, 3.6, 3.0)
-    studies, grid = result.studies, np.linspace(0, 1.04 * result.studies.se.max(), 60)
+    grid = np.linspace(0, 1.04 * studies.se.max(), 60)
     panels[1].sharey(panels[0])
-    for axes, (name, power) in zip(panels, POWERS.items(), strict=True):
-        lines = result.draws[name][EFFECT][:, None] + result.draws[name]["slope"][:, None] * grid**power
-        low, high = np.quantile(lines, central_interval(result.prob), axis=0)
+    for axes, (name, (intercepts, slopes, power)) in zip(panels, regressions.items(), strict=True):
+        lines = intercepts[:, None] + slopes[:, None] * grid**power
+        low, high = np.quantile(lines, central_interval(prob), axis=0)
         axes.fill_between(grid, low, high, color=style.MODEL_LIGHT, alpha=0.6, linewidth=0)
         axes.plot(grid, lines.mean(axis=0), color=style.MODEL, linewidth=1.5)
         axes.plot(0, lines[:, 0].mean(), "D", color=style.MODEL, markersize=5, clip_on=False, zorder=4)
         axes.axhline(0, color=style.GREY, linewidth=0.6)
-        axes.axhline(result.table["Estimate"]["Unadjusted"], color=style.ACCENT, linewidth=1, linestyle="--")
+        axes.axhline(unadjusted, color=style.ACCENT, linewidth=1, linestyle="--")
         axes.plot(studies.se, studies.effects, "o", color=style.INK, markersize=3, markeredgewidth=0, alpha=0.7)
         axes.set_xlim(0, grid[-1])
         axes.set_xlabel("Standard error", **style.text())
-        axes.set_title(name + " (selected)" * (name == result.selected), **style.text())
+        axes.set_title(name + " (selected)" * (name == selected), **style.text())
     panels[0].set_ylabel("Effect", **style.text())
     keys = {
         "Observed": style.key(style.INK, 0, marker="o", markersize=3),
-        f"Regression and {percent(result.prob)} interval": style.key(style.MODEL, 1.5),
+        f"Regression and {percent(prob)} interval": style.key(style.MODEL, 1.5),
         "Adjusted effect": style.key(style.MODEL, 0, marker="D", markersize=5),
         "Unadjusted effect": style.key(style.ACCENT, 1, linestyle="--"),
     }

@@ -14,6 +14,7 @@ from berm.errors import BermError, UnsupportedError
 from berm.formula.syntax import Name
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
+from berm.model.terms import Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Studies:
     covariance: Array | None  # the whole sampling covariance, under fcor()
     codes: Array  # each row's study, as a position in `names`
     names: tuple[str, ...]
-    levels: tuple[int, ...]  # positions of the model's groupings, the one with fewest levels first
+    terms: tuple[Groups, ...]  # the model's group terms, the one with fewest levels first
     labels: tuple[str, ...]  # each row's study, with what tells it from the study's other rows
 
 
@@ -41,26 +42,29 @@ def studies_of(fit: Posterior, study: str | None = None) -> Studies:
         raise UnsupportedError(
             f"This needs a meta-analysis such as 'y | se(s) ~ 1 + (1 | study)', but the model {found}."
         )
-    levels = tuple(sorted(range(len(design.groupings)), key=lambda i: len(design.groupings[i].levels)))
+    terms = tuple(sorted(spec.of_kind(Groups), key=lambda term: term.levels))
+    likelihood = spec.likelihoods[0]
     if study is not None:
         factor = finite(Name(study), Evaluator(design.source, rules_in(design.state)).factor(Name(study)), design.kept)
         codes, keys = combine([factor])
         names = tuple(key[0] for key in keys)
-    elif levels:
-        codes, names = design.codes[levels[0]], design.groupings[levels[0]].levels
+    elif terms:
+        codes, names = terms[0].codes, terms[0].grouping.levels
     else:
         codes, names = np.arange(len(design.y)), tuple(f"Row {row + 1}" for row in design.kept)
-    se = design.se if design.fcor is None else np.sqrt(np.diag(design.fcor))
+    se = design.se if likelihood.covariance is None else np.sqrt(np.diag(likelihood.covariance))
     assert se is not None
-    return Studies(design.y, se, design.fcor, codes, names, levels, _row_labels(design, levels, codes, names))
+    return Studies(
+        likelihood.y, se, likelihood.covariance, codes, names, terms, _row_labels(design, terms, codes, names)
+    )
 
 
-def _row_labels(design: Design, levels: tuple[int, ...], codes: Array, names: tuple[str, ...]) -> tuple[str, ...]:
+def _row_labels(design: Design, terms: tuple[Groups, ...], codes: Array, names: tuple[str, ...]) -> tuple[str, ...]:
     """Such as "A (2)" for the effect whose id is 2, or "A (row 5)" where the model has no id that tells them apart."""
     ids = {
-        factor: [design.groupings[i].keys[code][position] for code in design.codes[i]]
-        for i in levels
-        for position, factor in enumerate(design.groupings[i].factors)
+        factor: [term.grouping.keys[code][position] for code in term.codes]
+        for term in terms
+        for position, factor in enumerate(term.grouping.factors)
     }
     inner = [values for values in ids.values() if len(set(zip(codes, values, strict=True))) > len(names)]
     keys = list(zip(codes, *inner, strict=True))
@@ -72,8 +76,8 @@ def _row_labels(design: Design, levels: tuple[int, ...], codes: Array, names: tu
 
 
 def _obstacle(spec: ModelSpec) -> str:
-    design = spec.design
-    if design.se is None and design.fcor is None:
+    design, covariance = spec.design, spec.likelihoods[0].covariance
+    if design.se is None and covariance is None:
         return "has no se()"
     if len(design.predictors) > 1 or design.formula.nl:
         return "has several formulas or responses"
@@ -83,6 +87,6 @@ def _obstacle(spec: ModelSpec) -> str:
         return "has offset(), cens() or trunc()"
     if design.formula.se_with_sigma:
         return "has se(sigma = TRUE); give each row a group effect instead"
-    if design.fcor is not None and spec.fixed_sigma != 1:
+    if covariance is not None and spec.fixed_sigma != 1:
         return 'scales fcor()\'s matrix by sigma; write bf(formula, "sigma = 1")'
     return 'was fitted with sample_prior="only"' if spec.prior_only else ""

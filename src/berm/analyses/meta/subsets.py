@@ -110,7 +110,7 @@ def _check_not_rearranged(values: pd.Series, data: pd.DataFrame) -> None:
 
 def _facts(fit: Posterior, studies: Studies, study: str | None) -> list[tuple[str, str]]:
     design = fit.spec.design
-    name = study or (design.groupings[studies.levels[0]].name if studies.levels else "")
+    name = study or (studies.terms[0].grouping.name if studies.terms else "")
     units = f"levels of {name}, with {len(studies.codes)} effects" if name else "rows"
     return [
         ("Formula", str(design.formula)),

@@ -15,8 +15,8 @@ from berm.design.data import Data
 from berm.design.design import Design
 from berm.design.replay import Rows
 from berm.errors import UnsupportedError, listed
-from berm.model.names import sd_name
 from berm.model.posterior import Posterior
+from berm.model.terms import Groups
 
 TOTAL = "total"
 
@@ -31,8 +31,8 @@ class Component:
     i2: Array  # (draws,), in percent; NaN where the rows leave no residual degree of freedom
 
 
-def check_intercepts_only(design: Design, caller: str) -> None:
-    for grouping in design.groupings:
+def check_intercepts_only(studies: Studies, caller: str) -> None:
+    for grouping in (term.grouping for term in studies.terms):
         if (names := [name for _, name in grouping.effects]) != ["Intercept"]:
             raise UnsupportedError(
                 f"{caller}() needs one between-study sd for each grouping, but the model has varying slopes "
@@ -40,18 +40,18 @@ def check_intercepts_only(design: Design, caller: str) -> None:
             )
 
 
-def unevenly_scaled(design: Design) -> list[str]:
+def unevenly_scaled(studies: Studies) -> list[str]:
     """The groupings whose `gr(cov = )` is not a correlation matrix, so that their sd is not that of an effect."""
-    return [g.name for g in design.groupings if g.cov is not None and not np.allclose(np.diag(g.cov), 1)]
+    return [one.grouping.name for one in studies.terms if one.cov is not None and not np.allclose(np.diag(one.cov), 1)]
 
 
 def level_variances(fit: Posterior, newdata: Data | None = None) -> list[Array]:
     """For each grouping, the tau² that applies to each row, (draws, rows)."""
     rows, variances = Rows(fit.spec.design, newdata), []
-    for grouping in fit.spec.design.groupings:
-        by = grouping.terms[0].by
-        uses = grouping.spread(np.ones((len(rows.data), 1)), rows.evaluator.factor(by) if by else None)
-        sds = np.column_stack([fit.scalars[sd_name(grouping, k)].ravel() for k in range(len(grouping.coefs))])
+    for term in fit.spec.of_kind(Groups):
+        by = term.grouping.terms[0].by
+        uses = term.grouping.spread(np.ones((len(rows.data), 1)), rows.evaluator.factor(by) if by else None)
+        sds = np.column_stack([fit.scalars[name].ravel() for name in term.sds])
         variances.append(sds**2 @ uses.T)
     return variances
 
@@ -62,7 +62,7 @@ def components(fit: Posterior, studies: Studies) -> list[Component]:
     groups = subgroups(design, by_columns(design))
     variances = level_variances(fit, design.data.iloc[[group.rows[0] for group in groups]])
     for k, group in enumerate(groups):
-        levels = [(design.groupings[i].name, variances[i][:, k]) for i in studies.levels]
+        levels = [(term.grouping.name, variances[term.index][:, k]) for term in studies.terms]
         total = np.sum([tau2 for _, tau2 in levels], axis=0)
         whole = total + typical_variance(design, studies, group.rows)
         named = [*levels, (TOTAL, total)] if len(levels) > 1 else [("", total)]

@@ -13,14 +13,13 @@ from berm.inference.diagnostics import convergence_problems
 from berm.inference.fitting import run
 from berm.model.checks import check_identified
 from berm.model.derived import coefficient_values
-from berm.model.names import sd_name
 from berm.model.posterior import Posterior
 from berm.model.spec import ModelSpec
 from berm.priors.prior import Prior
 from berm.samplers.independence.importance import Sample
 
 EFFECT = "b_Intercept"
-_FEWEST_DRAWS = 4000
+_FEWEST_DRAWS = 4000  # brms's default
 
 
 class Unconverged(BermError):
@@ -48,9 +47,9 @@ def check_sds_determined(spec: ModelSpec) -> None:
     """With k groups and p flat coefficients the likelihood may fall as slowly as 1 / sd^(k - p)."""
     flat = {name for name, prior in spec.distributions.items() if not prior.is_proper}
     needed = 1 + len(flat & {*spec.coefficients, *spec.sds})
-    for grouping, z, codes in zip(spec.design.groupings, spec.design.z, spec.design.codes, strict=True):
-        for coef, column in enumerate(z.T):
-            if (name := sd_name(grouping, coef)) in flat and len(np.unique(codes[column != 0])) < needed:
+    for term in spec.gaussian_terms:
+        for name, column in zip(term.sds, term.z.T, strict=True):
+            if name in flat and len(np.unique(term.codes[column != 0])) < needed:
                 raise DataError(f"The flat prior on {name} needs at least {needed} groups. Give it a proper prior.")
 
 
@@ -82,7 +81,7 @@ class Variants:
         self._rng = fit.rng("variants")
 
     def draws(self, spec: ModelSpec, called: str = "The refit") -> dict[str, Array]:
-        """The summary's coefficients, sds and correlations, each (draws,). Raises `Unconverged` if in doubt."""
+        """The summary's coefficients, sds and correlations, each (draws,). Raises `Unconverged` if their chains are."""
         values = self._resampled(spec) if spec.is_gaussian else None
         if values is None:
             values = self._sampled(spec, called)

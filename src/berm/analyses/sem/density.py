@@ -2,172 +2,157 @@
 
 import math
 from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy import optimize
 
 from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.arrays import Array, chunks
-from berm.densities.intervals import Interval
+from berm.densities.base import EDGE_FALL, Differentiable, ModelDensity, finite_or_zero
+from berm.densities.coordinates import Coordinates
+from berm.densities.intervals import Scale
+from berm.differences import changes, second_changes
+from berm.maths import NUMPY, Maths, Tensor
 from berm.model.constraints import Constraint, Unknown
 from berm.samplers.independence.proposal import MOST_PARTS
+from berm.samplers.modes import NEGLIGIBLE, Mode, climb
 
-_STEP = 1e-7
-_NEGLIGIBLE = 14.0  # log density below the highest peak
+if TYPE_CHECKING:
+    from berm.tape.native import Routine
+    from berm.tape.program import Program
+
+_CENTRAL = 0.1  # a standardised value that is conventionally small
 
 
-class SemDensity:
-    """A `Target` whose integral is that of likelihood times prior under simplified constraints.
+class SemDensity(ModelDensity, Differentiable):
+    """Its `starts` are its modes, so its `rivals` are the mirror images of the main one.
 
-    A point on one parameter that has its own prior replaces that; any other enters as a delta function.
     With `only`, it is the prior alone of those parameters, which must hold all of any block that they touch.
     """
 
-    noise_dims, noise_efficiency = 0, 1.0
+    is_collapsed = True
 
     def __init__(
         self, spec: SemSpec, constraints: Sequence[Constraint] = (), only: Collection[str] | None = None
     ) -> None:
-        self.spec, self.has_data, ram = spec, only is None, spec.ram
-        self.index = {name: i for i, name in enumerate(spec.names)}
-        active = [name for name in spec.names if only is None or name in only]
-        self.blocks = [block for block in spec.blocks if only is None or {*block.cors, *block.sds} & set(active)]
-        self.guess, self.units = spec.from_theta(starting_values(ram)[None])[0], by_parameter(ram, row_units(ram))
-        priors = {name: spec.distributions[name] for name in active if name in spec.distributions}
-        fixed = {name: prior.lower for name, prior in priors.items() if prior.is_constant}
-        fixed |= {str(row.pivot): row.lower for row in constraints if row.is_point and len(row.weights) == 1}
-        self.guess[[self.index[name] for name in fixed]] = list(fixed.values())
-        # A constrained parameter depends on those before it in the order of `simplify`.
-        self.ruled = {
-            name: rows
-            for name in (*spec.sds, *spec.cors, *spec.coefficients)
-            if name not in fixed and (rows := [row for row in constraints if row.pivot == name])
-        }
-        points = {name for name, rows in self.ruled.items() if rows[0].is_point}
-        self.coordinates = tuple(name for name in active if name not in fixed and name not in points)
-        self.bounds = np.array(
-            [(p.lower, p.upper) if (p := spec.distributions.get(name)) else (-1, 1) for name in spec.names], float
-        )
-        self._group([name for name in self.coordinates if name not in self.ruled])
-        priors = {name: prior for name, prior in priors.items() if name not in fixed}
-        normal = {name: prior for name, prior in priors.items() if prior.name == "normal"}
-        self.normal = np.array([self.index[name] for name in normal], int)
-        self.means, self.sds = np.array([prior.parameters for prior in normal.values()]).reshape(-1, 2).T
-        self.constant = -sum(math.log(p.parameters[1] * p.mass * math.sqrt(2 * math.pi)) for p in normal.values())
-        self.others = {self.index[name]: prior for name, prior in priors.items() if name not in normal}
-        self.scale_axes = [axis for axis, name in enumerate(self.coordinates) if name in spec.sds]
+        self.spec, self.only, self.has_data, ram = spec, only, only is None, spec.ram
+        active = set(spec.names if only is None else only)
+        self.cut = [block for block in spec.cut_blocks if {*block.cors, *block.sds} & active]
+        self.guesses = dict(zip(spec.names, spec.from_theta(starting_values(ram)[None])[0], strict=True))
+        self.units = by_parameter(ram, row_units(ram))
+        scales = {name: Scale(self.guesses[name], unit) for name, unit in zip(spec.names, self.units, strict=True)}
+        self.axes = Coordinates(spec, (one for one in spec.parameters if one.names[0] in active), constraints, scales)
+        self.scale_axes = [axis for axis, name in enumerate(self.axes.free) if name in spec.sds]
         size, patterns = ram.moments.size, len(ram.moments.counts)
         self.cost = 1e-9 * (1000 + self.has_data * (patterns * (40 * size**2 + 0.4 * size**3) + 15 * ram.size**2))
+        self.starts = self._encoded(np.array(list(self.guesses.values())))[None]
+        if self.has_data and self.dims and (modes := self._modes_from(self.starts[0])):
+            self.starts = np.array([mode.x for mode in modes])
+
+    def condition(self, constraints: Sequence[Constraint]) -> Self:
+        return type(self)(self.spec, constraints, self.only)
+
+    @property
+    def coordinates(self) -> tuple[object, ...]:
+        return tuple(self.axes.free)
+
+    def _placed(self, m: Maths, x: Tensor) -> tuple[dict[str, Tensor], Tensor]:
+        values, log_prior = self.axes.decode(m, x)
+        return {name: values.get(name, guess) for name, guess in self.guesses.items()}, log_prior
+
+    def decode(self, x: Array) -> tuple[Array, Array]:
+        """The values of `spec.names`, and the log prior with the Jacobian, before any cut."""
         with np.errstate(all="ignore"):
-            self.starts = self._peaks()
+            values, log_prior = self._placed(NUMPY, np.ascontiguousarray(x.T))
+        stacked = NUMPY.stack([*values.values(), log_prior, np.empty(len(x))])
+        return stacked[:-2].T, stacked[-2]
 
-    def _group(self, names: list[str]) -> None:
-        """Parameters that are bounded alike are mapped at once."""
-        self.groups = []
-        at = np.array([self.index[name] for name in names], int)
-        axes = np.array([self.coordinates.index(name) for name in names], int)
-        kinds = np.isfinite(self.bounds[at]) @ [1, 2]
-        for kind in np.unique(kinds):
-            own = at[kinds == kind]
-            self.groups.append((own, axes[kinds == kind], Interval(*self.bounds[own].T) if kind else None))
+    def _encoded(self, values: Array) -> Array:
+        margins = {
+            name: 0.1 * (1 if name in self.spec.cors else unit)
+            for name, unit in zip(self.spec.names, self.units, strict=True)
+        }
+        return np.nan_to_num(self.axes.encode(dict(zip(self.spec.names, values[:, None], strict=True)), margins)[0])
 
-    def _interval(self, name: str, values: Array) -> Interval:
-        i = self.index[name]
-        lower, upper = self.bounds[i]
-        for row in self.ruled[name]:
-            rest = sum(weight * values[:, self.index[str(key)]] for key, weight in row.weights.items() if key != name)
-            lower, upper = np.maximum(lower, row.lower - rest), np.minimum(upper, row.upper - rest)
-        return Interval(lower, upper)
+    def _log_likelihood(self, theta: Array, gradient: bool) -> Array:
+        """(batch, 1), with the gradient in further columns. It is minus infinity where the prior is cut."""
+        ram, result = self.spec.ram, np.zeros((len(theta), 1 + gradient * theta.shape[1]))
+        is_usable = np.isfinite(theta).all(axis=1) & self.spec.is_positive_definite(theta, self.cut)
+        result[~is_usable, 0], usable = -math.inf, np.flatnonzero(is_usable & self.has_data)
+        for rows in (
+            usable[part] for part in chunks(len(usable), ram.moments.scatters.size + 2 * ram.size**2, 200_000)
+        ):
+            implied = ram.implied(theta[rows])
+            covariance, mean = ram.of_observed(implied)
+            result[rows, 0], *by_moments = ram.moments.evaluate(covariance, mean, gradient, mean is None)
+            if gradient:
+                result[rows, 1:] = ram.chain_rule(implied, *by_moments)
+        return result
 
-    def decode(self, x: Array) -> tuple[Array, Array, Array]:
-        """The values of `spec.names`, lavaan's parameters, and the log prior with the Jacobian."""
-        values, log_density = np.tile(self.guess, (len(x), 1)), np.full(len(x), self.constant, float)
-        for at, axes, interval in self.groups:
-            if interval is None:
-                values[:, at], jacobian = self.guess[at] + self.units[at] * x[:, axes], np.log(self.units[at])
-            else:
-                values[:, at], jacobian = interval.decode(x[:, axes])
-            log_density += jacobian.sum(axis=-1)
-        for name, rows in self.ruled.items():
-            interval = self._interval(name, values)
-            if rows[0].is_point:
-                value, jacobian = interval.lower, np.where(interval.lower <= interval.upper, 0, -np.inf)
-            else:
-                value, jacobian = interval.decode(x[:, self.coordinates.index(name)])
-            values[:, self.index[name]] = value
-            log_density += jacobian
-        log_density -= np.square((values[:, self.normal] - self.means) / self.sds).sum(axis=1) / 2
-        for i, prior in self.others.items():
-            log_density += prior.logpdf(values[:, i])
-        theta = self.spec.theta(values)
-        return values, theta, log_density + self.spec.log_correlation_prior(values, theta, self.blocks)
+    @np.errstate(all="ignore")
+    def __call__(self, x: Array) -> Array:
+        values, log_prior = self.decode(x)
+        return finite_or_zero(log_prior + self._log_likelihood(self.spec.theta(values), False)[:, 0])
 
-    def _peaks(self) -> Array:
-        """The one above the rough values, and those of its mirror images that are not far lower."""
-        peaks = [self._climbed(self.guess)]
-        for signs in self.spec.mirrors(self.decode(peaks[0])[1]).values() if self.has_data else ():
-            values, flips = self.decode(peaks[0])[0][0], signs < 0
-            if (np.abs(values / self.units)[flips] < 1e-3).all():  # it may be the saddle between two mirror images
-                peaks.append(self._climbed(values + self.units * flips))
-            peaks += [self._climbed(self.decode(peak)[0][0] * signs) for peak in peaks]
-            peaks = [one for i, one in enumerate(peaks) if not any(np.allclose(one, p, 0, 0.05) for p in peaks[:i])]
-            heights = self.smooth(np.vstack(peaks))
-            peaks = [peaks[i] for i in np.argsort(-heights)[:MOST_PARTS] if heights[i] >= heights.max() - _NEGLIGIBLE]
-        return np.vstack(peaks)
+    @np.errstate(all="ignore")
+    def expanded(self, x: Array, steps: Array) -> tuple[float, Array, Array]:
+        """The likelihood's curvature comes from its gradient, so only the maps and priors need a whole stencil."""
 
-    def _climbed(self, values: Array) -> Array:
-        """The peak above these values, (1, dims)."""
-        x = np.zeros((1, len(self.coordinates)))
-        for at, axes, interval in self.groups:
-            unit = self.units[at]
-            x[0, axes] = interval.encode(values[at], 0.1 * unit) if interval else (values[at] - self.guess[at]) / unit
-        for name in (name for name in self.ruled if name in self.coordinates):
-            i, interval = self.index[name], self._interval(name, self.decode(x)[0])
-            x[:, self.coordinates.index(name)] = interval.encode(values[[i]], 0.1 * self.units[i])
-        x = np.nan_to_num(x)
-        if not (self.has_data and x.size and np.isfinite(self.smooth(x)[0])):
-            return x
-        count = self.spec.ram.moments.count
+        def with_likelihood(points: Array) -> Array:
+            theta = self.spec.theta(self.decode(points)[0])
+            return np.hstack([theta, self._log_likelihood(theta, True)])
 
-        def loss(point: Array) -> tuple[float, Array]:
-            height, gradient = self.with_gradient(point)
-            return (-height / count, -gradient / count) if np.isfinite(height) else (1e10, 0 * point)
+        ends = [len(self.units), len(self.units) + 1]
+        at, change = changes(with_likelihood, x, np.diag(steps))
+        (theta, log_likelihood, slopes), (of_theta, _, of_slopes) = np.split(at, ends), np.split(change, ends, axis=1)
+        if not np.isfinite(change).all():
+            return super().expanded(x, steps)
 
-        return optimize.minimize(loss, x[0], jac=True, method="L-BFGS-B", options={"ftol": 1e-12}).x[None]
+        def linearised(points: Array) -> Array:
+            values, log_prior = self.decode(points)
+            return log_prior + (self.spec.theta(values) - theta) @ slopes
 
-    def _log_likelihood(self, theta: Array, gradient: bool) -> tuple[Array, Array]:
-        ram = self.spec.ram
-        implied = ram.implied(theta)
-        covariance, mean = ram.of_observed(implied)
-        found = ram.moments.evaluate(covariance, mean, gradient, means_integrated=mean is None)
-        return found.log_likelihood, ram.pulled_back(implied, *found[1:]) if gradient else np.empty(0)
+        value, gradient, hessian = second_changes(linearised, x, steps, EDGE_FALL)
+        return value + log_likelihood[0], gradient, hessian + (of_theta @ of_slopes.T + of_slopes @ of_theta.T) / 2
 
-    def smooth(self, x: Array) -> Array:
-        ram = self.spec.ram
-        with np.errstate(all="ignore"):
-            _, theta, log_density = self.decode(x)
-            if self.has_data:
-                usable = np.flatnonzero(np.isfinite(log_density))
-                for part in chunks(len(usable), ram.moments.scatters.size + 2 * ram.size**2, 200_000):
-                    log_density[usable[part]] += self._log_likelihood(theta[usable[part]], False)[0]
-        return np.where(log_density < np.inf, log_density, -np.inf)
+    @cached_property
+    def _program(self) -> "Program":
+        from berm.tape.graph import Graph  # these load Numba, which only NUTS needs
+        from berm.tape.maths import TAPE, invoked
+        from berm.tape.native import Routine
+        from berm.tape.program import Program
 
-    def with_gradient(self, x: Array) -> tuple[float, Array]:
-        """At one point. The likelihood's part is analytic, and that of the cheap maps and priors by differences."""
-        with np.errstate(all="ignore"):
-            _, theta, log_prior = self.decode(x + _STEP * np.eye(len(x) + 1, len(x), -1))
-            if not np.isfinite(log_prior).all():
-                return -math.inf, np.zeros(len(x))
-            (log_likelihood,), (by_theta,) = self._log_likelihood(theta[:1], True)
-            gradient = ((theta[1:] - theta[0]) @ by_theta + log_prior[1:] - log_prior[0]) / _STEP
-        return float(np.nan_to_num(log_prior[0] + log_likelihood, nan=-np.inf, neginf=-np.inf)), gradient
+        def likelihood() -> Routine:
+            return Routine.of(lambda theta: self._log_likelihood(theta[None], True)[0], size, 1 + size)
 
-    def estimate(self, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        return self.smooth(x), np.empty((len(x), 0))
+        graph, size = Graph(self.dims), len(self.units)
+        values, log_prior = self._placed(TAPE, graph.input)
+        return Program.with_gradient(graph, log_prior + invoked(likelihood, self.spec.as_lavaan(TAPE, values)))
+
+    def routine(self) -> "Routine":
+        return self._program.routine()
+
+    def _modes_from(self, start: Array) -> list[Mode]:
+        """The one above the start and those of its mirror images that have mass, heaviest first."""
+        modes: list[Mode] = []
+
+        def climb_from(x: Array) -> None:
+            if np.isfinite(self(x[None])[0]) and (mode := climb(self, x, modes)):
+                modes.append(mode)
+
+        climb_from(start)
+        for signs in self.spec.mirrors(self.spec.theta(self.decode(modes[0].x[None])[0])).values() if modes else ():
+            for values in self.decode(np.array([mode.x for mode in modes]))[0]:
+                if (np.abs(values / self.units)[signs < 0] < _CENTRAL).all():  # it may be the saddle between two images
+                    climb_from(self._encoded(values := values + self.units * (signs < 0)))
+                climb_from(self._encoded(values * signs))
+            modes.sort(key=lambda mode: -mode.log_mass)
+            modes[:] = [mode for mode in modes[:MOST_PARTS] if mode.log_mass > modes[0].log_mass - NEGLIGIBLE]
+        return modes
 
     def complete(
         self, x: Array, noise: Array, rng: np.random.Generator, effects: Sequence[Array] = ()
     ) -> dict[Unknown, Array]:
-        with np.errstate(all="ignore"):
-            return dict(zip(self.spec.names, self.decode(x)[0].T, strict=True))
+        return dict(zip(self.spec.names, self.decode(x)[0].T, strict=True))

@@ -84,8 +84,7 @@ def _fit(
     if empty:
         return SemFit(spec, sampling, "auto", "no", None)
     check_posterior_exists(spec)
-    backend, draws = run(spec, sampling)
-    fit = SemFit(spec, sampling, backend, "no", draws)
+    fit = SemFit(spec, sampling, "collapsed", "no", run(spec, sampling))
     warn_if_unconverged(fit)
     if flag := heywood_flag(fit):
         warn(flag)

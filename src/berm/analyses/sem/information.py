@@ -90,9 +90,9 @@ class MomentSpace:
         total = np.zeros((self.size if jacobian is None else jacobian.shape[1],) * 2)
         for part in chunks(moments.count, moments.size**2):
             own = precision[moments.pattern_of[part]]
-            pulls = (own @ gaps[part, :, None])[..., 0]
-            of_spreads = pulls[:, self.first] * pulls[:, self.second] - own[:, self.first, self.second]
-            scores = np.hstack([pulls[:, self.means], of_spreads * self._halves])
+            by_mean = (own @ gaps[part, :, None])[..., 0]
+            of_spreads = by_mean[:, self.first] * by_mean[:, self.second] - own[:, self.first, self.second]
+            scores = np.hstack([by_mean[:, self.means], of_spreads * self._halves])
             scores = scores if jacobian is None else scores @ jacobian
             total += scores.T @ scores
         return total

@@ -1,7 +1,7 @@
 """The evidence of a structural equation model, and the mass of constraints under its posterior and its prior."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -12,25 +12,26 @@ from berm.analyses.sem.spec import SemSpec
 from berm.analyses.sem.starts import starting_values
 from berm.arrays import Array
 from berm.errors import UnsupportedError
-from berm.evidence.estimates import LogEstimate
+from berm.evidence.estimates import LogEstimate, refined
 from berm.evidence.integrator import Integrals
 from berm.model.constraints import Constraint, Unknown
-from berm.priors.lkj import draw_correlations, pairs
-from berm.running import one_thread
+from berm.priors.lkj import draw_correlations
 
-_BATCH, _MOST_BATCHES = 50_000, 40
+_BATCH, _MOST_BATCHES = 50_000, 40  # enough for a share of a tenth to reach the error below
+_SHARE_ERROR = 0.002  # a fifth of the usual target, so that it adds 2% to that
+_NONE_LEFT = LogEstimate(-math.inf, math.inf)
 
 
 class SemIntegrals(Integrals):
     spec: SemSpec
 
-    def _density(self, constraints: Sequence[Constraint]) -> SemDensity:
-        return SemDensity(self.spec, constraints)
+    def _density(self) -> SemDensity:
+        return SemDensity(self.spec)
 
     @cached_property
     def _cut(self) -> list[str]:
         """The parameters whose joint prior is cut to positive definite matrices."""
-        return list(dict.fromkeys(n for b in self.spec.blocks if not b.is_complete for n in (*b.cors, *b.sds)))
+        return list(dict.fromkeys(name for block in self.spec.cut_blocks for name in (*block.cors, *block.sds)))
 
     def _surviving(self, rng: np.random.Generator) -> Array:
         """Those of a batch of uncut draws that are positive definite, (draws, parameters)."""
@@ -38,24 +39,25 @@ class SemIntegrals(Integrals):
         values = np.tile(spec.from_theta(starting_values(spec.ram)[None]), (_BATCH, 1))
         for name in self._cut:
             prior = spec.distributions.get(name)
-            drawn = prior.draw(_BATCH, rng) if prior else 2 * rng.beta(spec.eta, spec.eta, _BATCH) - 1
+            drawn = prior.draw(_BATCH, rng) if prior else draw_correlations(spec.eta, 2, _BATCH, rng)[0]
             values[:, spec.names.index(name)] = drawn
         with np.errstate(all="ignore"):
-            blocks = [block for block in spec.blocks if not block.is_complete]
-            return values[np.isfinite(spec.log_correlation_prior(values, spec.theta(values), blocks))]
+            return values[spec.is_positive_definite(spec.theta(values), spec.cut_blocks)]
 
     @cached_property
     def _share_left(self) -> LogEstimate:
         if not self._cut:
             return LogEstimate(0.0, 0.0)
-        rng, left = self._rng("cut"), 0
-        for batches in range(1, _MOST_BATCHES + 1):
-            left += len(self._surviving(rng))
-            if left and (error := math.sqrt(1 / left - 1 / (batches * _BATCH))) < 0.002:
-                break
-        if not left:
+        share = refined(self._shares_left(), _SHARE_ERROR)
+        if share.log == -math.inf:
             raise UnsupportedError("The priors almost never make the residual covariances positive definite.")
-        return LogEstimate(math.log(left / (batches * _BATCH)), error)
+        return share
+
+    def _shares_left(self) -> Iterator[LogEstimate]:
+        rng, left = self._rng("cut"), 0
+        for count in range(_BATCH, _MOST_BATCHES * _BATCH + 1, _BATCH):
+            left += len(self._surviving(rng))
+            yield LogEstimate(math.log(left / count), math.sqrt(1 / left - 1 / count)) if left else _NONE_LEFT
 
     def evidence(self, error: float) -> LogEstimate:
         return super().evidence(0.95 * error).over(self._share_left)
@@ -63,8 +65,9 @@ class SemIntegrals(Integrals):
     def posterior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
         """Both integrals are under the cut prior as it stands, so what would normalise it cancels."""
         each = error / math.sqrt(2)
-        with one_thread():
-            part = self._integral(self._density(constraints), repr(constraints), each)
+        with self._working():
+            density = self._whole.condition(constraints)
+        part = self._integral(density, repr(constraints), each)
         return part.over(super().evidence(0.95 * each))
 
     def prior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
@@ -75,16 +78,14 @@ class SemIntegrals(Integrals):
             return LogEstimate(float(stats.beta.logpdf(first.lower, shape, shape, -1, 2)), 0.0)
         for names in (self._cut, *(block.cors for block in spec.blocks)):
             touched |= set(names) if touched & set(names) else set()
-        with one_thread():
-            mass = self._integral(SemDensity(spec, constraints, touched), f"prior {constraints}", 0.7 * error)
+        mass = self._integral(SemDensity(spec, constraints, touched), f"prior {constraints}", 0.7 * error)
         return mass.over(self._share_left) if touched & set(self._cut) else mass
 
     def prior_draws(self, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
         spec = self.spec
         values = {name: prior.draw(count, rng) for name, prior in spec.distributions.items() if name in wanted}
         for block in (block for block in spec.blocks if block.is_complete and set(block.cors) & set(wanted)):
-            matrices = draw_correlations(spec.eta, len(block.rows), count, rng)
-            values |= {name: matrices[:, i, j] for name, (i, j) in zip(block.cors, pairs(len(block.rows)), strict=True)}
+            values |= zip(block.cors, draw_correlations(spec.eta, len(block.rows), count, rng), strict=True)
         if set(self._cut) & set(wanted):
             if (batches := math.ceil(1.2 * count / math.exp(self._share_left.log) / _BATCH)) > _MOST_BATCHES:
                 raise UnsupportedError("Too few draws from the priors are positive definite.")

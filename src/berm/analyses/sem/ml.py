@@ -1,27 +1,22 @@
 """The fit by maximum likelihood, with normal-theory (ML) or robust (MLR) standard errors and tests."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from berm.analyses.sem.account import ml_account
+from berm.analyses.sem.estimates import MLEstimates
 from berm.analyses.sem.fit_measures import fit_measures
 from berm.analyses.sem.heywood import heywood_cases
 from berm.analyses.sem.identification import check_identified
 from berm.analyses.sem.layout import parameter_sections, rows_used, three_decimals
 from berm.analyses.sem.optimiser import Likelihood, estimate, inverse
 from berm.analyses.sem.ram import Ram
-from berm.analyses.sem.solution import row_labels, solution
-from berm.arrays import Array
-from berm.display.reports.analysis import Account
+from berm.analyses.sem.reporting import ml_report, pictures_of
+from berm.display.reports.analysis import ReportParts
 from berm.display.tables.page import Page, Section
 from berm.errors import warn
 
-_Z = float(special.ndtri(0.975))
 _TEST = {"Test statistic": "chisq", "Degrees of freedom": "df", "P-value (Chi-square)": "pvalue"}
 _TEST["Scaling correction factor"] = "chisq.scaling.factor"
 _MEASURES = {
@@ -47,40 +42,14 @@ _MEASURES = {
 }
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MLFit(Page):
-    ram: Ram
-    estimator: str
-    theta: Array  # the free parameters, in the order of `Structure.free`
-    covariance: Array  # of `theta`
-    fit_measures: dict[str, float]
-    heywood: list[str]
-
-    @cached_property
-    def parameters(self) -> pd.DataFrame:
-        """Estimates with Wald tests and 95% intervals. Derived values have errors by the delta method."""
-        steps, count = 1e-4 * np.sqrt(np.diag(self.covariance)), len(self.theta)
-        scales = solution(self.ram, self.theta + np.vstack([np.zeros(count), np.diag(steps), -np.diag(steps)]))
-
-        def with_error(values: Array) -> tuple[Array, Array]:
-            changes = values[1 : count + 1] - values[count + 1 :]
-            slopes = np.where(np.abs(changes) < 1e-14 * np.abs(values[0]), 0, changes) / (2 * steps[:, None])
-            return values[0], np.sqrt(np.maximum(np.sum(slopes * (self.covariance @ slopes), axis=0), 0))
-
-        (est, se), (std_all, std_se) = with_error(scales["est"]), with_error(scales["std_all"])
-        z = est / np.where(se > 0, se, np.nan)
-        columns = {"est": est, "se": se, "z": z, "pvalue": 2 * special.ndtr(-np.abs(z))}
-        columns |= {"ci_lower": est - _Z * se, "ci_upper": est + _Z * se, "std_lv": scales["std_lv"][0]}
-        columns |= {"std_all": std_all, "std_all_lower": std_all - _Z * std_se, "std_all_upper": std_all + _Z * std_se}
-        return row_labels(self.ram.structure).join(pd.DataFrame(columns))
-
+class MLFit(MLEstimates, Page):
     def summary(self) -> "MLFit":
         """The fit itself, which prints as lavaan's summary with fit measures and the standardised solution."""
         return self
 
-    def account(self, prob: float) -> Account:
+    def report_parts(self, prob: float) -> ReportParts:
         """What `report` says, with intervals of level `prob`."""
-        return ml_account(self, prob)
+        return ml_report(self, prob, pictures_of(self))
 
     def page(self) -> tuple[list[tuple[str, str]], list[Section]]:
         moments, table = self.ram.moments, self.parameters

@@ -1,4 +1,9 @@
-"""The maximum of a model's likelihood: damped Fisher scoring, which turns into Newton's method near the top."""
+"""The maximum of a model's likelihood: damped Fisher scoring, which turns into Newton's method near the top.
+
+`samplers.modes.climb` only has to come near a mode. This must reach lavaan's digits and tell a maximum from a ridge.
+"""
+
+from functools import partial
 
 import numpy as np
 
@@ -9,12 +14,13 @@ from berm.analyses.sem.signs import mirror_signs, mirrored_together
 from berm.analyses.sem.starts import by_parameter, row_units, starting_values
 from berm.analyses.sem.structure import LOADING
 from berm.arrays import Array
+from berm.differences import changes
 from berm.errors import BermError
 
-_STEPS, _STARTS = 200, 6
+_STEPS, _STARTS = 200, 6  # limits on the work; Newton's method usually needs about ten steps from the first start
 _NEAR, _DONE = 1.0, 1e-13  # squared lengths of the next step, in standard errors
 _FLAT = 1e-12  # an eigenvalue of the information, scaled to a unit diagonal
-_DAMPINGS = np.array([0, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 1, 3, 10, 100, 1e4, 1e6])
+_DAMPINGS = np.array([0, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3, 1, 3, 10, 100, 1e4, 1e6])  # Levenberg-Marquardt
 
 
 class Likelihood:
@@ -38,11 +44,11 @@ class Likelihood:
                 return -np.inf
             return float(moments.evaluate(covariance[None], mean[None]).log_likelihood[0])
 
-    def gradient(self, theta: Array, pulled_at: Array | None = None) -> Array:
+    def gradient(self, theta: Array, carried_to: Array | None = None) -> Array:
         """The gradient by the moments at `theta`, carried to the parameters there or at a batch of other points."""
         ram, implied = self.ram, self.ram.implied(theta[None])
         _, *by_moments = ram.moments.evaluate(*ram.of_observed(implied), gradient=True)
-        return ram.pulled_back(implied if pulled_at is None else ram.implied(pulled_at), *by_moments)
+        return ram.chain_rule(implied if carried_to is None else ram.implied(carried_to), *by_moments)
 
     def information(self, theta: Array, observed: bool) -> Array:
         jacobian = self.space.jacobian(self.ram, theta)
@@ -51,8 +57,7 @@ class Likelihood:
             return information
         # Only the moments' own curvature, which is mild, is left to finite differences.
         steps = 1e-5 * np.maximum(self.units, np.abs(theta))
-        above, below = (self.gradient(theta, theta + sign * np.diag(steps)) for sign in (1, -1))
-        curvature = (above - below) / (2 * steps[:, None])
+        curvature = changes(partial(self.gradient, theta), theta, np.diag(steps))[1] / steps[:, None]
         return information - (curvature + curvature.T) / 2
 
 

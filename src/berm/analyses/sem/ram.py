@@ -97,7 +97,7 @@ class Ram:
     def log_likelihood(self, theta: Array) -> Array:
         return self.moments.evaluate(*self.of_observed(self.implied(theta))).log_likelihood
 
-    def pulled_back(self, implied: Implied, by_covariance: Array, by_mean: Array) -> Array:
+    def chain_rule(self, implied: Implied, by_covariance: Array, by_mean: Array) -> Array:
         """The gradient by `theta`, from that by the observed variables' moments. Batches broadcast."""
         reach = implied.total[:, : self.moments.size]
         left = reach.mT @ by_covariance

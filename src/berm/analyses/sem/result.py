@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from berm.analyses.sem import saving
-from berm.analyses.sem.account import bayesian_account
 from berm.analyses.sem.posterior import SemPosterior
 from berm.analyses.sem.predictive import fit_measures
+from berm.analyses.sem.reporting import bayesian_report, pictures_of
 from berm.analyses.sem.summary import SemSummary, parameter_table, summarise
 from berm.atomic import PathLike
 from berm.design.origin import Keep
-from berm.display.reports.analysis import Account
+from berm.display.reports.analysis import ReportParts
 from berm.io.saved import fits
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ class SemFit(SemPosterior):
         """`ppp`, and the posterior means of `cfi`, `tli` and `rmsea` with 95% intervals, such as `cfi.ci.lower`."""
         return fit_measures(self, 0.95)
 
-    def account(self, prob: float) -> Account:
+    def report_parts(self, prob: float) -> ReportParts:
         """What `report` says, with intervals of level `prob`."""
-        return bayesian_account(self, prob)
+        return bayesian_report(self, prob, pictures_of(self))
 
     def save(self, path: PathLike, keep: Keep = None) -> None:
         """Write one NetCDF file for `berm.load`, ArviZ and xarray, as `Fit.save` does."""

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 from scipy.sparse.csgraph import connected_components
 
 from berm.analyses.sem.priors import class_of, coef_of
@@ -18,7 +17,9 @@ from berm.arrays import Array
 from berm.densities import linalg
 from berm.errors import BermError
 from berm.formula.syntax import Binary, Call, Name, Node, Number, Paren
+from berm.maths import NUMPY, Maths, Tensor
 from berm.model.base import Spec
+from berm.model.parameters import Correlations, Parameter, Scalar
 from berm.priors.distributions import Distribution
 from berm.priors.lkj import partial_shape
 from berm.priors.prior import Prior
@@ -186,48 +187,63 @@ class SemSpec(Spec):
         return blocks
 
     @cached_property
-    def _positions(self) -> tuple[Array, Array, Array]:
-        """Of the sds, of the correlations, and of the two variances' rows for each correlation."""
-        sds, cors = (np.array([self.names.index(name) for name in names], int) for names in (self.sds, self.cors))
-        variables = self.ram.structure.variables
-        ends = np.array([[variables.index(end) for end in self._first_rows[name].ends] for name in self.cors], int)
-        return sds, cors, np.diag(self._row_of)[ends.reshape(-1, 2)]
+    def cut_blocks(self) -> list[Block]:
+        """In these each correlation has a pair's LKJ prior, and the product is cut to positive definite matrices."""
+        return [block for block in self.blocks if not block.is_complete]
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        scalars = {name: Scalar(name, self.distributions[name], row) for name, row in self.prior_rows.items()}
+        complete = [Correlations(block.cors, len(block.rows), self.eta) for block in self.blocks if block.is_complete]
+        singles = dict.fromkeys(name for block in self.cut_blocks for name in block.cors)
+        return (
+            *(scalars[name] for name in self.sds),
+            *complete,
+            *(Correlations((name,), 2, self.eta) for name in singles),
+            *(scalars[name] for name in self.coefficients),
+        )
+
+    @cached_property
+    def order(self) -> tuple[str, ...]:
+        return tuple(name for one in self.parameters for name in one.names)
+
+    @cached_property
+    def _sds_of(self) -> dict[str, list[str | float]]:
+        """For each correlation, the sds of its two variables: a parameter's name, or a fixed value."""
+        rows, variables = self.ram.structure.rows, self.ram.structure.variables
+        variances = dict(zip(variables, np.diag(self._row_of), strict=True))
+        return {
+            name: [
+                self.name_of.get(rows[variances[end]]) or float(np.sqrt(self.ram.fixed[variances[end]]))
+                for end in self._first_rows[name].ends
+            ]
+            for name in self.cors
+        }
+
+    def _product_of_sds(self, name: str, values: Mapping[str, Tensor]) -> Tensor:
+        return math.prod(values[sd] if isinstance(sd, str) else sd for sd in self._sds_of[name])
+
+    def as_lavaan(self, m: Maths, values: Mapping[str, Tensor]) -> Tensor:
+        """The vector of parameters with variances and covariances, in any arithmetic."""
+        variances = {name: values[name] * values[name] for name in self.sds}
+        covariances = {name: values[name] * self._product_of_sds(name, values) for name in self.cors}
+        return m.stack(list(({name: values[name] for name in self.names} | variances | covariances).values()))
 
     def theta(self, values: Array) -> Array:
         """The parameters as lavaan has them."""
-        sds, cors, variances = self._positions
-        theta = values.copy()
-        theta[:, sds] **= 2
-        theta[:, cors] *= np.sqrt(self.ram.values(theta)[:, variances].prod(axis=2))
-        return theta
+        return self.as_lavaan(NUMPY, dict(zip(self.names, values.T, strict=True))).T
 
     def from_theta(self, theta: Array) -> Array:
-        sds, cors, variances = self._positions
-        values = theta.copy()
-        values[:, sds] = np.sqrt(theta[:, sds])
-        values[:, cors] /= np.sqrt(self.ram.values(theta)[:, variances].prod(axis=2))
-        return values
+        values = dict(zip(self.names, theta.T, strict=True))
+        values |= {name: np.sqrt(values[name]) for name in self.sds}
+        values |= {name: values[name] / self._product_of_sds(name, values) for name in self.cors}
+        return np.column_stack(list(values.values()))
 
-    def log_correlation_prior(self, values: Array, theta: Array, blocks: Collection[Block]) -> Array:
-        """LKJ for a complete block. In any other, each correlation has a pair's LKJ, and the product is cut, without
-        being normalised again, to positive definite matrices. NaN outside these."""
-        total, eta = np.zeros(len(values)), self.eta
-        entries = np.column_stack([self.ram.values(theta), total])
-        singles = dict.fromkeys(
-            name for block in blocks if len(block.rows) == 2 or not block.is_complete for name in block.cors
-        )
-        if singles:
-            cors = values[:, [self.names.index(name) for name in singles]]
-            total += ((eta - 1) * np.log1p(-(cors**2)) - _log_width(eta)).sum(axis=1)
-        for block in (block for block in blocks if len(block.rows) > 2 or not block.is_complete):
-            matrix, size = entries[:, block.rows], len(block.rows)
-            variances = np.diagonal(matrix, 0, 1, 2).copy()
-            log_det = np.log(np.diagonal(linalg.cholesky(matrix), 0, 1, 2) ** 2 / variances).sum(axis=1)
-            constant = sum((size - 1 - i) * _log_width(partial_shape(eta, size, i)) for i in range(size - 1))
-            total += (eta - 1) * log_det - constant if block.is_complete else 0 * log_det
-        return total
-
-
-def _log_width(shape: float) -> float:
-    """The log integral of (1 - r²)^(shape - 1) from -1 to 1."""
-    return float(special.betaln(shape, 0.5))
+    def is_positive_definite(self, theta: Array, blocks: Collection[Block]) -> Array:
+        """For each of a batch, whether the residual covariances of all these blocks are."""
+        result = np.ones(len(theta), bool)
+        if blocks:
+            entries = np.column_stack([self.ram.values(theta), np.zeros(len(theta))])
+            for block in blocks:
+                result &= linalg.cholesky(entries[:, block.rows])[:, -1, -1] > 0
+        return result

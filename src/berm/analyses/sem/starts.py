@@ -9,29 +9,29 @@ from berm.arrays import Array
 _RELIABILITY = 0.5  # of every indicator, at the start
 
 
-def stand_ins(ram: Ram) -> Array:
+def proxies(ram: Ram) -> Array:
     """(variables, observed): a weighted sum of observed variables on about the scale of each variable."""
     structure, covariance = ram.structure, ram.moments.covariance
     weights = dict(zip(structure.observed, np.eye(len(covariance)), strict=True))
     variances = {row.lhs: row.fixed for row in structure.rows if row.is_variance}
 
-    def stand_in(name: str, seen: tuple[str, ...]) -> Array:
+    def proxy(name: str, seen: tuple[str, ...]) -> Array:
         if name not in weights:
             loadings = [row for row in structure.rows if row.op == LOADING and row.lhs == name and row.rhs not in seen]
             first = min(loadings, key=lambda row: (not row.fixed, row.fixed == 0), default=None)
-            own = np.ones(len(covariance)) / ram.moments.sd if first is None else stand_in(first.rhs, (*seen, name))
+            own = np.ones(len(covariance)) / ram.moments.sd if first is None else proxy(first.rhs, (*seen, name))
             if first and first.fixed:
                 weights[name] = own / first.fixed
             else:
                 weights[name] = own * np.sqrt(abs(variances[name] or 1) / _RELIABILITY / (own @ covariance @ own))
         return weights[name]
 
-    return np.array([stand_in(name, (name,)) for name in structure.variables])
+    return np.array([proxy(name, (name,)) for name in structure.variables])
 
 
 def rough_covariance(ram: Ram) -> Array:
-    """Of all variables, the latent ones as their stand-ins."""
-    weights = stand_ins(ram)
+    """Of all variables, the latent ones as their proxies."""
+    weights = proxies(ram)
     return weights @ ram.moments.covariance @ weights.T
 
 

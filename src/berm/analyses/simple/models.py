@@ -69,11 +69,11 @@ class MeanModel(EffectModel):
     def log_likelihood_ratio(self, at: Array) -> Array:
         # SciPy's noncentral t underflows in the tails. With shift = delta * sqrt(size) and a = t / sqrt(df + t²), the
         # ratio is exp(-shift² / 2) E[exp(a shift X)], where X is chi with m = df + 1 degrees of freedom. That integrand
-        # over log X peaks at X = sqrt(m) exp(w); its height is arranged so that no large terms cancel.
+        # over log X peaks at X = sqrt(m) exp(w); its value there is arranged so that no large terms cancel.
         m, norm, shift = self.df + 1.0, math.hypot(math.sqrt(self.df), self.t), at * math.sqrt(self.size)
         w = np.arcsinh(self.t / norm * shift / (2 * math.sqrt(m)))
-        height = m * (w - np.expm1(-2 * w) / 2) - self.df * (shift / norm) ** 2 / 2
-        return height + _log_peak_area(m, w) - _log_peak_area(m, np.zeros(()))
+        log_peak = m * (w - np.expm1(-2 * w) / 2) - self.df * (shift / norm) ** 2 / 2
+        return log_peak + _log_peak_area(m, w) - _log_peak_area(m, np.zeros(()))
 
     def breaks(self) -> Array:
         observed = self.t / math.sqrt(self.size)
@@ -84,7 +84,7 @@ class MeanModel(EffectModel):
 
 
 def _log_peak_area(m: float, w: Array) -> Array:
-    """The integral over log X of the integrand above, over its height."""
+    """The integral over log X of the integrand above, over its value at the peak."""
     peak = math.sqrt(m) * np.exp(w)
     sd = 1 / np.hypot(math.sqrt(m), peak)
     offset = sd[..., None] * _STANDARD_GRID
@@ -117,13 +117,15 @@ class CorrelationModel(EffectModel):
         return (self.n - 1.5) * (_log_cosh(observed) - _log_cosh(at - observed)) - _log_cosh(at) / 2 + np.log(series)
 
     def breaks(self) -> Array:
-        pull = 2 / self.width
-        finest = 1 / (pull + self.n)
+        sharpness = 2 / self.width
+        finest = 1 / (sharpness + self.n)
         if self.n == 2:
             return ladder(0, finest, _REACH * max(1, self.width))
         # A narrow prior draws the peak far from the observed r.
         observed = math.atanh(self.r)
-        peak = brentq(lambda z: (pull + 0.5) * math.tanh(z) + (self.n - 1.5) * math.tanh(z - observed), -_REACH, _REACH)
+        peak = brentq(
+            lambda z: (sharpness + 0.5) * math.tanh(z) + (self.n - 1.5) * math.tanh(z - observed), -_REACH, _REACH
+        )
         return np.concatenate([ladder(0, finest, _REACH), ladder(peak, math.sqrt(finest), _REACH)])
 
 

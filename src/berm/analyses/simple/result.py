@@ -13,7 +13,7 @@ from berm.analyses.evidence_paths import DefaultTest, Factors, Robustness
 from berm.analyses.simple.inputs import read_number, read_width
 from berm.analyses.simple.models import EffectModel
 from berm.arrays import Array
-from berm.display.reports.analysis import Account
+from berm.display.reports.analysis import ReportParts
 from berm.display.reports.document import Paragraph, Picture, Table
 from berm.display.tables.numbers import format_rows, percent
 from berm.display.tables.page import Section
@@ -120,7 +120,7 @@ class EffectTest(DefaultTest, Generic[Model]):
         ]
         return facts, [Section("Posterior under H1:", self._estimates(self.prob))]
 
-    def account(self, prob: float) -> Account:
+    def report_parts(self, prob: float) -> ReportParts:
         alternative = self.hypothesis.replace("!=", "≠")  # a terminal may lack the sign, but a paper needs it
         method = (
             f"We ran a Bayesian {self._name()} ({self.source}; {self._sample()}) with {software()}. "
@@ -142,7 +142,7 @@ class EffectTest(DefaultTest, Generic[Model]):
             Picture("The Bayes Factor by the Width of the Prior", lambda: self.across_priors(None, None, None).plot()),
         ]
         title = f"Bayesian {self._name().title().replace('T-Test', 't-Test')}"
-        return Account(title, [Paragraph(method)], [Paragraph(results), table], pictures)
+        return ReportParts(title, [Paragraph(method)], [Paragraph(results), table], pictures)
 
     def across_priors(
         self, widths: Sequence[float] | None, vary: str | Sequence[str] | None, error: float | None

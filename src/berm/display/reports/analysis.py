@@ -12,7 +12,7 @@ Curve = TypeVar("Curve", bound=Page, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Account:
+class ReportParts:
     """The parts of a report. Its headings Method and Results are added to them."""
 
     title: str
@@ -23,12 +23,12 @@ class Account:
 
 @runtime_checkable
 class Reportable(Protocol):
-    def account(self, prob: float) -> Account: ...
+    def report_parts(self, prob: float) -> ReportParts: ...
 
 
 class Analysis(Page, ABC, Generic[Curve]):
     @abstractmethod
-    def account(self, prob: float) -> Account:
+    def report_parts(self, prob: float) -> ReportParts:
         """What `report` says, with intervals of level `prob`."""
 
     @abstractmethod

@@ -114,12 +114,12 @@ def _report_analysis(
     central_interval(prob)
     if not isinstance(result, Reportable):
         raise UnsupportedError(f"report() does not take a {type(result).__name__}.")
-    account = result.account(prob)
+    parts = result.report_parts(prob)
     tests = _tests(result, hypotheses) if isinstance(result, Sampled) else None
-    title = account.title if title is None else str(title)
-    blocks = [Heading(title, 1), Heading("Method", 2), *account.method, Heading("Results", 2), *account.results]
+    title = parts.title if title is None else str(title)
+    blocks = [Heading(title, 1), Heading("Method", 2), *parts.method, Heading("Results", 2), *parts.results]
     blocks += [] if tests is None else _evidence(tests)
-    return Report(title, [*blocks, *(account.pictures if figures else [])], tests)
+    return Report(title, [*blocks, *(parts.pictures if figures else [])], tests)
 
 
 def _tests(fit: Sampled, hypotheses: Statements | Hypotheses | None) -> Hypotheses | None:

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from berm.analyses.sem.estimates import MLEstimates
 from berm.analyses.sem.layout import three_decimals
 from berm.analyses.sem.plots import path_diagram
+from berm.analyses.sem.posterior import SemPosterior
 from berm.analyses.sem.predictive import INDICES, fit_measures
 from berm.analyses.sem.ram import Ram
 from berm.analyses.sem.summary import heywood_flag, parameter_table
-from berm.display.reports.analysis import Account
+from berm.display.reports.analysis import ReportParts
 from berm.display.reports.document import Block, Code, Heading, Paragraph, Picture, Table
 from berm.display.reports.method import is_stated, prior_table, sampling_and_convergence
 from berm.display.reports.report import estimate_cells
@@ -24,13 +26,12 @@ from berm.inference.diagnostics import convergence_problems
 from berm.priors.prior import Prior
 
 if TYPE_CHECKING:
-    from berm.analyses.sem.ml import MLFit
-    from berm.analyses.sem.result import SemFit
+    from berm.analyses.sem.diagram import Fitted
 
 _OPERATORS = "=~ marks a loading, ~ a regression, ~~ a variance or covariance, ~1 an intercept, and := a definition."
 
 
-def bayesian_account(fit: "SemFit", prob: float) -> Account:
+def bayesian_report(fit: SemPosterior, prob: float, pictures: list[Picture]) -> ReportParts:
     table, level, spec = parameter_table(fit, prob), f"{percent(prob)} CrI", fit.spec
     numbers = table[["est", "se", "ci_lower", "ci_upper", "rhat", "bulk_ess", "tail_ess"]]
     cells = estimate_cells(numbers.set_axis(_names(table)), level)
@@ -52,10 +53,10 @@ def bayesian_account(fit: "SemFit", prob: float) -> Account:
     alerts = [heywood_flag(fit), NOT_CONVERGED * bool(convergence_problems(fit))]
     estimates = Table("Parameter Estimates", cells[_is_shown(fit.ram)], note)
     results = _results(alerts, _bayesian_fit(fit_measures(fit, prob), level), estimates)
-    return Account("Bayesian Structural Equation Model", method, results, _pictures(fit))
+    return ReportParts("Bayesian Structural Equation Model", method, results, pictures)
 
 
-def ml_account(fit: "MLFit", prob: float) -> Account:
+def ml_report(fit: MLEstimates, prob: float, pictures: list[Picture]) -> ReportParts:
     table, z = fit.parameters, special.ndtri((1 + prob) / 2)
     est, se = table["est"].to_numpy(), table["se"].where(table["se"] > 0).to_numpy()
     ends = zip(three_decimals(est - z * se, se), three_decimals(est + z * se, se), strict=True)
@@ -73,7 +74,7 @@ def ml_account(fit: "MLFit", prob: float) -> Account:
         how += ", with sandwich standard errors and the Yuan-Bentler scaled test,"
     estimates = Table("Parameter Estimates", pd.DataFrame(cells)[_is_shown(fit.ram)], _OPERATORS)
     results = _results(fit.heywood, _classical_fit(fit.fit_measures), estimates)
-    return Account("Structural Equation Model", _model(fit.ram, how, software()), results, _pictures(fit))
+    return ReportParts("Structural Equation Model", _model(fit.ram, how, software()), results, pictures)
 
 
 def _model(ram: Ram, what: str, fitted_by: str) -> list[Block]:
@@ -142,5 +143,5 @@ def _with_intervals(centres: pd.Series, lows: pd.Series, highs: pd.Series) -> li
     ]
 
 
-def _pictures(fit: "SemFit | MLFit") -> list[Picture]:
+def pictures_of(fit: "Fitted") -> list[Picture]:
     return [Picture("Path Diagram", partial(path_diagram, fit))]

@@ -1,23 +1,20 @@
 """What `report` says of an ANOVA."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from berm.analyses.anova import texts
+from berm.analyses.anova.averaged import ComparedModels
 from berm.analyses.anova.comparison import all_matched
 from berm.analyses.anova.design import AnovaDesign
 from berm.analyses.anova.terms import term_name
-from berm.display.reports.analysis import Account
+from berm.display.reports.analysis import ReportParts
 from berm.display.reports.document import Block, Paragraph, Picture, Table
 from berm.display.tables.numbers import percent
 from berm.display.tables.ratios import format_error, format_probability, format_ratio
 from berm.display.wording import counted, joined, software
 from berm.inference.hypotheses.verdict import label_about
-
-if TYPE_CHECKING:
-    from berm.analyses.anova.result import AnovaBF
 
 _MOST_MODELS = 10
 _MATCHED = (
@@ -26,7 +23,7 @@ _MATCHED = (
 )
 
 
-def account(result: "AnovaBF", prob: float) -> Account:
+def anova_report(result: ComparedModels, prob: float) -> ReportParts:
     design, interval = result.design, f"{percent(prob)} credible interval"
     shown = f"The {_MOST_MODELS} most probable of {len(result.models)} models. " * (len(result.models) > _MOST_MODELS)
     results: list[Block] = [
@@ -51,7 +48,7 @@ def account(result: "AnovaBF", prob: float) -> Account:
     note = f"Bars are each mean's own {interval}." + " They include differences between subjects." * bool(design.within)
     pictures = [Picture("Observed Means", partial(result.plot, prob=prob), note)] * bool(design.factors)
     pictures.append(Picture("Normal Q-Q Plot of the Residuals", partial(result.plot_qq, prob)))
-    return Account(f"Bayesian {_kind(design)} of {design.dv}", _method(result), results, pictures)
+    return ReportParts(f"Bayesian {_kind(design)} of {design.dv}", _method(result), results, pictures)
 
 
 def _kind(design: AnovaDesign) -> str:
@@ -59,7 +56,7 @@ def _kind(design: AnovaDesign) -> str:
     return layout + ("ANCOVA" if design.covariates else "ANOVA")
 
 
-def _method(result: "AnovaBF") -> list[Block]:
+def _method(result: ComparedModels) -> list[Block]:
     design = result.design
     predictors = [
         f"the {kind}-subjects factor {name} ({len(design.levels(name))} levels)"
@@ -89,7 +86,7 @@ def _method(result: "AnovaBF") -> list[Block]:
     return [Paragraph(" ".join(data)), Paragraph(" ".join(models))]
 
 
-def _best_model(result: "AnovaBF", prob: float) -> str:
+def _best_model(result: ComparedModels, prob: float) -> str:
     table = result.comparison.models(int(result.comparison.logs.argmax()))
     names = [f"the model with {' + '.join(terms)}" if terms else "the null model" for terms in table["terms"]]
     times = [format_ratio(-log, error) for log, error in zip(table["log_BF10"], table["log_BF_error"], strict=True)]

@@ -1,0 +1,83 @@
+"""The models of an ANOVA with their evidence, and what is averaged over them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from berm.analyses.anova.comparison import Comparison
+from berm.analyses.anova.descriptives import describe_cells, read_factors
+from berm.analyses.anova.design import AnovaDesign
+from berm.analyses.anova.estimates import Fitted, effect_draws, fitted_draws
+from berm.analyses.anova.model import Scales
+from berm.analyses.anova.reading import Names
+from berm.inference.estimates import central_interval, describe
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ComparedModels:
+    design: AnovaDesign
+    scales: Scales
+    comparison: Comparison
+    compare_to: str
+    error: float
+    seed: int
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """Each model's `terms` beyond the null's, its probabilities, `log_BF_M`, `log_BF10` and `log_BF_error`."""
+        return self.comparison.models(int(self.comparison.logs.argmax()) if self.compare_to == "best" else 0)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each term's inclusion probabilities and Bayes factor with its error, over all and over matched models."""
+        return self.comparison.effects
+
+    def estimates(self, prob: float = 0.95) -> pd.DataFrame:
+        """The intercept, each level's deviation from it, and each slope, averaged over the models with that term."""
+        probs = central_interval(prob)
+        return describe(self._effect_draws.to_numpy(), self._effect_draws.columns, probs=probs)
+
+    def r2(self, prob: float = 0.95) -> pd.DataFrame:
+        """The Bayesian R², averaged over all models. What the subjects' effects explain counts as explained."""
+        probs = central_interval(prob)
+        return describe(self._fitted.r2[:, None], ["R2"], probs=probs)
+
+    def residuals(self, prob: float = 0.95) -> pd.DataFrame:
+        """The model-averaged residual of each row, under the data's index; for cell means, by subject and cell."""
+        probs = central_interval(prob)
+        index = self.design.frame.index if self.design.index is None else self.design.index
+        return describe(self._fitted.residuals.T, index, probs=probs)
+
+    def descriptives(self, factors: Names = None, prob: float = 0.95) -> pd.DataFrame:
+        """The observed N, mean, sd and standard error in each cell of `factors`, and the mean's own interval."""
+        return describe_cells(self.design, read_factors(self.design, factors), prob)
+
+    def plot(self, factors: Names = None, prob: float = 0.95) -> "Figure":
+        """The observed means. The first of `factors` is on the x axis, the second makes lines, and the rest panels."""
+        from berm.analyses.anova.plots import plot_means
+
+        if factors is None and self.design.within:  # so that a line joins the same people
+            factors = (*self.design.within, *self.design.between)
+        return plot_means(self.descriptives(factors, prob), self.design.dv, prob)
+
+    def plot_qq(self, prob: float = 0.95) -> "Figure":
+        """The residuals against the quantiles of a normal distribution."""
+        from berm.analyses.anova.plots import plot_residuals
+
+        return plot_residuals(self.residuals(prob), prob)
+
+    @cached_property
+    def _effect_draws(self) -> pd.DataFrame:
+        return effect_draws(self.design, self.scales, self.comparison, self.seed)
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        return fitted_draws(self.design, self.scales, self.comparison, self.seed)
+
+    def participants(self) -> int:
+        return int(self.design.participants.max()) + 1
