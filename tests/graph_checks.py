@@ -4,11 +4,16 @@ import numpy as np
 import pandas as pd
 import pytensor
 import pytensor.tensor as pt
+from made_models import DATA
+from made_models import MODELS as MADE
 from scipy import special, stats
 
 from berm import log_lik, prior
-from berm.model.posterior import Draws, Posterior, Sampling
+from berm.export.pymc.draws import kept_of, unpacked
+from berm.families import FAMILIES
 from berm.model.names import cor_name, sd_name
+from berm.model.parameters import Simplex
+from berm.model.posterior import Draws, Posterior, Sampling
 from berm.model.spec import make_spec
 
 INTERPRETED = pytensor.compile.Mode("py", None)
@@ -46,6 +51,16 @@ def spec_of(name):
     return make_spec(formula, trials(), family, priors)
 
 
+def modified_spec(family):
+    """With censoring, truncation and weights."""
+    column = MADE[family].formula.split()[0]
+    data = DATA[DATA["count"] < 6].iloc[:7].assign(cut=[0, 0, 1, -1, 0, 2, 0], y=lambda rows: rows[column])
+    step = 0.01 if family == "beta" else 1
+    data = data.assign(end=data.y + step, most=data.y + 2 * step, least=np.where(data.cut == 0, data.y - step, -np.inf))
+    terms = "cens(cut, end) + trunc(least, most) + weights(w)" + " + trials(n)" * bool(FAMILIES[family].needs)
+    return make_spec(f"y | {terms} ~ 1", data, family)
+
+
 def evaluator(model, outputs):
     """A function from the sampler's coordinates to the log density and `outputs`, and the number of coordinates."""
     with without_compiler():
@@ -71,6 +86,11 @@ def lkj_logpdf(matrix, eta):
 def joint_logpdf(spec, values, effects):
     total = sum(d.logpdf(values[name]) for name, d in spec.distributions.items() if not d.is_constant)
     total += np.nan_to_num(spec.log_ordering_constant)
+    for simplex in spec.of_kind(Simplex):
+        total += stats.dirichlet(simplex.concentrations).logpdf([values[name] for name in simplex.names])
+    if spec.rescor:
+        (r,) = (values[name] for name in spec.rescor.names)
+        total += lkj_logpdf(np.array([[1, r], [r, 1]]), spec.rescor.eta)
     for grouping, u in zip(spec.design.groupings, effects, strict=True):
         among = np.eye(len(u)) if grouping.cov is None else grouping.cov
         for block in grouping.blocks:
@@ -79,7 +99,8 @@ def joint_logpdf(spec, values, effects):
             )
             sd = np.array([values[sd_name(grouping, k)] for k in block])
             total += stats.matrix_normal(rowcov=among, colcov=cor * np.outer(sd, sd)).logpdf(u[:, block])
-            total += lkj_logpdf(cor, spec.lkj(grouping)) if len(block) > 1 else 0
+            if len(block) > 1:
+                total += lkj_logpdf(cor, float(spec.cor_priors[cor_name(grouping, *block[:2])][len("lkj(") : -1]))
     if spec.is_gaussian:
         return total + normal_log_likelihood(spec, values, effects)
     return total + log_lik(fit_at(spec, values, effects)).sum()
@@ -102,25 +123,22 @@ def fit_at(spec, values, effects):
     return Posterior(spec, Sampling(1, 1, 0, 1, 1, 1, {}, False), "pymc", "no", draws)
 
 
-def unpacked(spec, names, flat):
-    """Parameters by name, and each grouping's effects, from their values laid end to end."""
-    ends = np.cumsum([len(names), *(len(g.keys) * len(g.coefs) for g in spec.design.groupings)])
-    scalars, *parts, _ = np.split(flat, ends)
-    effects = [part.reshape(len(g.coefs), -1).T for part, g in zip(parts, spec.design.groupings, strict=True)]
-    return dict(zip(names, scalars, strict=True)), effects
+def log_volume(spec, kept, point):
+    """The log Jacobian of a map from a batch of points to what `kept_of` has, less constants and each last share."""
+    bound = {name for name, one in spec.distributions.items() if one.is_constant}
+    bound |= {simplex.names[-1] for simplex in spec.of_kind(Simplex)}
+    steps = 1e-5 * np.eye(len(point))
+    jacobian = (kept(point + steps) - kept(point - steps)) / 2e-5
+    return np.linalg.slogdet(np.delete(jacobian, [spec.order.index(name) for name in bound], axis=1))[1]
 
 
 def density_errors(spec, graph):
     """At random points, the model's log density less SciPy's, carried to its coordinates by a numerical Jacobian."""
-    names = list(graph.parameters)
-    evaluate, size = evaluator(graph.model, [*graph.parameters.values(), *(u for g in graph.effects for u in g)])
-    constant = [i for i, n in enumerate(names) if n in spec.distributions and spec.distributions[n].is_constant]
-    errors = []
+    (evaluate, size), errors = evaluator(graph.model, [kept_of(graph, spec)]), []
     for point in np.random.default_rng(2).uniform(-0.7, 0.7, (2, size)):
-        logp, flat = evaluate(point)
-        jacobian = np.array([evaluate(point + step)[1] - evaluate(point - step)[1] for step in 1e-5 * np.eye(size)])
-        log_volume = np.linalg.slogdet(np.delete(jacobian, constant, axis=1) / 2e-5)[1]
-        errors.append(logp - log_volume - joint_logpdf(spec, *unpacked(spec, names, flat)))
+        logp, kept = evaluate(point)
+        logp = logp - log_volume(spec, lambda points: np.array([evaluate(one)[1] for one in points]), point)
+        errors.append(logp - joint_logpdf(spec, *unpacked(kept, spec)))
     return np.array(errors)
 
 

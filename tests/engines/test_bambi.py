@@ -22,9 +22,11 @@ from berm.errors import DataError
 from berm.export.bambi.model import model_to_export, model_to_sample
 from berm.export.models import to_bambi
 from berm.export.pymc import model as pymc_model
+from berm.export.pymc.draws import kept_of
 from berm.families import FAMILIES
 from berm.maths import NUMPY
-from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
+from berm.model.evaluation import log_likelihood
+from berm.model.likelihood import RowData
 from berm.model.responses import expected_value
 from berm.model.spec import make_spec
 
@@ -177,10 +179,12 @@ def berms_parameters(spec, values):
     design, data = spec.design, RowData.fitted(spec.design)
     beta = np.array([values[name] for name in spec.coefficients])
     linear = {one: spec.centred_x[:, one.columns] @ beta[one.columns] for one in design.predictors}
+    for one in design.predictors:
+        linear[one] += sum(design.observed[offset] for offset in one.side.offsets)
     for grouping, z, codes in zip(design.groupings, design.z, design.codes, strict=True):
         for k, coef in enumerate(grouping.coefs):
             linear[grouping.effect_of(k)[0]] += z[:, k] * values[f"r_{grouping.name}__{coef}"][codes]
-    return distribution_parameters(NUMPY, spec, list(linear.values()), values, data), data
+    return [spec.likelihoods[0].distribution(NUMPY, linear, values, data)], data
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -201,7 +205,7 @@ def test_bambi_fits_scores_and_predicts_with_berms_likelihood(name):
 
     model.predict(idata, kind="response", data=model.data.iloc[rows].drop(columns="y"), random_seed=1)
     drawn = idata.posterior_predictive["y"].to_numpy().reshape(1000, 3)
-    mean = expected_value(spec, parameters[0], data)[rows]
+    mean = expected_value(spec.likelihoods[0], parameters[0], data)[rows]
     mean = mean @ np.arange(1, mean.shape[1] + 1) if spec.family.has_categories else mean
     assert (abs(drawn.mean(axis=0) - mean) < 4.5 * drawn.std(axis=0) / 1000**0.5).all()
 
@@ -260,7 +264,6 @@ def test_the_priors_are_those_of_the_pymc_model(name):
     spec = case(name)
     results = []
     for graph in (model_to_sample(spec), pymc_model.model_to_sample(spec)):
-        effects = [effect for grouping in graph.effects for effect in grouping]
-        evaluate, size = evaluator(graph.model, [*(graph.parameters[n] for n in sorted(graph.parameters)), *effects])
+        evaluate, size = evaluator(graph.model, [kept_of(graph, spec)])
         results.append(np.r_[*evaluate(np.full(size, 0.4))])
     assert results[0] == pytest.approx(results[1], rel=1e-8)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from benchmarks.calibration_cases import CASES
 from graph_checks import (
     MODELS,
     assert_meta_analysis_matches_quadrature,
@@ -23,11 +24,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from berm import BermError, brm, prior
+from berm.export.approximation import approximate
 from berm.export.models import to_pymc
 from berm.export.nuts import run_nuts
 from berm.export.pymc import sample
-from berm.export.pymc.model import Graph, model_to_sample
-from berm.export.pymc.pilot import make_pilot
+from berm.export.pymc.model import model_to_sample
+from berm.export.pymc.priors import Graph
 from berm.export.pymc.variables import variable
 from berm.model.posterior import Posterior, Sampling
 from berm.model.spec import make_spec
@@ -71,18 +73,18 @@ def test_a_prior_has_its_normalised_density_in_the_samplers_coordinates(text, lb
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_sampled_model_has_the_joint_density_up_to_a_constant(name):
+def test_the_sampled_model_has_the_joint_density(name):
     spec = spec_of(name)
-    assert np.ptp(density_errors(spec, model_to_sample(spec))) < 1e-5
+    assert density_errors(spec, model_to_sample(spec)) == pytest.approx(0, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_export_has_the_joint_density_under_brms_names(name):
     spec = spec_of(name)
     model = to_pymc(Posterior(spec, SAMPLING, "pymc", "no", None))
-    names = (*spec.coefficients, *spec.sds, *spec.cors, *["sigma"] * spec.has_sigma)
-    effects = [[model[f"r_{g.name}"][:, k] for k in range(len(g.coefs))] for g in spec.design.groupings]
-    assert density_errors(spec, Graph(model, {n: model[n] for n in names}, effects)) == pytest.approx(0, abs=1e-5)
+    values = {name: model[name] for name in spec.order}
+    values |= {term.name: model[term.name].T.ravel() for term in spec.gaussian_terms}
+    assert density_errors(spec, Graph(model, values, {}, None)) == pytest.approx(0, abs=1e-5)
 
 
 def test_the_export_of_an_empty_fit_simulates_and_uncentres_its_intercept():
@@ -98,7 +100,7 @@ def test_the_export_of_an_empty_fit_simulates_and_uncentres_its_intercept():
 
 def test_a_meta_analysis_has_offsets_that_are_standard_normal_whatever_the_other_parameters():
     graph = model_to_sample(make_spec("y | se(s) ~ s + (1 | study)", studies()))
-    evaluate, size = evaluator(graph.model, list(graph.parameters.values()))
+    evaluate, size = evaluator(graph.model, [graph.values["Intercept"]])
     for point in np.random.default_rng(4).normal(0, 2, (3, size)):
         others, offsets = point[:-12], point[-12:]
         fall = evaluate(np.r_[others, np.zeros(12)])[0] - evaluate(point)[0]
@@ -111,22 +113,43 @@ def test_chains_start_inside_any_prior_at_any_scale(case, class_, power):
     text, lb, ub, _ = case
     bounds = {} if ub == -3 and class_ in ("sd", "sigma") else {"lb": lb, "ub": ub}
     spec = make_spec("y ~ x + (x | g)", trials(10.0**power), priors=prior(text, class_, **bounds))
-    pilot = make_pilot(spec)
+    near = approximate(spec)
     for name, distribution in spec.distributions.items():
-        assert distribution.lower < pilot.starts[name] < distribution.upper
-        assert 0 < pilot.units[name] < np.inf
-    assert all(np.isfinite(part).all() for part in vars(pilot.groups[0]).values())
+        assert distribution.lower < near.centres[name] < distribution.upper
+        assert 0 < near.units[name] < np.inf
+    assert all(np.isfinite(part).all() for part in near.conditionals["r_g"][:2])
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(st.integers(0, 1000))
-def test_the_pilot_does_not_mistake_heterogeneity_for_heavy_tails(seed):
+def test_the_start_does_not_mistake_heterogeneity_for_heavy_tails(seed):
     rng = np.random.default_rng(seed)
     s = rng.uniform(0.05, 0.3, 60)
     data = pd.DataFrame({"y": rng.normal(0, 0.4, 60) + s * rng.standard_t(15, 60), "s": s, "study": range(60)})
-    starts = make_pilot(make_spec(META, data, "student")).starts
+    starts = approximate(make_spec(META, data, "student")).centres
     assert 0.2 < starts["sd_study__Intercept"] < 0.8
     assert starts["nu"] > 3
+
+
+def test_draws_that_all_lie_in_the_lesser_mode_get_a_warning(monkeypatch):
+    case = CASES["conflict-poisson"]
+    data = case.data(np.random.default_rng([6, *b"conflict-poisson"]))
+    fit = case.fit(data, 1, "collapsed")
+    near = approximate(fit.spec)
+    assert not near.misses_a_mode(fit.draws)
+
+    def stuck(density, size, sampling, has_ridge):
+        """The intercept at the pooled rate and the sd near zero, whatever the effects' offsets are."""
+        values = {"Intercept": np.log(data["y"].mean()), "sd_g__Intercept": 0.05}
+        model, points = model_to_sample(fit.spec).model, np.random.default_rng(0).normal(0, 0.1, (4, 1000, size))
+        for axis, (variable, value) in enumerate(zip(model.free_RVs, values.values(), strict=False)):
+            points[..., axis] += model.rvs_to_transforms[variable].forward(np.array([value])).eval()
+        return points, {"diverging": np.zeros((4, 1000), bool)}
+
+    monkeypatch.setattr("berm.export.pymc.draws.run_nuts", stuck)
+    monkeypatch.setattr("berm.export.pymc.draws.compiled", lambda flat: None)
+    summary = repr(replace(fit, sampled=sample(fit.spec, SAMPLING)))
+    assert "NUTS missed a mode" in " ".join(summary.split())
 
 
 def test_a_meta_analysis_in_millionths_matches_quadrature_in_silence(capfd, recwarn):

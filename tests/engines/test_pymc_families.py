@@ -5,12 +5,13 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from graph_checks import INTERPRETED, density_errors, fit_at, unpacked, without_compiler
+from graph_checks import INTERPRETED, density_errors, fit_at, modified_spec, without_compiler
 from made_models import COV, DATA, MODELS, TERMS, made
 from scipy import special
 
 from berm import PriorError, UnsupportedError, bf, brm, log_lik, prior, to_pymc
 from berm.export.pymc.compiling import Template
+from berm.export.pymc.draws import kept_of, unpacked
 from berm.export.pymc.flat import flatten
 from berm.export.pymc.maths import PYTENSOR
 from berm.export.pymc.model import model_to_sample
@@ -26,17 +27,14 @@ def interpreted():
         yield
 
 
-def flat_model(graph):
+def flat_model(spec):
     """It keeps the log likelihood too, in last place."""
-    effects = [effect for grouping in graph.effects for effect in grouping]
-    return flatten(
-        graph.model, pt.concatenate([pt.stack(list(graph.parameters.values())), *effects, graph.model["y"][None]])
-    )
+    graph = model_to_sample(spec)
+    return flatten(graph.model, pt.concatenate([kept_of(graph, spec), graph.model["y"][None]]))
 
 
 def assert_log_lik_adds_up_and_the_gradient_is_right(spec):
-    graph = model_to_sample(spec)
-    template = Template(flat := flat_model(graph))
+    template = Template(flat := flat_model(spec))
     outputs = [template.logp, pt.grad(template.logp, template.point)]
     function = pytensor.function([template.point, *template.data], outputs, mode=INTERPRETED)
     point, step = np.random.default_rng(0).uniform(-1, 1, (2, flat.size)) * [[0.3], [1e-5]]
@@ -45,8 +43,7 @@ def assert_log_lik_adds_up_and_the_gradient_is_right(spec):
         kept = flat.keep(point[None, None])[0, 0]
     assert np.isfinite([low, *start]).all()
     assert high - low == pytest.approx((start + end) @ step / 2, rel=1e-4, abs=1e-9)
-    fit = fit_at(spec, *unpacked(spec, graph.parameters, kept))
-    assert set(graph.parameters) == {*spec.distributions, *spec.cors}
+    fit = fit_at(spec, *unpacked(kept, spec))
     assert kept[-1] == pytest.approx(log_lik(fit).sum(), rel=1e-10)
 
 
@@ -64,12 +61,7 @@ def test_log_lik_adds_up_to_the_sampled_likelihood(name):
 
 @pytest.mark.parametrize("family", TAILED)
 def test_the_same_with_censoring_truncation_and_weights(family):
-    column = MODELS[family].formula.split()[0]
-    data = DATA[DATA["count"] < 6].iloc[:7].assign(cut=[0, 0, 1, -1, 0, 2, 0], y=lambda rows: rows[column])
-    step = 0.01 if family == "beta" else 1
-    data = data.assign(end=data.y + step, most=data.y + 2 * step, least=np.where(data.cut == 0, data.y - step, -np.inf))
-    terms = "cens(cut, end) + trunc(least, most) + weights(w)" + " + trials(n)" * bool(FAMILIES[family].needs)
-    assert_log_lik_adds_up_and_the_gradient_is_right(make_spec(f"y | {terms} ~ 1", data, family))
+    assert_log_lik_adds_up_and_the_gradient_is_right(modified_spec(family))
 
 
 THRESHOLDS = {
@@ -95,8 +87,8 @@ def test_priors_and_jacobians_are_right(name):
 
 
 def test_thresholds_increase_wherever_the_sampler_goes():
-    graph = model_to_sample(make_spec("rating ~ 1", DATA, "cumulative", THRESHOLDS["bounded"]))
-    thresholds = flat_model(graph).keep(np.random.default_rng(0).normal(0, 3, (1, 100, 3)))[..., :3]
+    spec = make_spec("rating ~ 1", DATA, "cumulative", THRESHOLDS["bounded"])
+    thresholds = flat_model(spec).keep(np.random.default_rng(0).normal(0, 3, (1, 100, 3)))[..., :3]
     assert (np.diff(thresholds, prepend=-1, append=3) > 0).all()
     backwards = [prior("constant(1)", "Intercept", "1"), prior("constant(0)", "Intercept", "3")]
     with pytest.raises(PriorError, match="increas"):
@@ -108,7 +100,7 @@ def test_the_export_has_brms_names_and_each_rows_log_likelihood_and_simulates(na
     fit = made(name)
     spec, model = fit.spec, to_pymc(fit)
     assert set(fit.parameters) <= set(model.named_vars)
-    names = [*spec.distributions, *spec.cors]
+    names = spec.order
     effects = list(dict.fromkeys(name.split("[")[0] for name in fit.variables if name.startswith("r_")))
     outputs = model.replace_rvs_by_values([pt.stack([model[n] for n in names]), *(model[n] for n in effects)])
     function = pytensor.function(model.value_vars, [*model.logp([model["y"]], sum=False), *outputs], mode=INTERPRETED)
@@ -137,7 +129,7 @@ def test_the_normal_distribution_function_keeps_its_tails_and_their_slopes():
 
 def test_a_fold_has_the_structure_of_the_whole_and_another_link_does_not():
     def structure(data, family):
-        return Template(flat_model(model_to_sample(make_spec("hit ~ x + (1 | g)", data, family)))).structure
+        return Template(flat_model(make_spec("hit ~ x + (1 | g)", data, family))).structure
 
     whole = structure(DATA, "bernoulli")
     assert structure(DATA.iloc[:40], "bernoulli") == whole

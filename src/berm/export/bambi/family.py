@@ -12,14 +12,13 @@ import xarray as xr
 from pytensor.raise_op import CheckAndRaise
 
 from berm.arrays import Array
-from berm.design.design import Observed
 from berm.errors import BermError, DataError
 from berm.export.pymc.maths import PYTENSOR
 from berm.families.base import Parameters
 from berm.families.links import LINKS
 from berm.maths import NUMPY, Maths, Tensor
-from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
-from berm.model.names import threshold_names
+from berm.model.evaluation import log_likelihood
+from berm.model.likelihood import RowData
 from berm.model.responses import draw_responses
 from berm.model.spec import ModelSpec
 
@@ -34,7 +33,7 @@ def predictor_links(spec: ModelSpec) -> dict[str, str]:
 
     Categories go by number, since their labels are the user's text. Their `mu` is a linear predictor, as in brms.
     """
-    family, predictors = spec.family, spec.design.predictors
+    family, predictors = spec.likelihoods[0].family, spec.design.predictors
     if family.response == "categorical":
         return {f"mu{k}": "identity" for k in range(2, len(predictors) + 2)}
     links = {dpar.name: dpar.link for dpar in family.dpars}
@@ -42,16 +41,12 @@ def predictor_links(spec: ModelSpec) -> dict[str, str]:
     return {one.dpar or "mu": links[one.dpar or "mu"] for one in predictors}
 
 
-def thresholds(spec: ModelSpec) -> list[str]:
-    return threshold_names(spec.design.responses[0]) if spec.family.response == "ordinal" else []
-
-
 def scalar_variables(spec: ModelSpec) -> dict[str, str]:
     """Bambi's name for each parameter that is one unknown number, with the name of its variable.
 
     A threshold's two names differ, since Bambi's fit() drops a computed variable that has a parameter's name.
     """
-    names = {f"threshold{k}": f"b_{name}" for k, name in enumerate(thresholds(spec), 1)}
+    names = {f"threshold{k}": f"b_{name}" for k, name in enumerate(spec.likelihoods[0].thresholds, 1)}
     return names | {name: name for name in spec.dpars if not spec.distributions[name].is_constant}
 
 
@@ -132,10 +127,7 @@ class BambiFamily(bmb.Family):
                 raise DataError(f"The data need the column '{name}', as in the model's own `data`.")
             return frame[name].to_numpy(float)
 
-        def observed(key: Observed) -> Array:
-            return column(key) if isinstance(key, str) else np.zeros(())  # Bambi has already added the offsets
-
-        return RowData(lambda _: column("y"), observed, lambda i: column(f"x{i}"))
+        return RowData(lambda _: column("y"), lambda key: column(str(key)))
 
     def _parameters(
         self, m: Maths, rows: RowData, inputs: tuple[Tensor, ...]
@@ -146,7 +138,8 @@ class BambiFamily(bmb.Family):
         # Bambi's predictors are not centred, so the uncentred thresholds go with them.
         names = [variable.removeprefix("b_") for variable in self._scalars.values()]
         values |= dict(zip(names, inputs[len(self._links) :], strict=True))
-        return distribution_parameters(m, self._spec, inputs[: len(self._links)], values, rows), values
+        linear = dict(zip(self._spec.design.predictors, inputs, strict=False))
+        return [self._spec.likelihoods[0].distribution(m, linear, values, rows)], values
 
     def _log_density(self, m: Maths, rows: RowData, inputs: tuple[Tensor, ...]) -> Tensor:
         with np.errstate(all="ignore"):  # the branch that a row does not take may be undefined

@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 import bambi as bmb
 import pandas as pd
-import pymc as pm
 
 from berm.design.names import level_names
 from berm.design.predictors import Predictor
 from berm.errors import UnsupportedError
 from berm.export.bambi.family import BambiFamily, predictor_links, scalar_variables
 from berm.export.bambi.priors import Priors, zero_prior
-from berm.export.pymc.effects import effect_name
-from berm.export.pymc.model import Graph
-from berm.export.pymc.variables import Tensor, double, pymc_name
+from berm.export.pymc.priors import Graph
+from berm.export.pymc.variables import pymc_name
 from berm.model.spec import ModelSpec
+from berm.model.terms.coefficients import Coefficients
+from berm.model.terms.groups import Groups
+from berm.model.terms.monotonic import Monotonic
+from berm.model.terms.offsets import Offset
 
 
 class _Term(NamedTuple):
@@ -30,12 +32,9 @@ class _Term(NamedTuple):
 
 
 def model_to_sample(spec: ModelSpec) -> Graph:
-    model = _build(spec).backend.model
-    effects = [
-        [model[effect_name(spec, g, k)] for k in range(len(grouping.coefs))]
-        for g, grouping in enumerate(spec.design.groupings)
-    ]
-    return Graph(model, {name: _lookup(model, spec, name) for name in (*spec.distributions, *spec.cors)}, effects)
+    model, priors = _build(spec)
+    with model.backend.model:
+        return priors.graph()
 
 
 def model_to_export(spec: ModelSpec) -> bmb.Model:
@@ -44,29 +43,26 @@ def model_to_export(spec: ModelSpec) -> bmb.Model:
             'A Bambi model always has its likelihood, so it cannot express sample_prior="only". '
             "Export the model without that, and call its prior_predictive()."
         )
-    return _build(spec)
-
-
-def _lookup(model: pm.Model, spec: ModelSpec, name: str) -> Tensor:
-    prior = spec.distributions.get(name)
-    return double(prior.median) if prior and prior.is_constant else model[pymc_name(name)]
+    return _build(spec)[0]
 
 
 def _check_expressible(spec: ModelSpec) -> None:
     design = spec.design
     obstacles = {
         "a non-linear formula": design.formula.nl,
-        "mvbind()": len(design.responses) > 1,
-        "fcor()": design.fcor is not None,
-        "mo()": bool(spec.simplexes),
+        "mvbind()": len(spec.likelihoods) > 1,
+        "fcor()": spec.likelihoods[0].covariance is not None,
         "a model of a single row": len(design.y) < 2,
     }
+    for term in spec.terms:  # Bambi's formulas have these kinds alone
+        name = "mo()" if isinstance(term, Monotonic) else f"a term of the kind {type(term).__name__}"
+        obstacles[name] = not isinstance(term, Coefficients | Offset | Groups)
     for obstacle, is_present in obstacles.items():
         if is_present:
             raise UnsupportedError(f'Bambi cannot express {obstacle}. Use backend="pymc", or to_pymc().')
 
 
-def _build(spec: ModelSpec) -> bmb.Model:
+def _build(spec: ModelSpec) -> tuple[bmb.Model, Priors]:
     _check_expressible(spec)
     design, made = spec.design, Priors(spec)
     data: dict[str, Any] = {"y": design.y} | {key: design.observed[key] for key in design.formula.response_terms}
@@ -81,8 +77,8 @@ def _build(spec: ModelSpec) -> bmb.Model:
         parts = [str(int(any(term.name == "Intercept" for term in common)))]
         parts += [term.name for term in common if term.name != "Intercept"]
         parts += [f"(0 + {term.name})" for term in varying]
-        if offsets := predictor.side.offsets:  # as one, since Bambi mistakes its columns when it predicts with several
-            data[f"offset_{name}"] = sum(design.observed[offset] for offset in offsets)
+        if offsets := [term.column for term in spec.of_kind(Offset) if term.predictor is predictor]:
+            data[f"offset_{name}"] = sum(offsets)  # Bambi mistakes its columns when it predicts with several
             parts.append(f"offset(offset_{name})")
         formulas.append(f"{name if formulas else 'y'} ~ {' + '.join(parts)}")
         data |= {key: column for term in common + varying for key, column in term.columns.items()}
@@ -101,13 +97,14 @@ def _build(spec: ModelSpec) -> bmb.Model:
     renamed = {name: variable for name, variable in scalars.items() if name != variable}
     model.set_alias({**renamed, **(aliases if len(aliases) > 1 else aliases.popitem()[1])})
     model.build()
-    return model
+    return model, made
 
 
 def _common_terms(spec: ModelSpec, priors: Priors, predictor: Predictor) -> list[_Term]:
     terms: list[_Term] = []
-    for i in predictor.columns:
-        column, name = spec.design.x[:, i], f"b_{spec.design.columns[i]}"
+    (own,) = (term for term in spec.of_kind(Coefficients) if term.predictor is predictor)
+    for i, column in zip(predictor.columns, own.columns.T, strict=True):
+        name = f"b_{spec.design.columns[i]}"
         if (column == 1).all() and all(term.name != "Intercept" for term in terms):
             terms.append(_Term("Intercept", pymc_name(name), priors.of_variable(name), {}))
         elif (column == column[0]).all():
@@ -121,11 +118,11 @@ def _common_terms(spec: ModelSpec, priors: Priors, predictor: Predictor) -> list
 
 
 def _group_terms(spec: ModelSpec, priors: Priors, predictor: Predictor) -> list[_Term]:
-    design, terms = spec.design, []
-    for g, grouping in enumerate(design.groupings):
-        levels = pd.Categorical.from_codes(design.codes[g], level_names(grouping.levels), ordered=True)
-        for k in range(len(grouping.coefs)):
-            if grouping.effect_of(k)[0] is predictor:
-                columns = {f"g{g}": levels, f"z{g}_{k}": design.z[g][:, k]}
-                terms.append(_Term(f"z{g}_{k}|g{g}", effect_name(spec, g, k), priors.of_effect(g, k), columns))
+    terms = []
+    for g, term in enumerate(spec.of_kind(Groups)):
+        levels = pd.Categorical.from_codes(term.codes, level_names(term.grouping.levels), ordered=True)
+        for k, coef in enumerate(term.grouping.coefs):
+            if term.grouping.effect_of(k)[0] is predictor:
+                alias, columns = pymc_name(f"{term.name}__{coef}"), {f"g{g}": levels, f"z{g}_{k}": term.z[:, k]}
+                terms.append(_Term(f"z{g}_{k}|g{g}", alias, priors.of_effect(term, k), columns))
     return terms

@@ -14,7 +14,7 @@ from pytensor.tensor import TensorConstant
 from berm.arrays import Array
 from berm.export.nuts import Density
 from berm.export.pymc.flat import FlatModel
-from berm.export.pymc.variables import Tensor
+from berm.maths import Tensor
 
 _MOST_KEPT = 16
 _LITERALS = (0, 0.5, 1, 2, np.inf)  # which PyTensor can simplify

@@ -14,7 +14,7 @@ from pytensor.graph.rewriting.basic import MergeOptimizer, in2out
 from pytensor.tensor.rewriting.basic import topo_unconditional_constant_folding
 
 from berm.arrays import Array
-from berm.export.pymc.variables import Tensor
+from berm.maths import Tensor
 
 _DRAWS_AT_ONCE = 1000
 

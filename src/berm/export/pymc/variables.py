@@ -1,9 +1,7 @@
-"""berm's priors as PyMC variables."""
+"""A prior as a PyMC variable, whose unconstrained value is about standard."""
 
 import math
-from collections.abc import Callable, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pymc as pm
@@ -11,12 +9,9 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform
 
 from berm.arrays import Array
-from berm.export.pymc.pilot import Pilot, threshold_bounds
-from berm.model.spec import ModelSpec
+from berm.export.pymc.maths import double
+from berm.maths import Tensor
 from berm.priors.distributions import Distribution
-from berm.samplers.prior import draw_some
-
-Tensor = Any
 
 _UNCUT: dict[str, Callable[..., Tensor]] = {
     "flat": pm.Flat.dist,
@@ -34,19 +29,15 @@ _UNCUT: dict[str, Callable[..., Tensor]] = {
 }
 
 
-def double(value: Array | float) -> Tensor:
-    """PyTensor would store a round Python number, and take its logarithm, in single precision."""
-    return pt.constant(np.asarray(value, np.float64))
-
-
-def product(matrix: Array, vector: Tensor) -> Tensor:
-    """`matrix @ vector`, in the layout in which BLAS is fastest on a tall matrix."""
-    return pt.dot(vector, np.ascontiguousarray(matrix.T)) if matrix.size else double(np.zeros(len(matrix)))
-
-
 def pymc_name(name: str) -> str:
     """PyMC reserves the slash, which a backticked grouping factor may contain."""
     return name.replace("/", "∕")
+
+
+def named(name: str, value: Tensor) -> None:
+    """Gives a value its name in the model on the context stack, unless it is a variable of that name."""
+    if pymc_name(name) not in pm.modelcontext(None).named_vars:
+        pm.Deterministic(pymc_name(name), double(value).copy())
 
 
 class Standardise(Transform):
@@ -61,8 +52,8 @@ class Standardise(Transform):
         self.upper = upper if np.any(upper - start < 1e6 * unit) else math.inf
         self.origin = self._unbound(start, np.log)
         slope = 1 / (start - self.lower) + 1 / (self.upper - start)
-        # A step that misses 1 by rounding would give the graph another structure, to be compiled anew.
-        self.step = np.where(slope > 0, np.where(slope * unit > 1 - 1e-12, 1, slope * unit), unit)
+        # Under 1 on a log scale. With a hard limit, other data could give the graph another structure to compile.
+        self.step = np.where(slope > 0, slope * unit / np.hypot(1, slope * unit), unit)
 
     def _unbound(self, x: Tensor, log: Callable[[Tensor], Tensor]) -> Tensor:
         if math.isinf(self.upper):
@@ -92,7 +83,7 @@ class Standardise(Transform):
         return self._bound(value)[1] + double(np.log(self.step))
 
 
-class Increasing(Standardise):
+class InOrder(Standardise):
     """The same for a vector that increases: its first element, and the logs of the gaps on the unbounded scale."""
 
     name = "increasing"
@@ -100,7 +91,7 @@ class Increasing(Standardise):
     def __init__(self, start: Array, unit: Array, lower: float, upper: float) -> None:
         super().__init__(start, unit, lower, upper)
         self.gaps = np.diff(self.origin)
-        self.gap_step = np.minimum(0.5, self.step[1:] / self.gaps)
+        self.gap_step = self.step[1:] / np.hypot(self.gaps, 2 * self.step[1:])
 
     def _unbounded(self, value: Tensor) -> Tensor:
         gaps = double(self.gaps) * pt.exp(double(self.gap_step) * value[1:])
@@ -138,66 +129,4 @@ def variable(name: str, prior: Distribution, start: Array | float, unit: Array |
         default_transform=Standardise(np.asarray(start), np.asarray(unit), prior.lower, prior.upper),
         shape=np.shape(start),
         class_name=prior.name,
-    )
-
-
-def parameter(name: str, spec: ModelSpec, pilot: Pilot) -> Tensor:
-    """Any parameter but an ordered threshold, under its own name."""
-    prior = spec.distributions[name]
-    if prior.is_constant:
-        return pm.Deterministic(pymc_name(name), double(prior.median))
-    return variable(name, prior, pilot.starts[name], pilot.units[name])
-
-
-def parameter_vector(label: str, names: Sequence[str], spec: ModelSpec, pilot: Pilot) -> Tensor:
-    """Parameters as a vector. Those with one prior are one variable, since compile time grows with their number."""
-    by_prior: dict[Distribution, list[str]] = {}
-    for name in names:
-        by_prior.setdefault(spec.distributions[name], []).append(name)
-    parts = []
-    for number, (prior, members) in enumerate(by_prior.items(), 1):
-        starts, units = (np.array([values[name] for name in members]) for values in (pilot.starts, pilot.units))
-        parts.append(double(starts) if prior.is_constant else variable(f"{label}_part{number}", prior, starts, units))
-    order = [name for members in by_prior.values() for name in members]
-    vector = pt.concatenate(parts) if parts else double(np.zeros(0))
-    return vector if order == list(names) else vector[np.array([order.index(name) for name in names])]
-
-
-def ordered_vector(label: str, names: Sequence[str], spec: ModelSpec, pilot: Pilot) -> Tensor:
-    """One of `spec.ordered`. Thresholds that are constant divide it into runs, which are ordered by their bounds."""
-    parts = []
-    bounds = dict(zip(names, zip(*threshold_bounds(spec, names), strict=True), strict=True))
-    for number, (is_constant, members) in enumerate(groupby(names, lambda n: spec.distributions[n].is_constant), 1):
-        run = list(members)
-        starts, units = (np.array([values[name] for name in run]) for values in (pilot.starts, pilot.units))
-        if is_constant:
-            parts.append(double(starts))
-        else:
-            transform = Increasing(starts, units, bounds[run[0]][0], bounds[run[-1]][1])
-            parts.append(_increasing_variable(pymc_name(f"{label}_part{number}"), run, spec, starts, transform))
-    return pt.concatenate(parts)
-
-
-def _increasing_variable(label: str, names: list[str], spec: ModelSpec, start: Array, transform: Increasing) -> Tensor:
-    priors = [spec.distributions[name] for name in names]
-    # Where it is known, each threshold takes its share of the constant that makes up for the ordering.
-    share = np.nan_to_num(spec.log_ordering_constant) / sum(map(len, spec.ordered))
-
-    def logp(value: Tensor) -> Tensor:
-        if len(set(priors)) == 1:
-            return log_prior(priors[0], value) + double(share)
-        return pt.stack([log_prior(prior, value[k]) for k, prior in enumerate(priors)])
-
-    def random(rng: np.random.Generator, size: tuple[int, ...]) -> Array:
-        drawn = draw_some(spec, names, math.prod(size[:-1]), rng)
-        return np.column_stack([drawn[name] for name in names]).reshape(size)
-
-    return pm.CustomDist(
-        label,
-        logp=logp,
-        random=random,
-        support_point=lambda rv, size: double(start),
-        default_transform=transform,
-        shape=start.shape,
-        class_name="Thresholds",
     )

@@ -1,0 +1,127 @@
+"""What berm's Laplace approximation tells another library's sampler: where to start, in what units, and the modes.
+
+Nothing here changes the posterior, only the coordinates in which it is explored.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from berm.arrays import Array
+from berm.densities.base import PoorProposalError
+from berm.densities.joint.density import Joint
+from berm.densities.joint.expansion import Expansion
+from berm.errors import BermError
+from berm.maths import NUMPY
+from berm.model.posterior import Draws, flat
+from berm.model.spec import ModelSpec
+from berm.model.starts import first_guesses
+from berm.model.terms.base import GaussianTerm
+from berm.running import one_thread
+from berm.samplers.laplace import Peak, peaks
+from berm.samplers.prior import draw_some
+
+_DRAWS = 101  # give a spread to within about a tenth
+_LEAST_SHARE = 0.02  # of the posterior, for a mode to be missed
+
+
+class Conditionals(NamedTuple):
+    """For the effects u of a term's coef k, the log likelihood is about `u * score - u**2 * curvature[k, k] / 2`.
+
+    The score is `pulls[k]` times 1 and the expansion's features, less `curvature[k, j]` times the effects of each
+    earlier coef j, less `crossed` times those of coarser terms. Later coefs are integrated out.
+    """
+
+    curvature: Array  # (coefs, coefs, levels)
+    pulls: Array  # (coefs, 1 + features, levels)
+    crossed: Sequence[tuple[str, Array, Array]] = ()  # the term, each level's parent, and (coefs, its coefs, levels)
+    basis: Array | None = None  # under a known covariance, the model's effects are this matrix times u
+
+
+@dataclass(frozen=True)
+class Approximation:
+    centres: dict[str, float]  # a plausible value of every parameter
+    units: dict[str, float]  # how far from it chains may start
+    conditionals: dict[str, Conditionals]  # by the name of each Gaussian term, coarsest first
+    expansion: Expansion | None = None
+    peaks: list[Peak] = field(default_factory=list)
+
+    def misses_a_mode(self, draws: Draws) -> bool:
+        """Whether far fewer draws lie in a mode than its mass calls for. R-hat cannot tell: all start in one."""
+        if len(self.peaks) < 2:
+            return False
+        values = {name: flat(drawn) for name, drawn in draws.parameters.items()}
+        strata: list[Any] = [peak.density for peak in self.peaks]  # each is tilted by its log share of a point
+        x = strata[0].whole.parameters.encode(values, self.units)
+        found = np.array([np.nanmean(np.exp(stratum.tilt(NUMPY, x.T))) for stratum in strata])
+        shares = special.softmax([peak.log_mass for peak in self.peaks])
+        return bool(((shares > _LEAST_SHARE) & (found < shares / 10)).any())
+
+
+def approximate(spec: ModelSpec) -> Approximation:
+    rng = np.random.default_rng(0)
+    if spec.prior_only:
+        return _of_prior(spec, rng)
+    with one_thread():
+        density = Joint(spec)
+        try:
+            found = peaks(density, rng) if density.dims else []
+        except PoorProposalError as cause:
+            raise BermError(
+                f"NUTS has nowhere to start: {cause}. "
+                "Check that the priors and links keep the family's parameters in their ranges."
+            ) from None
+        if not found:
+            return _of_prior(spec, rng)
+        density, metric = found[0].density.whole, found[0].metric
+        white = np.vstack([np.zeros(density.dims), rng.standard_normal((_DRAWS, density.dims))])
+        effects = [np.empty((len(white), term.levels, len(term.sds))) for term in density.terms]
+        drawn = density.complete(metric.points(white), np.empty((len(white), 0)), rng, effects)
+        centres = {name: float(drawn[name][0]) for name in spec.order}
+        # A start that is more than a row's worth away can be where the likelihood is zero.
+        units = {name: min(_spread(drawn[name]) or unit, unit) for name, (_, unit) in density.guesses.items()}
+        if not density.terms:
+            return Approximation(centres, units, {}, None, found)
+        conditionals = _conditionals(density, centres, [one[0] for one in effects])
+    return Approximation(centres, units, conditionals, density.expansion, found)
+
+
+def _spread(drawn: Array) -> float:
+    return float(np.nan_to_num(stats.iqr(drawn, scale="normal")))
+
+
+def _of_prior(spec: ModelSpec, rng: np.random.Generator) -> Approximation:
+    centres, units = ({name: guess[k] for name, guess in first_guesses(spec).items()} for k in range(2))
+    proper = [one for one in spec.parameters if all(scalar.prior.is_proper for scalar in one.scalars)]
+    for name, drawn in draw_some(spec, [name for one in proper for name in one.names], _DRAWS, rng).items():
+        centres[str(name)], units[str(name)] = float(np.median(drawn)), _spread(drawn) or 1.0
+    return Approximation(centres, units, {term.name: _uninformed(term) for term in spec.gaussian_terms})
+
+
+def _uninformed(term: GaussianTerm) -> Conditionals:
+    zeros = np.zeros((len(term.sds), len(term.sds), term.levels))
+    return Conditionals(zeros, zeros[:, :1], (), None if term.cov is None else np.linalg.cholesky(term.cov))
+
+
+def _conditionals(density: Joint, values: Mapping[str, float], effects: Sequence[Array]) -> dict[str, Conditionals]:
+    """From the quadratic approximation around these parameters and (level, coef) effects."""
+    expansion, result = density.expansion, {}
+    sds = {name: max(values[name], 1e-8 * density.guesses[name].unit) for name in density.spec.sds}
+    point = np.concatenate([expansion.features(NUMPY, values), *(one.T.ravel() for one in effects)])
+    precisions = [np.diag([sds[name] ** -2 for name in term.sds]) for term in density.terms]
+    quadratics, _ = expansion.around(point[None], precisions)
+    for term in expansion.coarsest_first:
+        own, basis = quadratics[term], density.transports[term].basis
+        curvature, pulls = own.curvature, np.hstack([own.pull[:, None], -own.slopes])
+        if basis is not None:
+            curvature, pulls = curvature @ basis**2, pulls @ basis
+        crossed = [(one.name, at, own.crossed[one]) for one, at in expansion.parents[term].items()]
+        for k in range(len(term.sds) - 1, 0, -1):  # Gaussian elimination, from the last coef
+            ratios = curvature[:k, k, None] / (curvature[k, k] + sds[term.sds[k]] ** -2)
+            for rows in (curvature, pulls, *(matrices for *_, matrices in crossed)):
+                rows[:k] -= ratios * rows[k]
+        result[term.name] = Conditionals(curvature, pulls, crossed, basis)
+    return result
