@@ -18,6 +18,7 @@ Tensor = Any  # an array of whichever library that namespace is from
 
 LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 _SHAPE_STEP = 2.0**-17  # about the cube root of the rounding error, which is best for a central difference
+_STIRLING_FROM = 1000.0  # where both forms of `log_rising` are good to 1e-11
 _TAKE_COST = 4  # of picking an element and of its gradient, measured in entries of a dense product
 
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
@@ -106,6 +107,12 @@ def log_subtract(m: Maths, a: Tensor, b: Tensor) -> Tensor:
 
 def log_beta(m: Maths, a: Tensor, b: Tensor) -> Tensor:
     return m.gammaln(a) + m.gammaln(b) - m.gammaln(a + b)
+
+
+def log_rising(m: Maths, x: Tensor, count: Tensor) -> Tensor:
+    """gammaln(x + count) - gammaln(x). For a large x that difference loses digits, and Stirling's keeps them."""
+    stirling = (x + count - 0.5) * m.log1p(count / x) + count * (m.log(x) - 1) - count / x / (12 * (x + count))
+    return m.where(x > _STIRLING_FROM, stirling, m.gammaln(x + count) - m.gammaln(x))
 
 
 def log_choose(m: Maths, n: Tensor, k: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from scipy import stats
 import berm
 from berm import brm, prior
 from berm.densities.base import PoorProposalError
-from berm.densities.collapsed.density import Density
+from berm.densities.collapsed.density import Collapsed
 from berm.densities.intervals import truncated_normal
 from berm.model.spec import make_spec
 
@@ -46,7 +46,7 @@ def normal_spec(formula, data):
 @settings(max_examples=6, derandomize=True, deadline=None)
 def test_the_collapsed_likelihood_is_the_dense_one(formula, seed, rows, subjects, items):
     spec = normal_spec(formula, simulate(seed, rows, subjects, items))
-    density = Density(spec)
+    density = Collapsed(spec)
     x = density.starts[0] + np.random.default_rng(seed).normal(size=(3, density.starts.shape[1]))
     point = density.variances.decode(x)
     dense = [conditional(spec, {name: value[i] for name, value in point.values.items()})[0] for i in range(3)]
@@ -54,7 +54,7 @@ def test_the_collapsed_likelihood_is_the_dense_one(formula, seed, rows, subjects
 
 
 def test_both_ways_of_summing_over_levels_agree():
-    density = Density(normal_spec("y ~ x + (f | subj) + (x | item)", simulate(1, 400, 15, 9)))
+    density = Collapsed(normal_spec("y ~ x + (f | subj) + (x | item)", simulate(1, 400, 15, 9)))
     x, noise = density.starts[:1] + 0.3, np.empty((1, 0))
     first = density(x, noise)
     density.elimination.direct = not density.elimination.direct
@@ -64,7 +64,7 @@ def test_both_ways_of_summing_over_levels_agree():
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_coefficients_and_effects_are_drawn_from_their_dense_conditional(formula):
     spec = normal_spec(formula, simulate(2, 50, 14, 6))
-    density, count = Density(spec), 6000
+    density, count = Collapsed(spec), 6000
     effects = [np.empty((count, len(g.levels), len(g.coefs))) for g in spec.design.groupings]
     x = np.repeat(density.starts[:1] + 0.4, count, axis=0)
     values = density.complete(x, np.empty((count, 0)), np.random.default_rng(1), effects)
@@ -167,12 +167,10 @@ def test_a_proposal_that_cannot_be_trusted_is_never_used(monkeypatch):
     def give_up(*arguments):
         raise PoorProposalError("its proposal does not fit")
 
-    monkeypatch.setattr("berm.engines.sampler.run_chains", give_up)
-    monkeypatch.setattr("berm.export.pymc.sample", lambda spec, sampling: "draws by NUTS")
-    fit = brm("y ~ x", simulate(1), empty=True)
-    assert berm.inference.fitting.run(fit.spec, fit.sampling, "auto") == ("pymc", "draws by NUTS")
-    with pytest.raises(berm.UnsupportedError, match="gave up"):
-        berm.inference.fitting.run(fit.spec, fit.sampling, "collapsed")
+    monkeypatch.setattr("berm.inference.drawing.run_chains", give_up)
+    draws = brm("y ~ x", simulate(1), seed=1).draws
+    assert draws.sampler == "NUTS"
+    assert "does not fit" in draws.reason
 
 
 @pytest.mark.parametrize(("lower", "upper"), [(-1, 2), (40, np.inf), (-np.inf, -40), (30, 30.001), (-np.inf, 3)])

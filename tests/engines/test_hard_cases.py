@@ -1,13 +1,14 @@
-"""Data on which a search for modes, a stand-in or NUTS goes wrong easily, against quadrature."""
+"""Data on which a search for modes, or NUTS goes wrong easily, against quadrature."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from benchmarks.calibration_cases import CASES
+from berm.export.pymc.modes import mode_stats
 
 from berm import ConvergenceWarning
-from berm.export.pymc.modes import mode_stats
+from berm.densities.base import LogDensity
 from berm.model.posterior import Draws
 from berm.samplers.modes import find_modes
 
@@ -27,11 +28,11 @@ def test_the_collapsed_engine_finds_all_of_the_posterior(name, index):
 
 
 def test_a_climb_does_not_leap_over_a_valley():
-    class TwoPeaks:
+    class TwoPeaks(LogDensity):
         def __init__(self):
             self.starts, self.scale_axes = np.array([[-1.0], [7.0]]), []
 
-        def smooth(self, x):
+        def __call__(self, x):
             return np.logaddexp(-(x[:, 0] ** 2) / 2, 2 - (x[:, 0] - 7) ** 2 / 2)
 
     modes = find_modes(TwoPeaks(), np.random.default_rng(0))

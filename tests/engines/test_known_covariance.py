@@ -20,7 +20,7 @@ from berm import (
     prior,
     to_bambi,
 )
-from berm.densities.collapsed.density import Density
+from berm.densities.collapsed.density import Collapsed
 from berm.model.spec import make_spec
 
 R = json.loads((Path(__file__).parents[1] / "reference/effect_sizes.json").read_text())["fcor"]
@@ -39,15 +39,13 @@ def test_collapsed_model_is_the_dense_one(groups, sigma):
     constants = [prior("constant(0.4)", class_="sd")] * bool(groups)
     spec = make_spec(formula, DATA, priors=NORMAL + fixed + constants, data2={"V": V})
     values |= dict.fromkeys(spec.cors, 0.0) | {"sigma": sigma or 0.8}
-    density, rng = Density(spec), np.random.default_rng(1)
-    x = density.encode({name: np.full(3000, value) for name, value in values.items()})
+    density, rng = Collapsed(spec), np.random.default_rng(1)
+    x = density.variances.encode({name: np.full(3000, value) for name, value in values.items()})
 
     z, covariance = effects_design(spec, values)
     marginal = 4 * spec.centred_x @ spec.centred_x.T + z @ covariance @ z.T + values["sigma"] ** 2 * V
     log_prior = density.variances.decode(x[:1]).log_density
-    assert density.smooth(x[:1]) - log_prior == pytest.approx(
-        stats.multivariate_normal(np.ones(30), marginal).logpdf(DATA.y)
-    )
+    assert density(x[:1]) - log_prior == pytest.approx(stats.multivariate_normal(np.ones(30), marginal).logpdf(DATA.y))
 
     effects = [np.empty((3000, len(g.levels), len(g.coefs))) for g in spec.design.groupings]
     density.complete(x, np.zeros((3000, 0)), rng, effects)

@@ -12,7 +12,8 @@ from berm.families import FAMILIES
 from berm.families.base import Parameters
 from berm.families.links import LINKS
 from berm.maths import NUMPY
-from berm.model.likelihood import RowData, distribution_parameters, log_likelihood
+from berm.model.evaluation import log_likelihood
+from berm.model.likelihood import RowData
 from berm.model.responses import draw_responses, expected_value, probability_below
 from berm.model.spec import make_spec
 
@@ -169,9 +170,10 @@ class Model:
         family = FAMILIES[name]
         formula = f"y | {terms}{f' + trials({TRIALS})' * (family.needs == 'trials')} ~ 1"
         self.spec = make_spec(formula, columns, name)
-        self.data, self.values = RowData.fitted(self.spec.design, (-1, 1)), DPARS | dict(changed)
+        self.data, self.values = RowData.fitted(self.spec.design, NUMPY.data), DPARS | dict(changed)
         linear = np.full((len(columns["y"]), batch), LINKS[family.link].forward(np.array(mu)))
-        self.p = distribution_parameters(NUMPY, self.spec, [linear], self.values, self.data)
+        (self.likelihood,) = self.spec.likelihoods
+        self.p = [self.likelihood.distribution(NUMPY, {self.spec.design.predictors[0]: linear}, self.values, self.data)]
 
     def log_lik(self):
         return log_likelihood(NUMPY, self.spec, self.p, self.values, self.data)[:, 0]
@@ -180,7 +182,7 @@ class Model:
         return draw_responses(self.spec, self.p, self.values, self.data, np.random.default_rng(2))[0]
 
     def mean(self):
-        return expected_value(self.spec, self.p[0], self.data)[:, 0]
+        return expected_value(self.likelihood, self.p[0], self.data)[:, 0]
 
 
 def landmarks(family):
@@ -202,7 +204,7 @@ def test_truncation_renormalises_the_density_the_mean_and_the_draws(name):
     for (lower, _, upper), drawn, (points, chances) in zip(rows, many.draws(), kept, strict=True):
         assert lower <= drawn.min() <= drawn.max() <= upper
         assert_drawn_from(drawn, points, chances)
-    below = probability_below(many.spec, y[:, None], many.p[0], many.data, np.random.default_rng(3)).mean(axis=1)
+    below = probability_below(many.likelihood, many.p[0], many.data, np.random.default_rng(3)).mean(axis=1)
     for share, value, (points, chances), total in zip(below, y, kept, mass, strict=True):
         assert chances[points < value].sum() / total - 0.06 < share < chances[points <= value].sum() / total + 0.06
 
@@ -241,7 +243,8 @@ def test_a_censored_row_has_the_weighted_mass_of_its_interval(name, truncated):
 def test_a_predicted_probability_outside_its_range_has_no_density(name, dpar):
     spec = make_spec(bf("y ~ 1", f"{dpar} ~ 1"), {"y": [0, 1]}, brmsfamily(name, **{f"link_{dpar}": "identity"}))
     data = RowData.fitted(spec.design)
-    p = distribution_parameters(NUMPY, spec, [np.zeros(2), np.array([-0.1, 1.1])], DPARS, data)
+    linear = dict(zip(spec.design.predictors, [np.zeros(2), np.array([-0.1, 1.1])], strict=True))
+    p = [spec.likelihoods[0].distribution(NUMPY, linear, DPARS, data)]
     assert np.isnan(log_likelihood(NUMPY, spec, p, DPARS, data)).all()
 
 

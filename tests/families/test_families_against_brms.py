@@ -10,10 +10,12 @@ from pandas import DataFrame
 
 import berm
 from berm.maths import NUMPY
-from berm.model.likelihood import RowData, distribution_parameters, linear_columns, log_likelihood
+from berm.model.derived import reported_coefficients
+from berm.model.evaluation import log_likelihood
+from berm.model.likelihood import RowData
 from berm.model.posterior import Draws, Posterior, effect_names
 from berm.model.responses import expected_value
-from berm.model.names import threshold_names
+from berm.model.terms import linear_predictors
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "families.json").read_text(encoding="utf-8"))
 DATA = reference_data(REFERENCE)
@@ -26,37 +28,23 @@ def fingerprint(values):
 
 
 def parameter_values(spec, named):
-    """What the likelihood reads besides the linear predictors, from brms's variables."""
+    """berm's parameters and effects from brms's variables, as a batch of one draw."""
     values = dict(named)
-    for response in spec.design.responses:
-        prefix = f"b_{response.name}_" if response.name else "b_"
-        values |= {name: named.get(f"{prefix}Intercept[{k}]") for k, name in enumerate(threshold_names(response), 1)}
-    for simplex in (one for simplexes in spec.simplexes.values() for one in simplexes):
-        shares = np.array([named[f"{simplex.name}[{k + 1}]"] for k in range(simplex.steps)])
-        values |= dict(zip(simplex.breaks, shares / shares[::-1].cumsum()[::-1], strict=False))
-    names = [response.name for response in spec.design.responses]
-    cor = {(i, j): named[f"rescor__{names[i]}__{names[j]}"] for i, j in spec.rescor_partials}
-    for (i, j), name in spec.rescor_partials.items():
-        a, b = (cor[0, i], cor[0, j]) if i else (0, 0)  # enough for three responses
-        values[name] = ((cor[i, j] - a * b) / np.sqrt((1 - a**2) * (1 - b**2)) + 1) / 2
+    for name, weights in reported_coefficients(spec).items():
+        own, *others = weights
+        values[own] = named[name] - sum(weights[other] * named[other] for other in others)
+    values = {name: np.array([value]) for name, value in values.items()}
+    for term in spec.gaussian_terms:
+        effects = np.zeros((len(term.sds), term.levels))
+        for name, (level, effect) in effect_names(term.grouping).items():
+            effects[term.grouping.own_coefs[level, effect], level] = named[name]
+        values[term.name] = effects.reshape(-1, 1)
     return values
-
-
-def linear_predictors(design, named):
-    linear = {
-        one: sum((design.x[:, i] * named[f"b_{design.columns[i]}"] for i in linear_columns(one)), np.zeros(len(DATA)))
-        for one in design.predictors
-    }
-    for grouping, z, codes in zip(design.groupings, design.z, design.codes, strict=True):
-        for name, (level, effect) in effect_names(grouping).items():
-            column = z[:, grouping.own_coefs[level, effect]]
-            linear[grouping.effects[effect][0]] += named[name] * column * (codes == level)
-    return list(linear.values())
 
 
 def variable_names(fit):
     spec = fit.spec
-    parameters = {name: np.full((1, 1), 0.5) for name in (*spec.distributions, *spec.cors)}
+    parameters = {name: np.full((1, 1), 0.5) for name in spec.order}
     effects = tuple(np.zeros((1, 1, len(g.levels), len(g.coefs))) for g in spec.design.groupings)
     return set(Posterior(spec, fit.sampling, "", "no", Draws(parameters, effects)).variables)
 
@@ -80,12 +68,19 @@ def assert_matches_brms(case):
         assert variable_names(fit) == set(case["values"])
     if "log_lik" not in case:
         return
-    spec, values, data = fit.spec, parameter_values(fit.spec, case["values"]), RowData.fitted(fit.spec.design)
-    parameters = distribution_parameters(NUMPY, spec, linear_predictors(spec.design, case["values"]), values, data)
+    spec, values, data = (
+        fit.spec,
+        parameter_values(fit.spec, case["values"]),
+        RowData.fitted(fit.spec.design, NUMPY.data),
+    )
+    linear = linear_predictors(NUMPY, spec.terms, values)
+    parameters = {one: one.distribution(NUMPY, linear, values, data) for one in spec.likelihoods}
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(log_likelihood(NUMPY, spec, parameters, values, data), case["log_lik"], rtol=1e-7)
+        np.testing.assert_allclose(
+            log_likelihood(NUMPY, spec, parameters.values(), values, data)[:, 0], case["log_lik"], rtol=1e-7
+        )
         if "mean" in case:
-            means = np.hstack([fingerprint(expected_value(spec, p, data)) for p in parameters])
+            means = np.hstack([fingerprint(expected_value(one, p, data)) for one, p in parameters.items()])
             np.testing.assert_allclose(means, case["mean"], rtol=1e-6)
 
 

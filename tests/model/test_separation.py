@@ -90,9 +90,6 @@ def test_one_predictor_separates_exactly_when_the_outcomes_ranges_do_not_overlap
         y = np.argsort(np.argsort(x / x.max() + rng.normal(0, 0.25, 8))) >= rng.integers(1, 8)
         expected = x[y].min() >= x[~y].max() or x[~y].min() >= x[y].max()
         spec = make_spec("y ~ 0 + Intercept + x", {"x": x, "y": y}, "bernoulli")
-        assert (
-            bool(separation.separating(spec, spec.design.responses[0], spec.coefficients, spec.coefficients))
-            == expected
-        )
+        assert bool(separation.separating(spec, spec.likelihoods[0], spec.coefficients, spec.coefficients)) == expected
         seen.add(expected)
     assert len(seen) == 2

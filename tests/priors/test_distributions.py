@@ -93,8 +93,9 @@ def test_a_constant_draws_its_value():
 
 @pytest.mark.parametrize(("eta", "size"), [(1, 2), (2, 3), (0.7, 4), (3, 5)])
 def test_lkj_draws_have_the_known_marginals_and_determinant(eta, size):
-    draws = draw_correlations(eta, size, 5000, np.random.default_rng(1))
-    np.testing.assert_allclose(np.diagonal(draws, axis1=1, axis2=2), 1)
+    draws = np.tile(np.eye(size), (5000, 1, 1))
+    for (i, j), drawn in zip(pairs(size), draw_correlations(eta, size, 5000, np.random.default_rng(1)), strict=True):
+        draws[:, i, j] = draws[:, j, i] = drawn
     shape = eta - 1 + size / 2
     for i, j in pairs(size):
         assert stats.kstest(draws[:, i, j], stats.beta(shape, shape, -1, 2).cdf).pvalue > 1e-4

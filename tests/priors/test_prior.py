@@ -41,7 +41,7 @@ def test_each_parameter_gets_its_distribution_and_bounds():
         "sd_g__x": ("constant(1)", 1),
         **dict.fromkeys(["sd_g__Intercept", "sd_h__Intercept", "sd_h__x", "sigma"], ("student_t(3, 0, 7.4)", 0)),
     }
-    assert [spec.lkj(grouping) for grouping in spec.design.groupings] == [1, 3]
+    assert list(dict.fromkeys(spec.cor_priors.values())) == ["lkj(1)", "lkj(3)"]
 
 
 @pytest.mark.parametrize(

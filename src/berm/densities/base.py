@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -78,6 +77,7 @@ class ModelDensity(LogDensity):
 class Differentiable(LogDensity):
     """A density with a gradient. Its coordinates may be ones that improve as they learn where the mass lies."""
 
+    location_axes: Sequence[int] = ()  # those that say where a rival lies; the others adapt to them first
     is_collapsed = False  # whether its latent variables are integrated out, so that a batch costs little
 
     @abstractmethod
@@ -111,23 +111,19 @@ class Differentiable(LogDensity):
         """The density that this one is a part of."""
         return self
 
-    def rivals(self, x: Array) -> Array:
-        """Points from which other modes may be reached, given one."""
+    def rivals(self, x: Array, covariance: Array) -> Array:
+        """Points from which other modes may be reached, given one and the covariance of the leading axes there."""
         return self.starts[1:]
 
-    @cached_property
-    def _own_routine(self) -> "Routine":
-        return self.routine()
-
     def with_gradient(self, x: Array) -> tuple[Array, Array]:
-        results = in_parts(self.routine, self._own_routine, x, self.cost)
+        results = in_parts(self.routine, x, self.cost)
         return finite_or_zero(results[:, 0]), results[:, 1:]
 
 
-def in_parts(make: "Callable[[], Routine]", own: "Routine", x: Array, cost: float) -> Array:
+def in_parts(make: "Callable[[], Routine]", x: Array, cost: float) -> Array:
     """A routine's results for a batch, on several threads if that is long enough."""
     parts = chunks(len(x), int(1e9 * cost), _SLICE)
-    return own(x) if len(parts) < 2 else np.concatenate(side_by_side(lambda part: make()(x[part]), parts))
+    return make()(x) if len(parts) < 2 else np.concatenate(side_by_side(lambda part: make()(x[part]), parts))
 
 
 def finite_or_zero(log_density: Array) -> Array:

@@ -13,7 +13,7 @@ from berm.maths import Maths, Tensor
 class Scale(NamedTuple):
     """A line of slope `unit`, which a sinh bends from about `reach` on to give heavy tails exponential ones.
 
-    It serves the whole line, from `centre`. Beside one bound it follows a softplus if it `softens`, and else a log does.
+    It serves the whole line, from `centre`. Beside one bound it follows a softplus if it `softens`; else a log serves.
     """
 
     centre: float = 0.0

@@ -1,6 +1,6 @@
 """The integral of a differentiable density in any number of dimensions, by bridging from a normal one to draws of NUTS.
 
-The normal density is the one that the warm-up fitted, so it has seen none of the draws that it is bridged with. If it is
+The warm-up fits the normal density, so that has seen none of the draws that it is bridged with. If it is
 far from the posterior, geometric mixtures of the two stand between them (Gelman and Meng 1998).
 """
 
@@ -20,7 +20,7 @@ from berm.maths import NUMPY
 from berm.running import side_by_side
 from berm.samplers.gradient.chains import TARGETS, Chains
 from berm.samplers.independence.importance import Sample
-from berm.samplers.laplace import Peak, peaks
+from berm.samplers.laplace import MOST_PEAKS, Peak, peaks
 
 _CHAINS, _WARM_UP, _TUNING, _FIRST, _DEPTH = 4, 400, 100, 250, 10
 _PROPOSALS = 6  # for each draw of NUTS, which costs about 30 times as much
@@ -101,7 +101,9 @@ class Annealed:
 
     @classmethod
     def of(cls, density: Differentiable, rng: np.random.Generator) -> "Annealed":
-        return cls(peaks(density, rng), rng)
+        if len(found := peaks(density, rng)) > MOST_PEAKS:
+            raise PoorProposalError("the posterior has too many separate modes to be sure of having found them all")
+        return cls(found, rng)
 
     def _by_stratum(self) -> Iterator[list[LogEstimate]]:
         for index in count():

@@ -21,7 +21,7 @@ def effective_size(values: Array) -> float:
 
 
 def _bridged(below: Array, above: Array) -> tuple[float, Array, Array]:
-    """From the log ratio of two densities at the draws of each: the log ratio of their integrals, and each draw's pull on it."""
+    """From two densities' log ratio at the draws of each: that of their integrals, and each draw's influence on it."""
     balance = math.log(effective_size(above) / below.size if below.ndim == 1 else above.size / below.size)
 
     def terms(log_ratio: float) -> tuple[Array, Array]:
@@ -44,9 +44,9 @@ def bridge(log_ratios: Sequence[Array], powers: Sequence[float] = (0.0, 1.0)) ->
 
     The error is that of Frühwirth-Schnatter (2004): the variances of the samples' means add.
     """
-    total, pulls = 0.0, [np.zeros(one.shape) for one in log_ratios]
+    total, influences = 0.0, [np.zeros(one.shape) for one in log_ratios]
     for k, (low, high) in enumerate(pairwise(powers)):
         step, below, above = _bridged((high - low) * log_ratios[k], (high - low) * log_ratios[k + 1])
-        total, pulls[k], pulls[k + 1] = total + step, pulls[k] + below, above
-    variance = sum(pull.var() / effective_size(pull) for pull in pulls)
+        total, influences[k], influences[k + 1] = total + step, influences[k] + below, above
+    variance = sum(one.var() / effective_size(one) for one in influences)
     return LogEstimate(total, math.sqrt(variance) if math.isfinite(total) else math.inf)

@@ -1,8 +1,11 @@
 """Response distributions. Each module of `catalogue` declares one, as `FAMILY`, and is found by being there."""
 
+import copyreg
 import pkgutil
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
+from typing import Any
 
 from berm.errors import BermError, UnsupportedError, suggest
 from berm.families import catalogue
@@ -27,3 +30,11 @@ def brmsfamily(name: str | Family, link: str | None = None, **links: str) -> Fam
     if name.lower() not in _BY_ANY_NAME:
         raise UnsupportedError(f"The family '{name}' is not supported. {suggest(name, FAMILIES)}")
     return _BY_ANY_NAME[name.lower()](link, **links)
+
+
+def _by_name(family: Family) -> tuple[Any, ...]:
+    """How a family is pickled, since its functions cannot be."""
+    return partial(brmsfamily, family.name, family.link, **{f"link_{d.name}": d.link for d in family.dpars}), ()
+
+
+copyreg.pickle(Family, _by_name)

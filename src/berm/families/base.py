@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -77,18 +76,13 @@ class Family:
     log_scale: bool = False  # whether mu belongs to the log of the response
     is_normal: bool = False  # on that scale
     has_atoms: bool = False  # whether a real response can take some value with positive probability
+    has_heavy_tails: bool = False  # whether a far outlier loses its pull on mu
     ordered_thresholds: bool = False
     aliases: tuple[str, ...] = field(default=(), compare=False)
     link_in_r: str = field(default="", compare=False)  # if R's function has another default, so the link must be stated
 
     def __repr__(self) -> str:
         return f"{self.name}(link={self.link!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """By name, since its functions cannot be pickled."""
-        from berm.families import brmsfamily
-
-        return partial(brmsfamily, self.name, self.link, **{f"link_{d.name}": d.link for d in self.dpars}), ()
 
     def __call__(self, link: str | None = None, **links: str) -> "Family":
         """The family with other links, such as `gaussian("log", link_sigma="identity")`."""

@@ -36,9 +36,9 @@ def by_independence(
 
 
 def by_nuts(density: Differentiable, shapes: Shapes, sampling: Sampling, progress: Progress) -> Draws:
-    """With several modes, each has chains of its own, and a draw comes from one of them by their marginal likelihoods."""
+    """Each mode has its own chains, and a draw comes from one of them by the modes' marginal likelihoods."""
     from berm.evidence.annealed import Annealed
-    from berm.samplers.laplace import peaks
+    from berm.samplers.laplace import MOST_PEAKS, peaks
 
     rng, shape = np.random.default_rng(sampling.seed), (sampling.chains, sampling.draws)
     filling = _Filling(shape, shapes, rng)
@@ -59,6 +59,8 @@ def by_nuts(density: Differentiable, shapes: Shapes, sampling: Sampling, progres
             f"NUTS could not sample this model: {cause}. "
             "Check that the priors and links keep the family's parameters in their ranges."
         ) from None
+    if len(found) > MOST_PEAKS:
+        filling.stats["many_modes"] = np.ones(shape, bool)
     method = "NUTS" + f" within each of {len(runs)} modes, weighed by bridge sampling" * (len(runs) > 1)
     settings = {name: max(run[name] for run in runs) for name in runs[0]}
     return Draws(filling.parameters, filling.effects, filling.stats, method, settings)
@@ -89,7 +91,7 @@ class _Filling:
                     arrays[name][chain, at] = part[: len(at)]
 
     def run(self, peak: Any, own: Array, sampling: Sampling, progress: Progress) -> dict[str, float]:
-        """Returns the settings in effect. Unless adapt_delta was stated, a divergence raises it and lengthens the warm-up."""
+        """Returns the settings used. A divergence raises an unstated adapt_delta, and lengthens the warm-up."""
         from berm.samplers.gradient.chains import TARGETS, Chains
 
         settings, length = sampling.for_nuts, int(own.sum(axis=1).max())

@@ -95,7 +95,8 @@ def _check_separation(spec: ModelSpec, flat: list[str]) -> None:
         unbounded = separating(spec, likelihood, set(flat), set(flat))
         names = [name for name in unbounded or names if name not in intercepts] or unbounded or names
         cause = (
-            f"The predictors separate the values of '{likelihood.response.node}': the likelihood never falls as {listed(names)} "
+            f"The predictors separate the values of '{likelihood.response.node}': "
+            f"the likelihood never falls as {listed(names)} "
             f"{'go' if len(names) > 1 else 'goes'} to infinity, as when a cell has only one outcome or only zeros."
         )
         cure = f"Add, for example, {proper_prior_example(spec, names[0])}."

@@ -31,7 +31,9 @@ def _located(standard: Callable[[Maths, Tensor], Tensor]) -> Callable[..., Tenso
 
 def _student_t(m: Maths, x: Tensor, nu: float, mu: float, sigma: float) -> Tensor:
     constant = special.betaln(nu / 2, 0.5) + math.log(sigma * math.sqrt(nu))
-    return -(nu + 1) / 2 * m.log1p(((x - mu) / (sigma * math.sqrt(nu))) ** 2) - constant
+    z = (x - mu) / (sigma * math.sqrt(nu))
+    size = m.maximum(m.abs(z), 1.0)  # the square of z could overflow
+    return -(nu + 1) / 2 * (2 * m.log(size) + m.log1p((z / size / size) ** 2)) - constant
 
 
 def _gamma(m: Maths, x: Tensor, shape: float, rate: float) -> Tensor:

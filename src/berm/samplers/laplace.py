@@ -1,5 +1,6 @@
 """Laplace approximations of a differentiable density: one for each mode that has mass."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ from berm.densities.tilted import Tilted
 from berm.differences import changes
 from berm.maths import Maths, Tensor, log_add
 from berm.samplers.gradient.metric import Metric
-from berm.samplers.modes import NEGLIGIBLE, climb, peaks_near
+from berm.samplers.modes import NEGLIGIBLE, Mode, climb, peaks_near
 
+MOST_PEAKS = 16  # each has its own chains
 _MOST_ROUNDS = 12
 _SAME = 9.0  # squared distance in sds, within which a chain crosses between two peaks on its own
 _TAILS = 30  # degrees of freedom of the kernels that share the space among modes; a normal's would make steep walls
@@ -26,8 +28,12 @@ class Peak(NamedTuple):
 class _Leading(LogDensity):
     """A density along its leading axes, with the others held."""
 
-    def __init__(self, density: Differentiable, x: Array) -> None:
-        self.density, self.x, self.axes = density, x, density.leading
+    def __init__(self, density: Differentiable, x: Array, held: Sequence[int] = ()) -> None:
+        self.density, self.x, self.axes = (
+            density,
+            x,
+            np.array([axis for axis in density.leading if axis not in held], int),
+        )
         self.starts, self.cost, self.scale_axes = x[None, self.axes], density.cost, density.scale_axes
         self.widest = np.broadcast_to(density.widest, density.dims)[self.axes]
 
@@ -50,42 +56,60 @@ class _Leading(LogDensity):
         return value[0], np.nan_to_num(value[1:], posinf=0, neginf=0), (hessian + hessian.T) / 2
 
 
-def _peak(density: Differentiable, x: Array) -> Peak:
+def _climbed(density: Differentiable, x: Array, held: Sequence[int] = ()) -> tuple[Array, Mode]:
     """Recentring and climbing take turns, until a climb gains nothing."""
     for _ in range(_MOST_ROUNDS):
-        leading = _Leading(density, x := density.settled(x))
+        leading = _Leading(density, x := density.settled(x), held)
         mode = climb(leading, leading.starts[0])
         assert mode
         x, before = leading.whole(mode.x[None])[0], leading(leading.starts)[0]
         if density.fixed_axes == density.dims or density(x[None])[0] < before + 0.5:
             break
+    return x, mode
+
+
+def _peak(density: Differentiable, x: Array) -> Peak:
+    x, mode = _climbed(density, x)
     values, vectors = np.linalg.eigh(mode.covariance / np.outer(*[sds := np.sqrt(np.diag(mode.covariance))] * 2))
     root = sds[:, None] * vectors * np.sqrt(np.maximum(values, 1e-15)) @ vectors.T
-    return Peak(density, Metric(x, np.ones(len(x)), leading.axes, root), mode.log_mass)
+    return Peak(density, Metric(x, np.ones(len(x)), density.leading, root), mode.log_mass)
+
+
+def _probed(density: Differentiable, x: Array, rng: np.random.Generator) -> Array:
+    """A point, if it is in the support, and the peaks on the rays from it along which one scale is inflated."""
+    leading = _Leading(density, x)
+    return leading.whole(np.array(peaks_near(leading, leading.starts, rng)))
+
+
+def _rival_starts(peak: Peak, rng: np.random.Generator) -> list[Array]:
+    density, x, root = peak.density, peak.metric.centre, peak.metric.root
+    rivals = density.rivals(x, root @ root.T)
+    inside = rivals[np.isfinite(density(rivals))] if len(rivals) else ()
+    return [*_probed(density, x, rng)[1:], *(start for rival in inside for start in _probed(density, rival, rng))]
 
 
 def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
-    """Heaviest first. If there are several, their densities add up to the whole one, and each has one mode."""
-    leading = _Leading(density, density.starts[0])
-    is_inside = np.isfinite(density(density.starts[:1])[0])
-    found = [
-        _peak(
-            density,
-            density.starts[0] if is_inside else leading.whole(peaks_near(leading, leading.starts, rng)[0][None])[0],
-        )
-    ]
-    x = found[0].metric.centre
-    leading = _Leading(density, x)
-    inflated = np.reshape(peaks_near(leading, leading.starts, rng)[1:], (-1, leading.dims))
-    starts = np.vstack([density.rivals(x), leading.whole(inflated)])
-    for start in starts[np.isfinite(density(starts))] if len(starts) else ():
-        peak = _peak(density.anew(), start)
-        kernels = [_Kernel(one) for one in found]
-        if all(
-            max(one.distance(peak), _Kernel(peak).distance(other)) > _SAME
-            for one, other in zip(kernels, found, strict=True)
-        ):
-            found.append(peak)
+    """Heaviest first. If there are several, their densities add up to the whole one, and each has one mode.
+
+    The search stops once it has more than `MOST_PEAKS`, so then there may be others.
+    """
+    start = density.starts[0]
+    found = [_peak(density, start if np.isfinite(density(start[None])[0]) else _probed(density, start, rng)[0])]
+    unexplored, held = found.copy(), density.location_axes
+    while unexplored:
+        unexplored.sort(key=lambda peak: peak.log_mass)
+        origin, least = unexplored.pop(), max(peak.log_mass for peak in found) - NEGLIGIBLE
+        if origin.log_mass < least or sum(peak.log_mass > least for peak in found) > MOST_PEAKS:
+            break
+        for start in _rival_starts(origin, rng):
+            if any(_Kernel(one).distance(start) < _SAME for one in found):
+                continue
+            own = origin.density.anew()
+            peak = _peak(own, _climbed(own, start, held)[0] if 0 < len(held) < len(own.leading) else start)
+            gaps = [max(_Kernel(a).distance(b.metric.centre) for a, b in ((one, peak), (peak, one))) for one in found]
+            if min(gaps) > _SAME and np.isfinite(peak.log_mass):
+                found.append(peak)
+                unexplored.append(peak)
     found.sort(key=lambda peak: -peak.log_mass)
     found = [peak for peak in found if peak.log_mass > found[0].log_mass - NEGLIGIBLE]
     kernels = [_Kernel(peak) for peak in found]
@@ -105,8 +129,8 @@ class _Kernel:
         root = np.linalg.qr(peak.metric.root[:size].T, mode="r").T
         self.whitening, self.log_height = np.linalg.inv(root), peak.log_mass - np.linalg.slogdet(root)[1]
 
-    def distance(self, peak: Peak) -> float:
-        return float(np.sum((self.whitening @ (peak.metric.centre[: self.size] - self.centre)) ** 2))
+    def distance(self, x: Array) -> float:
+        return float(np.sum((self.whitening @ (x[: self.size] - self.centre)) ** 2))
 
     def __call__(self, m: Maths, x: Tensor) -> Tensor:
         white = m.product(self.whitening, x[: self.size] - m.data(self.centre))

@@ -76,8 +76,8 @@ def _collapsed(spec: ModelSpec) -> Collapsed | None:
 
 
 def independence_seconds(density: LogDensity) -> float:
-    """The share of proposals that count falls by about a tenth with each axis."""
-    return 4000 * 1.1**density.dims * density.cost if density.dims <= _MOST_AXES else math.inf
+    """Adapting a proposal takes evaluations in proportion to the entries of its covariance."""
+    return (4000 + 80 * density.dims**2) * density.cost if density.dims <= _MOST_AXES else math.inf
 
 
 def nuts_seconds(spec: ModelSpec) -> float:

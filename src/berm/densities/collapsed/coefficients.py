@@ -21,7 +21,8 @@ from berm.densities.collapsed.pilot import Pilot
 from berm.densities.intervals import Interval, Scale, truncated_normal
 from berm.maths import LOG_ROOT_TAU, NUMPY
 from berm.model.constraints import Constraint, Unknown
-from berm.priors.distributions import Distribution
+from berm.priors.conflicts import separate_modes
+from berm.priors.distributions import FLAT, Distribution
 
 _RIDGE = 1e-7
 
@@ -135,7 +136,7 @@ class Coefficients:
     def noise_dims(self) -> int:
         return self.first_given - self.first_drawn
 
-    def guesses(self, sampled: Sequence[Unknown]) -> Array:
+    def guesses(self, sampled: Sequence[Unknown], pilot: Pilot) -> Array:
         """Coefficients from which to seek the modes, (guesses, coefficients).
 
         One with a narrow prior can settle near the data or near the prior, and any of them can absorb a constraint.
@@ -148,7 +149,18 @@ class Coefficients:
             for name in (name for name in sampled if name in row.weights and len(row.weights) > 1):
                 step = (np.clip(value, row.lower, row.upper) - value) / row.weights[name]
                 guesses.append(guess + step * np.array([name == other for other in self.names]))
-        return np.array(guesses)
+        return np.vstack([*guesses, self._separate_modes(pilot)]) if sampled else np.array(guesses)
+
+    def _separate_modes(self, pilot: Pilot) -> Array:
+        """Under the pilot's likelihood, with each point constraint as a very precise observation."""
+        sizes = np.outer(pilot.errors, pilot.errors)
+        precision = np.linalg.pinv(pilot.covariance / sizes, rcond=1e-14) / sizes
+        pull = precision @ pilot.estimates
+        for row in (row for row in self.rows if row.is_point):
+            vector = self._vector(row)
+            weight = 1e4 * (vector != 0) @ np.diag(precision) / (vector @ vector)
+            precision, pull = precision + weight * np.outer(vector, vector), pull + weight * row.lower * vector
+        return separate_modes([FLAT if prior.is_constant else prior for prior in self.priors.values()], precision, pull)
 
     def encode(self, values: Array, sds: Array) -> Array:
         """The coordinates of coefficients, (batch, coefficients). `sds` sets how far inside a bound to start."""

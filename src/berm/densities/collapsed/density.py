@@ -43,7 +43,7 @@ class Collapsed(ModelDensity):
         if likelihood:
             guesses |= dict(zip(others, np.concatenate([*pilot.sds, [pilot.sigma]]), strict=False))
         else:
-            guesses |= {name: priors[name].is_proper and priors[name].median or 1.0 for name in others}
+            guesses |= {name: (priors[name].median if priors[name].is_proper else 0) or 1.0 for name in others}
         sampled = choose_sampled(coefficients, pilot)
 
         # A level whose effects are constrained leaves its factor, and they become coefficients.
@@ -67,7 +67,7 @@ class Collapsed(ModelDensity):
 
         self.noise_dims = self.coefficients.noise_dims
         self.scale_axes = [i for i, name in enumerate(self.variances.free) if name in (*spec.sds, "sigma")]
-        starts = self.coefficients.guesses(sampled)
+        starts = self.coefficients.guesses(sampled, pilot)
         with np.errstate(all="ignore"):
             variances = self.variances.encode({name: np.full(1, value) for name, value in guesses.items()})
             combinations = self.coefficients.encode(starts, np.minimum(pilot.errors, pilot.prior_sds))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from berm.arrays import Array
 from berm.densities.collapsed.products import Factor
@@ -22,14 +23,23 @@ class Pilot:
     sigma: float  # the residual sd in those units
     prior_sds: Array  # for each column; infinite under a flat prior
     estimates: Array
-    errors: Array  # of the estimates, on the generous side
+    covariance: Array  # of the estimates, on the generous side
     sds: list[Array]  # of each factor's effects
+
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(np.diag(self.covariance))
 
     def with_columns(self, columns: Array, sds: Array) -> "Pilot":
         """With further coefficients, which lie within about `sds` of zero."""
-        more = {"prior_sds": sds, "estimates": 0 * sds, "errors": sds}
+        more = {"prior_sds": sds, "estimates": 0 * sds}
         longer: dict[str, Any] = {key: np.concatenate([getattr(self, key), value]) for key, value in more.items()}
-        return replace(self, x=np.hstack([self.x, columns]), **longer)
+        return replace(
+            self,
+            x=np.hstack([self.x, columns]),
+            covariance=linalg.block_diag(self.covariance, np.diag(sds**2)),
+            **longer,
+        )
 
 
 def run_pilot(
@@ -56,11 +66,12 @@ def run_pilot(
     q, r = np.linalg.qr(np.vstack([x, np.diag(ridge)]) / lengths)
     solver = np.linalg.pinv(r, rcond=0) / lengths[:, None]
     estimates = solver @ (q.T @ np.concatenate([y, ridge * medians]))
-    variances = sigma**2 * np.sum(solver**2, axis=1)
+    covariance = sigma**2 * solver @ solver.T
     for factor, sd in zip(factors, sds, strict=True):
         for z, one_sd in zip(factor.z.T, sd, strict=True):
-            variances += one_sd**2 * np.sum((_by_level(factor, q[: len(x)] * z[:, None]) @ solver.T) ** 2, axis=0)
-    return Pilot(x, y, sigma, spreads, estimates, np.sqrt(variances), sds)
+            shifts = one_sd * _by_level(factor, q[: len(x)] * z[:, None]) @ solver.T
+            covariance += shifts.T @ shifts
+    return Pilot(x, y, sigma, spreads, estimates, covariance, sds)
 
 
 def _rms(values: Array) -> float:

@@ -13,6 +13,7 @@ from berm.densities.coordinates import Coordinates, pivot_range
 from berm.densities.intervals import Interval, Scale, is_bound
 from berm.densities.joint.expansion import Expansion
 from berm.densities.joint.transport import Placed, Transport
+from berm.differences import changes
 from berm.errors import UnsupportedError
 from berm.maths import LOG_ROOT_TAU, NUMPY, Tensor
 from berm.model.constraints import Constraint, Effect, Unknown
@@ -55,13 +56,14 @@ class Joint(ModelDensity, Differentiable):
         if self.terms:
             scales |= self._first_expansion()
         self.parameters.scales = scales
+        self.location_axes = [axis for axis, name in enumerate(self.parameters.free) if name in spec.coefficients]
         self.scale_axes = [axis for axis, name in enumerate(self.parameters.free) if name in (*spec.sds, "sigma")]
         self.widest = np.array(
             [*map(self._widest, self.parameters.free), *[_FLAT_WIDTH] * (self.graph.input.size - count)]
         )
         self._trace()
         self.cost = self._gradient.cost
-        self.starts = self._placed_at(self.near, np.zeros(self.graph.input.size - count))
+        self.starts = self._placed(self._encoded(self.near), np.zeros((1, self.graph.input.size - count)))
 
     def _first_expansion(self) -> dict[str, Scale]:
         """Sets up each term's transport, and gives each sd a scale on which its posterior is nearly normal.
@@ -120,9 +122,9 @@ class Joint(ModelDensity, Differentiable):
         for term, transport in self.transports.items():
             log_density = log_density + transport.log_prior(effects[term], self._roots[term])
             values[term.name] = TAPE.joined(transport.of_levels(effects[term]))
-        self._log_density = log_density + self.likelihood(TAPE, values)
+        log_density = log_density + self.likelihood(TAPE, values)
         self._reported = [*(values[name] for name in self.spec.order), *(values[term.name] for term in self.terms)]
-        self._gradient = Program.with_gradient(self.graph, self._log_density)
+        self._value, self._gradient = Program(self.graph, [log_density]), Program.with_gradient(self.graph, log_density)
 
     def _constrain(self, effects: dict[GaussianTerm, list[Tensor]], placed: dict[GaussianTerm, Placed]) -> Tensor:
         """Replace each effect that is a constraint's pivot, and return what that adds to the log density.
@@ -179,12 +181,8 @@ class Joint(ModelDensity, Differentiable):
     def routine(self) -> Routine:
         return self._gradient.routine()
 
-    @cached_property
-    def _value(self) -> tuple[Program, Routine]:
-        return (program := Program(self.graph, [self._log_density])), program.routine()
-
     def __call__(self, x: Array) -> Array:
-        return finite_or_zero(in_parts(self._value[0].routine, self._value[1], x, self.cost / 2)[:, 0])
+        return finite_or_zero(in_parts(self._value.routine, x, self.cost / 2)[:, 0])
 
     @cached_property
     def _decoded(self) -> Routine:
@@ -220,10 +218,9 @@ class Joint(ModelDensity, Differentiable):
     def _placed(self, parameters: Array, effects: Array) -> Array:
         return np.hstack([parameters, self._placing(np.hstack([parameters, effects]))]) if self.terms else parameters
 
-    def _placed_at(self, values: Mapping[Any, float], effects: Array) -> Array:
+    def _encoded(self, values: Mapping[Any, float]) -> Array:
         margins = {name: 0.1 * guess.unit for name, guess in self.guesses.items()}
-        parameters = self.parameters.encode({name: np.full(1, value) for name, value in values.items()}, margins)
-        return self._placed(np.nan_to_num(parameters), effects[None])
+        return np.nan_to_num(self.parameters.encode({name: np.full(1, values[name]) for name in margins}, margins))
 
     def recentred(self, points: Array) -> Array:
         if not self.terms:
@@ -252,10 +249,23 @@ class Joint(ModelDensity, Differentiable):
                 break
         return x
 
-    def values_at(self, x: Array) -> dict[Any, float]:
-        return dict(zip(self.spec.order, self._decoded(x[None])[0], strict=False))
+    def values_at(self, x: Array) -> dict[Any, Any]:
+        """Of the parameters and the effects."""
+        ends = np.cumsum([len(self.spec.order), *(term.size for term in self.terms)])
+        values, *effects = np.split(self._decoded(x[None])[0], ends[:-1])
+        return dict(zip([*self.spec.order, *(term.name for term in self.terms)], [*values, *effects], strict=True))
 
-    def rivals(self, x: Array) -> Array:
-        effects = np.zeros(self.dims - self.fixed_axes)
-        starts = [self._placed_at(values, effects) for values in rival_values(self.spec, self.values_at(x))]
-        return np.vstack([np.empty((0, self.dims)), *starts])
+    def rivals(self, x: Array, covariance: Array) -> Array:
+        axes, values = self.location_axes, self.values_at(x)
+        free, steps = [self.parameters.free[axis] for axis in axes], 1e-3 * np.sqrt(np.diag(covariance)[axes])
+        moves = changes(self._decoded, x, _along(axes, steps, self.dims))[1]
+        slopes = moves[range(len(axes)), [self.spec.order.index(name) for name in free]] / steps
+        found = rival_values(self.spec, values, free, covariance[np.ix_(axes, axes)] * np.outer(slopes, slopes))
+        starts = np.zeros((len(found), self.dims))
+        for start, change in zip(starts, found, strict=True):
+            start[: self.fixed_axes] = self._encoded(values | change)[0]
+        return starts
+
+
+def _along(axes: Sequence[int], steps: Array, dims: int) -> Array:
+    return steps[:, None] * (np.array(axes, int)[:, None] == np.arange(dims))

@@ -26,7 +26,7 @@ _STEP = 1e-5  # in units of a change that one row would notice
 
 @dataclass
 class Quadratic:
-    """With the effects u of a level, the log likelihood is about `u' (pull - slopes @ features - crossed) - u' curvature u / 2`.
+    """In a level's effects u, the log likelihood is `u' (pull - slopes @ features - crossed - curvature @ u / 2)`.
 
     `crossed` is a sum over the terms that this one is nested in, of a matrix times the effects of the level's parent.
     Those that are nested in this one are integrated out, and all others held at their means.
@@ -107,7 +107,7 @@ class Expansion:
             found[term] = Quadratic(
                 curvature, pull, slopes, {one: block(probed[one], term) for one in self.parents[term]}
             )
-        for term, one, at in ((term, *pair) for term in self.terms for pair in self.parents[term].items()):
+        for term, one, at in ((child, *pair) for child in self.terms for pair in self.parents[child].items()):
             found[term].pull += _applied(found[term].crossed[one], effects[one][:, at])
             found[one].pull += _summed(_applied(found[term].crossed[one].swapaxes(0, 1), effects[term]), at)
         for term in reversed(self.coarsest_first):

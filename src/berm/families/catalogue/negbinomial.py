@@ -2,12 +2,12 @@ from dataclasses import replace
 
 from berm.families.base import SHAPE, Parameters
 from berm.families.catalogue import poisson
-from berm.maths import Maths, Tensor, once_per_count
+from berm.maths import Maths, Tensor, log_rising, once_per_count
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     odds = p.log_mu - m.log(p.shape)
-    ways = once_per_count(m, lambda k: m.gammaln(k + p.shape) - m.gammaln(p.shape) - m.gammaln(k + 1), y, p.shape)
+    ways = once_per_count(m, lambda k: log_rising(m, p.shape, k) - m.gammaln(k + 1), y, p.shape)
     return ways + y * odds - (y + p.shape) * m.softplus(odds)
 
 

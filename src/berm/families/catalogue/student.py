@@ -26,4 +26,5 @@ FAMILY = Family(
     draw=lambda rng, p: p.mu + p.sigma * rng.standard_t(p.nu, p.eta.shape),
     dpars=(SIGMA, Dpar("nu", "gamma(2, 0.1)", "normal(2.7, 0.8)", ("logm1", "identity"), lower=1, typical=15)),
     takes_se=True,
+    has_heavy_tails=True,
 )

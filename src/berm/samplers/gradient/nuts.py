@@ -27,7 +27,7 @@ STATS = (
 _DIVERGENT = 1000.0  # the error in energy, as in Stan
 _GAMMA, _T0, _KAPPA = 0.05, 10.0, 0.75  # of dual averaging, from Hoffman and Gelman
 
-# Rows of the working array. An end of the trajectory has a position, a gradient and a momentum; a candidate the first two.
+# Rows of the working array. An end of the trajectory has a position, a gradient and a momentum; a candidate has two.
 _GRADIENT, _MOMENTUM = 1, 2
 _ENDS, _CHOSEN, _CANDIDATE, _SEAM, _SUM, _DENSE, _STACK = 0, 6, 8, 10, 11, 12, 14
 # Each finished subtree on the stack has its first momentum, its last, and their sum.
