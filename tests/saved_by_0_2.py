@@ -30,9 +30,6 @@ def table() -> pd.DataFrame:
             "site": np.resize(["s1", "s1 ", "S1", "s2", " s2"], count),
             "numerals": np.resize(["-2", "-1", "0", "1", "2", "10"], count),
             "gap": pd.Categorical(np.resize([1, 2, 4, 5, 5], count), [1, 2, 3, 4, 5], ordered=True),
-            "step": np.resize([0, 3, 1, 2, 2], count),
-            "grade": np.resize([1, 2, 2, 3], count),
-            "half": np.arange(count) // 12,
             "email": [f"person{i}@example.org" for i in range(count)],
         }
     )
@@ -57,10 +54,11 @@ def _models():
     yield "unused_category", "gap ~ x + mo(ordered(numerals))", {"family": "cumulative"}
     yield "cased_response", "cased ~ x", {"family": "categorical"}
     yield "spaced_response", "spaced ~ x", {"family": "categorical"}
+    steps = {"step": np.resize([0, 3, 1, 2, 2], 24), "grade": np.resize([1, 2, 2, 3], 24), "half": np.arange(24) // 12}
     yield (
         "shares_and_rescor",
         berm.bf("mvbind(y, x, z) ~ mo(step) * mo(grade) + mo(half) + (1 | p | arm)", rescor=True),
-        {},
+        {"data": data.drop(columns=["dose", "gap", "numerals"]).assign(**steps)},
     )
 
 
@@ -69,6 +67,6 @@ if __name__ == "__main__":
     for name, formula, options in _models():
         if (path := SAMPLES / "format1" / f"earlier_{name}.nc").exists():
             continue
-        fit = made_fit(formula, table(), chains=2, draws=15, **options)
+        fit = made_fit(formula, chains=2, draws=15, **{"data": table()} | options)
         fit.save(path)
         path.with_suffix(".json").write_text(json.dumps(values(fit)) + "\n")

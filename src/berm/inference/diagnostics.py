@@ -19,6 +19,7 @@ _MODE_PROBLEMS = {
     "missed_mode": f"{_CONFLICT}, and NUTS missed a mode of the posterior. Do not use these results. "
     'Widen that prior, or refit with backend="auto", which looks for such modes and weighs them.',
     "unchecked_modes": f"{_CONFLICT}, and NUTS may have missed a mode of the posterior. Widen that prior.",
+    # Of fits that berm 0.2.0 saved.
     "one_sign": "NUTS explored only one sign of a factor, but both fit the data. Its first indicator is too weak to "
     "set its scale: put a stronger one first, or use std_lv=True.",
 }

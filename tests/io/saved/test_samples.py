@@ -42,7 +42,7 @@ def test_the_shares_and_residual_correlations_of_format_1_become_parameters(tmp_
     assert {"rescor__x__z", "simo_z_mostep:mograde2[2]", "simo_y_mohalf1[1]"} <= set(fit.spec.order)
     with xr.open_datatree(path) as tree:  # what 0.2.0 itself worked out for ArviZ
         for name in (*fit.spec.shares, *fit.spec.rescor.names):
-            assert_allclose(fit.idata["posterior"][key := name.partition("[")[0]], tree["posterior"][key], rtol=1e-12)
+            assert_allclose(fit.draws.parameters[name], tree["posterior"][name], rtol=1e-12)
     fit.save(tmp_path / "again.nc")
     assert berm.as_draws_df(berm.load(tmp_path / "again.nc")).equals(berm.as_draws_df(fit))
 
