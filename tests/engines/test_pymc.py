@@ -98,6 +98,21 @@ def test_the_export_of_an_empty_fit_simulates_and_uncentres_its_intercept():
         to_pymc("y ~ x")
 
 
+def test_the_export_of_a_prior_draws_correlated_effects_and_increasing_thresholds():
+    priors = [prior("normal(0, 1)"), prior("constant(2)", "sd"), prior("lkj(3)", "cor")]
+    data = trials().assign(y=lambda rows: rows.h + 1)
+    for sample_prior in ("only", "no"):
+        model = to_pymc(brm("y ~ x + (x | g)", data, "cumulative", priors, sample_prior=sample_prior, empty=True))
+        assert ("y" in model.named_vars) == (sample_prior == "no")
+        with without_compiler():
+            names = ("r_g", "cor_g__Intercept__x", "Intercept[1]", "Intercept[2]")
+            effects, r, first, second = pm.draw([model[name] for name in names], 200, random_seed=1)
+        innovations = (effects[..., 1] - r[:, None] * effects[..., 0]) / np.sqrt(1 - r[:, None] ** 2)
+        for drawn in (effects[..., 0], innovations):
+            assert stats.kstest(drawn.ravel(), stats.norm(0, 2).cdf).pvalue > 1e-3
+        assert (first < second).all()
+
+
 def test_a_meta_analysis_has_offsets_that_are_standard_normal_whatever_the_other_parameters():
     graph = model_to_sample(make_spec("y | se(s) ~ s + (1 | study)", studies()))
     evaluate, size = evaluator(graph.model, [graph.values["Intercept"]])
@@ -105,6 +120,18 @@ def test_a_meta_analysis_has_offsets_that_are_standard_normal_whatever_the_other
         others, offsets = point[:-12], point[-12:]
         fall = evaluate(np.r_[others, np.zeros(12)])[0] - evaluate(point)[0]
         assert fall == pytest.approx(offsets @ offsets / 2)
+
+
+def test_crossed_effects_make_up_for_a_coefficient_once_between_them():
+    """Otherwise the intercept is far narrower given the offsets than over all, and mixes slowly."""
+    rng, (g, h) = np.random.default_rng(5), np.divmod(np.arange(400), 20)
+    data = pd.DataFrame(
+        {"y": rng.normal(size=20)[g] + rng.normal(size=20)[h] + rng.normal(0, 0.2, 400), "g": g, "h": h}
+    )
+    graph = model_to_sample(make_spec("y ~ 1 + (1 | g) + (1 | h)", data))
+    evaluate, size = evaluator(graph.model, [graph.values[name].mean() for name in ("Intercept", "r_g", "r_h")])
+    intercept, *effects = evaluate(np.eye(size)[0])[1] - evaluate(np.zeros(size))[1]
+    assert sum(effects) == pytest.approx(-intercept, rel=0.05)
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
@@ -142,8 +169,8 @@ def test_draws_that_all_lie_in_the_lesser_mode_get_a_warning(monkeypatch):
         """The intercept at the pooled rate and the sd near zero, whatever the effects' offsets are."""
         values = {"Intercept": np.log(data["y"].mean()), "sd_g__Intercept": 0.05}
         model, points = model_to_sample(fit.spec).model, np.random.default_rng(0).normal(0, 0.1, (4, 1000, size))
-        for axis, (variable, value) in enumerate(zip(model.free_RVs, values.values(), strict=False)):
-            points[..., axis] += model.rvs_to_transforms[variable].forward(np.array([value])).eval()
+        for axis, (rv, value) in enumerate(zip(model.free_RVs, values.values(), strict=False)):
+            points[..., axis] += model.rvs_to_transforms[rv].forward(np.array([value])).eval()
         return points, {"diverging": np.zeros((4, 1000), bool)}
 
     monkeypatch.setattr("berm.export.pymc.draws.run_nuts", stuck)

@@ -12,8 +12,10 @@ from scipy import special, stats
 
 from berm.arrays import Array
 from berm.densities.base import PoorProposalError
+from berm.densities.coordinates import Coordinates
 from berm.densities.joint.density import Joint
 from berm.densities.joint.expansion import Expansion
+from berm.differences import changes
 from berm.errors import BermError
 from berm.maths import NUMPY
 from berm.model.posterior import Draws, flat
@@ -21,10 +23,13 @@ from berm.model.spec import ModelSpec
 from berm.model.starts import first_guesses
 from berm.model.terms.base import GaussianTerm
 from berm.running import one_thread
+from berm.samplers.gradient.metric import Metric
 from berm.samplers.laplace import Peak, peaks
 from berm.samplers.prior import draw_some
 
 _DRAWS = 101  # give a spread to within about a tenth
+_STEP = 1e-3  # in posterior sds
+_LEAST_SD = 1e-8  # of its unit, so that an sd that is fixed at zero has a precision
 _LEAST_SHARE = 0.02  # of the posterior, for a mode to be missed
 
 
@@ -63,30 +68,34 @@ class Approximation:
 
 def approximate(spec: ModelSpec) -> Approximation:
     rng = np.random.default_rng(0)
-    if spec.prior_only:
+    if spec.prior_only or not (spec.gaussian_terms or Coordinates(spec, spec.parameters).free):
         return _of_prior(spec, rng)
     with one_thread():
         density = Joint(spec)
         try:
-            found = peaks(density, rng) if density.dims else []
+            found = peaks(density, rng)
         except PoorProposalError as cause:
             raise BermError(
                 f"NUTS has nowhere to start: {cause}. "
                 "Check that the priors and links keep the family's parameters in their ranges."
             ) from None
-        if not found:
-            return _of_prior(spec, rng)
         density, metric = found[0].density.whole, found[0].metric
         white = np.vstack([np.zeros(density.dims), rng.standard_normal((_DRAWS, density.dims))])
-        effects = [np.empty((len(white), term.levels, len(term.sds))) for term in density.terms]
-        drawn = density.complete(metric.points(white), np.empty((len(white), 0)), rng, effects)
+        drawn = _decoded(density, metric.points(white))
         centres = {name: float(drawn[name][0]) for name in spec.order}
         # A start that is more than a row's worth away can be where the likelihood is zero.
         units = {name: min(_spread(drawn[name]) or unit, unit) for name, (_, unit) in density.guesses.items()}
         if not density.terms:
             return Approximation(centres, units, {}, None, found)
-        conditionals = _conditionals(density, centres, [one[0] for one in effects])
+        conditionals = _conditionals(density, centres, *_regression(density, metric))
     return Approximation(centres, units, conditionals, density.expansion, found)
+
+
+def _decoded(density: Joint, x: Array) -> dict[Any, Array]:
+    """The parameters, and each term's (coefs, levels, points) effects."""
+    effects = [np.empty((len(x), term.levels, len(term.sds))) for term in density.terms]
+    values = density.complete(x, np.empty((len(x), 0)), np.random.default_rng(0), effects)
+    return values | {term.name: one.T for term, one in zip(density.terms, effects, strict=True)}
 
 
 def _spread(drawn: Array) -> float:
@@ -106,22 +115,57 @@ def _uninformed(term: GaussianTerm) -> Conditionals:
     return Conditionals(zeros, zeros[:, :1], (), None if term.cov is None else np.linalg.cholesky(term.cov))
 
 
-def _conditionals(density: Joint, values: Mapping[str, float], effects: Sequence[Array]) -> dict[str, Conditionals]:
-    """From the quadratic approximation around these parameters and (level, coef) effects."""
-    expansion, result = density.expansion, {}
-    sds = {name: max(values[name], 1e-8 * density.guesses[name].unit) for name in density.spec.sds}
-    point = np.concatenate([expansion.features(NUMPY, values), *(one.T.ravel() for one in effects)])
-    precisions = [np.diag([sds[name] ** -2 for name in term.sds]) for term in density.terms]
-    quadratics, _ = expansion.around(point[None], precisions)
+def _regression(density: Joint, metric: Metric) -> tuple[Array, Array]:
+    """The features and effects at the mode, and the effects' (features, effects) slopes under the approximation.
+
+    Crossed terms share the work of making up for a change in a coefficient, which their own quadratics leave out.
+    """
+
+    def natural(x: Array) -> Array:
+        values = _decoded(density, x)
+        effects = (values[term.name].reshape(term.size, len(x)) for term in density.terms)
+        return np.vstack([*density.expansion.features(NUMPY, values), *effects]).T
+
+    size, count = density.fixed_axes, len(density.expansion.names)
+    if not count:
+        return (point := natural(metric.centre[None])[0]), np.zeros((0, len(point)))
+    sds = np.linalg.norm(metric.root[:size], axis=1)
+    steps = np.zeros((size, density.dims))  # each moves one parameter, and the effects to their mean given that
+    steps[:, metric.leading] = _STEP * (metric.root @ np.linalg.pinv(metric.root[:size] / sds[:, None])).T
+    point, moves = changes(natural, metric.centre, steps)
+    norms = np.linalg.norm(moves[:, :count], axis=0)
+    norms[norms == 0] = 1
+    return point, np.linalg.lstsq(moves[:, :count] / norms, moves[:, count:], rcond=1e-8)[0] / norms[:, None]
+
+
+def _conditionals(density: Joint, values: Mapping[str, float], point: Array, slopes: Array) -> dict[str, Conditionals]:
+    """With the curvatures at that point, and the pulls that make the effects follow that regression."""
+    expansion, count, result = density.expansion, len(slopes), {}
+    sds = {name: max(values[name], _LEAST_SD * density.guesses[name].unit) for name in density.spec.sds}
+    precisions = {term: _precision(term, {**values, **sds}) for term in density.terms}
+    quadratics, _ = expansion.around(point[None], list(precisions.values()))
+    lines = np.vstack([point[count:] - point[:count] @ slopes, slopes])
+    means = {
+        term: lines[:, span.start - count : span.stop - count].reshape(1 + count, -1, term.levels).swapaxes(0, 1)
+        for term, span in expansion.spans.items()
+    }
     for term in expansion.coarsest_first:
-        own, basis = quadratics[term], density.transports[term].basis
-        curvature, pulls = own.curvature, np.hstack([own.pull[:, None], -own.slopes])
+        curvature, own, basis = quadratics[term].curvature, means[term], density.transports[term].basis
         if basis is not None:
-            curvature, pulls = curvature @ basis**2, pulls @ basis
-        crossed = [(one.name, at, own.crossed[one]) for one, at in expansion.parents[term].items()]
+            curvature, own = curvature @ basis**2, own @ np.linalg.inv(basis).T
+        crossed = [(one.name, at, quadratics[term].crossed[one]) for one, at in expansion.parents[term].items()]
+        pulls = np.einsum("abj,bfj->afj", curvature + precisions[term][..., None], own)
+        for one, at in expansion.parents[term].items():
+            pulls += np.einsum("abj,bfj->afj", quadratics[term].crossed[one], means[one][..., at])
         for k in range(len(term.sds) - 1, 0, -1):  # Gaussian elimination, from the last coef
             ratios = curvature[:k, k, None] / (curvature[k, k] + sds[term.sds[k]] ** -2)
             for rows in (curvature, pulls, *(matrices for *_, matrices in crossed)):
                 rows[:k] -= ratios * rows[k]
         result[term.name] = Conditionals(curvature, pulls, crossed, basis)
     return result
+
+
+def _precision(term: GaussianTerm, values: Mapping[str, float]) -> Array:
+    rows = zip(term.sds, term.correlation_root(NUMPY, values), strict=True)
+    inverse = np.linalg.inv([np.pad(values[sd] * np.array(row), (0, len(term.sds) - len(row))) for sd, row in rows])
+    return inverse.T @ inverse

@@ -42,7 +42,8 @@ class FlatModel:
 
 def flatten(model: pm.Model, kept: Tensor) -> FlatModel:
     """Call it with PyTensor's compilers switched off."""
-    shapes = [rv.type.shape if None not in rv.type.shape else tuple(rv.shape.eval()) for rv in model.free_RVs]
+    start = model.initial_point(random_seed=0)
+    shapes = [start[model.rvs_to_values[rv].name].shape for rv in model.free_RVs]
     lengths = [int(math.prod(shape)) for shape in shapes]
     point = pt.tensor(shape=(sum(lengths),), dtype="float64")
     outputs = [model.logp(), *model.replace_rvs_by_values([kept])]
