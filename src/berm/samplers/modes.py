@@ -83,7 +83,7 @@ def climb(target: LogDensity, x: Array, known: Sequence[Mode] = ()) -> Mode | No
         root = widths[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))
         covariance = root @ root.T
         direction = covariance @ (slope / step)
-        candidates = x + _STEP_LENGTHS[:, None] * direction / max(1, np.abs(2 * direction / widest).max())
+        candidates = x + _STEP_LENGTHS[:, None] * direction / np.abs(2 * direction / widest).max(initial=1)
         reached = _before_valley(target(candidates))
         if reached.max() > height:
             x = candidates[reached.argmax()]
