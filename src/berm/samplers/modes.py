@@ -109,7 +109,7 @@ def _widened(target: LogDensity, x: Array, height: float, root: Array) -> Array:
     for _ in range(14):
         offsets = 4 * (root * stretch).T[unsettled]
         heights = target(x + np.vstack([offsets, -offsets])).reshape(2, -1).max(axis=0)
-        unsettled = unsettled[(heights > height - 2) & (np.abs(offsets / target.widest).max(axis=1) < 4)]
+        unsettled = unsettled[(heights > height - 2) & (np.abs(offsets / target.widest) < 4).all(axis=1)]
         if not len(unsettled):
             break
         stretch[unsettled] *= 2
