@@ -9,12 +9,11 @@ from berm.arrays import Array
 Batched = Callable[[Array], Array]
 
 
-def changes(function: Batched, x: Array, steps: Array, central: bool = True) -> tuple[Array, Array]:
-    """The function at `x`, and its change over each row of `steps`. One-sided differences cost half."""
-    values = function(np.vstack([x, x + steps, *([x - steps] if central else [])]))
-    up, down = values[1 : 1 + len(steps)], values[1 + len(steps) :]
+def changes(function: Batched, x: Array, steps: Array) -> tuple[Array, Array]:
+    """The function at `x`, and its change over each row of `steps`, by central differences."""
+    values = function(np.vstack([x, x + steps, x - steps]))
     with np.errstate(invalid="ignore"):
-        return values[0], (up - down) / 2 if central else up - values[0]
+        return values[0], (values[1 : 1 + len(steps)] - values[1 + len(steps) :]) / 2
 
 
 def second_changes(function: Batched, x: Array, steps: Array, beyond: float) -> tuple[float, Array, Array]:

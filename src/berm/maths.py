@@ -119,15 +119,14 @@ def log_choose(m: Maths, n: Tensor, k: Tensor) -> Tensor:
     return m.gammaln(n + 1) - m.gammaln(k + 1) - m.gammaln(n - k + 1)
 
 
-def _is_by_row(m: Maths, data: Tensor, values: Sequence[Tensor]) -> bool:
-    """Whether the data are a constant vector, and the values are the same in every row."""
-    is_vector = isinstance(data, np.ndarray) and data.ndim > 0 and m.data(data.ravel()).shape == data.shape
-    return is_vector and all(map(m.is_scalar, values))
+def is_row_data(m: Maths, data: Tensor) -> bool:
+    """Whether it is a constant vector."""
+    return isinstance(data, np.ndarray) and data.ndim > 0 and m.data(data.ravel()).shape == data.shape
 
 
 def once_per_count(m: Maths, function: Callable[[Tensor], Tensor], counts: Array, value: Tensor) -> Tensor:
     """A costly function of the counts and of one parameter, worked out for each distinct count if that is possible."""
-    if not _is_by_row(m, counts, [value]):
+    if not (is_row_data(m, counts) and m.is_scalar(value)):
         return function(counts)
     distinct, positions = np.unique(counts.ravel(), return_inverse=True)
     return m.take(function(m.data(distinct)), positions)
@@ -135,6 +134,6 @@ def once_per_count(m: Maths, function: Callable[[Tensor], Tensor], counts: Array
 
 def pick(m: Maths, number: Array, options: Sequence[Tensor]) -> Tensor:
     """`options[number - 1]`, element by element. All options must be finite."""
-    if _is_by_row(m, number, options):
+    if is_row_data(m, number) and all(map(m.is_scalar, options)):
         return m.take(m.stack(options), number.ravel().astype(int) - 1)
     return sum((number == k) * option for k, option in enumerate(options, 1))

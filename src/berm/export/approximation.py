@@ -143,7 +143,7 @@ def _conditionals(density: Joint, values: Mapping[str, float], point: Array, slo
     expansion, count, result = density.expansion, len(slopes), {}
     sds = {name: max(values[name], _LEAST_SD * density.guesses[name].unit) for name in density.spec.sds}
     precisions = {term: _precision(term, {**values, **sds}) for term in density.terms}
-    quadratics, _ = expansion.around(point[None], list(precisions.values()))
+    quadratics = expansion.around(point[None], list(precisions.values()))
     lines = np.vstack([point[count:] - point[:count] @ slopes, slopes])
     means = {
         term: lines[:, span.start - count : span.stop - count].reshape(1 + count, -1, term.levels).swapaxes(0, 1)

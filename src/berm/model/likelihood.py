@@ -18,7 +18,7 @@ from berm.errors import DataError, FormulaError, rows_named
 from berm.families.base import Dpar, Family, Parameters
 from berm.families.links import LINKS
 from berm.formula.syntax import Name, Node
-from berm.maths import LOG_ROOT_TAU, Maths, Tensor, log_subtract
+from berm.maths import LOG_ROOT_TAU, Maths, Tensor, is_row_data, log_subtract
 from berm.model.defaults import dpar_prior, row_of
 from berm.model.names import suffixed, threshold_names
 from berm.model.parameters import Increasing, Parameter, Values
@@ -209,16 +209,33 @@ def _predicted(m: Maths, dpar: Dpar, eta: Tensor) -> Tensor:
 
 def log_mass(m: Maths, family: Family, start: Array, end: Array, inside: Array, p: Parameters) -> Tensor:
     """log P(start < Y <= end). `inside` is a value in the support, which stands in for a bound that is not."""
-    assert family.log_tail
+    log_tail = family.log_tail
+    assert log_tail
     with np.errstate(invalid="ignore"):
         has_start, has_end = (np.isfinite(bound) & family.in_support(bound) for bound in (start, end))
     start, end = np.where(has_start, start, inside), np.where(has_end, end, inside)
-    above = m.where(has_start, family.log_tail(m, start, p, True), 0.0) if has_start.any() else 0.0
-    below = m.where(has_end, family.log_tail(m, end, p, False), 0.0) if has_end.any() else 0.0
+
+    def tail(rows: Array, bound: Array, upper: bool) -> Tensor:
+        return _in_rows(m, rows, lambda bound, p: log_tail(m, bound, p, upper), bound, p)
+
+    above, below = tail(has_start, start, True), tail(has_end, end, False)
     if not (both := has_start & has_end).any():
         return above + below
     # The difference is taken in whichever tail is the smaller, where it keeps its digits.
     from_above = above < below
     larger = m.where(from_above, above, below)
-    smaller = m.where(from_above, family.log_tail(m, end, p, True), family.log_tail(m, start, p, False))
+    smaller = m.where(from_above, tail(both, end, True), tail(both, start, False))
     return m.where(both, log_subtract(m, larger, m.where(both, smaller, larger - 1)), above + below)
+
+
+def _in_rows(m: Maths, rows: Array, function: Callable[[Array, Parameters], Tensor], y: Array, p: Parameters) -> Tensor:
+    """A costly function where `rows` is true, and zero elsewhere. If it can, it computes only those rows."""
+    if not rows.any():
+        return 0.0
+    if rows.all() or not is_row_data(m, rows) or y.shape != rows.shape:
+        return m.where(rows, function(y, p), 0.0)
+    at = np.flatnonzero(rows)
+    some = Parameters(
+        m, p.link, **{key: value if m.is_scalar(value) else m.take(value, at) for key, value in p.items()}
+    )
+    return m.where(rows, m.take(function(y[at], some), np.maximum(np.cumsum(rows) - 1, 0)), 0.0)

@@ -31,7 +31,7 @@ def _against_priors(spec: ModelSpec, mode: Values, free: Sequence[str], covarian
     """Heavy tails can absorb a conflict between a prior and the data, and so can a scale of the model."""
     priors, values = [spec.distributions[name] for name in free], np.array([mode[name] for name in free])
     has_scales = bool(spec.sds or spec.dpars or any(one.dpar for one in spec.design.predictors))
-    if not (free and (has_scales or any(prior.name in ("student_t", "cauchy") for prior in priors))):
+    if not (free and (has_scales or any(prior.has_heavy_tails for prior in priors))):
         return
     # The likelihood's quadratic is the posterior's less the priors'.
     steps = 0.01 * (sds := np.sqrt(np.diag(covariance)))

@@ -13,9 +13,14 @@ _MOST_MOVED = 16  # coefficients that are tried one by one
 _EM_STEPS = 40
 
 
+def has_valley(log_densities: Array) -> bool:
+    """On a path between two peaks."""
+    return bool(log_densities.min() < log_densities[[0, -1]].min() - _VALLEY)
+
+
 def _student(prior: Distribution) -> tuple[float, float, float]:
     """The degrees of freedom, centre and precision of a t distribution like it. Light tails count as normal."""
-    if prior.name in ("student_t", "cauchy"):
+    if prior.has_heavy_tails:
         return prior.parameters[0] if prior.name == "student_t" else 1.0, prior.parameters[-2], prior.width**-2
     if prior.name == "normal":
         return 1e9, prior.parameters[0], prior.width**-2
@@ -59,8 +64,6 @@ def separate_modes(priors: Sequence[Distribution], precision: Array, pull: Array
     heights, found = height(modes), [] if known is None else [now]
     for index in np.argsort(-heights):
         along = [height(np.linspace(other, modes[index], 41)) for other in found]
-        if heights[index] > heights.max() - _FAINT and all(
-            line.min() < line[[0, -1]].min() - _VALLEY for line in along
-        ):
+        if heights[index] > heights.max() - _FAINT and all(map(has_valley, along)):
             found.append(modes[index])
     return centres + units * np.reshape(found[known is not None :], (-1, len(priors)))

@@ -104,6 +104,10 @@ class Distribution:
         return self.name != "flat"
 
     @property
+    def has_heavy_tails(self) -> bool:
+        return self.name in ("student_t", "cauchy")
+
+    @property
     def is_bounded(self) -> bool:
         return math.isfinite(self.lower) or math.isfinite(self.upper)
 

@@ -10,12 +10,13 @@ from berm.densities.base import EDGE_FALL, Differentiable, LogDensity
 from berm.densities.tilted import Tilted
 from berm.differences import changes
 from berm.maths import Maths, Tensor, log_add
+from berm.priors.conflicts import has_valley
 from berm.samplers.gradient.metric import Metric
 from berm.samplers.modes import NEGLIGIBLE, Mode, climb, peaks_near
 
 MOST_PEAKS = 16  # each has its own chains
 _MOST_ROUNDS = 12
-_SAME = 9.0  # squared distance in sds, within which a chain crosses between two peaks on its own
+_SAME = 9.0  # squared distance in sds, within which a start leads back to a known peak
 _TAILS = 30  # degrees of freedom of the kernels that share the space among modes; a normal's would make steep walls
 
 
@@ -88,6 +89,16 @@ def _rival_starts(peak: Peak, rng: np.random.Generator) -> list[Array]:
     return [*_probed(density, x, rng)[1:], *(start for rival in inside for start in _probed(density, rival, rng))]
 
 
+def _are_apart(first: Peak, second: Peak) -> bool:
+    """Whether a valley lies on the line between them. Each one's coordinates suit its own end of it."""
+    line, heights = np.linspace(first.metric.centre, second.metric.centre, 33)[:, : first.density.fixed_axes], []
+    for peak in (first, second):
+        points = np.tile(peak.metric.centre, (len(line), 1))
+        points[:, : line.shape[1]] = line
+        heights.append(peak.density(points))
+    return has_valley(np.maximum(*heights))
+
+
 def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
     """Heaviest first. If there are several, their densities add up to the whole one, and each has one mode.
 
@@ -106,8 +117,7 @@ def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
                 continue
             own = origin.density.anew()
             peak = _peak(own, _climbed(own, start, held)[0] if 0 < len(held) < len(own.leading) else start)
-            gaps = [max(_Kernel(a).distance(b.metric.centre) for a, b in ((one, peak), (peak, one))) for one in found]
-            if min(gaps) > _SAME and np.isfinite(peak.log_mass):
+            if np.isfinite(peak.log_mass) and all(_are_apart(one, peak) for one in found):
                 found.append(peak)
                 unexplored.append(peak)
     found.sort(key=lambda peak: -peak.log_mass)

@@ -27,10 +27,11 @@ from berm.tape.maths import TAPE
 from berm.tape.native import Routine
 from berm.tape.program import Program
 
-_EXPANSION_POINTS = 48  # more did not shorten trajectories in tests/benchmarks/workloads.py
+_EXPANSION_POINTS = 32  # more did not shorten trajectories in tests/benchmarks/workloads.py
 _STEP_LENGTHS = np.append(0.5 ** np.arange(12), 0)
 _FLAT_WIDTH = 1e3  # in units: the sd to assume for a coefficient that neither data nor prior restrain
-_KNEE = 0.5
+_REACH = 4  # prior sds, or units, over which a coordinate stays nearly linear
+_KNEE = 0.5  # an sd near zero is uncertain by about this times e / levels ** 0.25
 
 
 class Joint(ModelDensity, Differentiable):
@@ -51,7 +52,7 @@ class Joint(ModelDensity, Differentiable):
         self.parameters = Coordinates(spec, spec.parameters, constraints)
         count = len(self.parameters.free)
         self.graph = Graph(count + sum(term.size for term in self.terms))
-        scales = {name: Scale(self.near[name], guess.unit) for name, guess in self.guesses.items()}
+        scales = {name: self._scale(name) for name in self.guesses}
         self.transports: dict[GaussianTerm, Transport] = {}
         if self.terms:
             scales |= self._first_expansion()
@@ -65,6 +66,13 @@ class Joint(ModelDensity, Differentiable):
         self.cost = self._gradient.cost
         self.starts = self._placed(self._encoded(self.near), np.zeros((1, self.graph.input.size - count)))
 
+    def _scale(self, name: str) -> Scale:
+        """Where the data leave a side open, a heavy-tailed prior is all that holds the value, so its tails are bent."""
+        prior, unit = self.spec.distributions.get(name), self.guesses[name].unit
+        if prior is None or not prior.has_heavy_tails:
+            return Scale(self.near[name], unit)
+        return Scale(self.near[name], unit, _REACH * max(prior.spread, unit))
+
     def _first_expansion(self) -> dict[str, Scale]:
         """Sets up each term's transport, and gives each sd a scale on which its posterior is nearly normal.
 
@@ -76,12 +84,10 @@ class Joint(ModelDensity, Differentiable):
             features = expansion.features(NUMPY, self.near)
         point = np.append(features, np.zeros(expansion.size - len(features)))
         precisions = [np.diag([self.guesses[name].unit ** -2 for name in term.sds]) for term in self.terms]
-        self._expanded = (*expansion.around(point[None], precisions), precisions)
-        quadratics, information, _ = self._expanded
+        self._expanded = (quadratics := expansion.around(point[None], precisions), precisions)
         scales = {}
         for term in expansion.coarsest_first:
-            shared = information if len(self.terms) > 1 else None
-            self.transports[term] = Transport(self.graph, term, expansion.parents[term], quadratics[term], shared)
+            self.transports[term] = Transport(self.graph, term, expansion, quadratics[term])
             variance = 1.0 if term.cov is None else np.diag(term.cov).mean()
             for name, curvatures in zip(term.sds, np.diagonal(quadratics[term].curvature).T, strict=True):
                 informed = curvatures[curvatures > 0]
@@ -91,9 +97,9 @@ class Joint(ModelDensity, Differentiable):
         return scales
 
     def _assign(self) -> None:
-        quadratics, information, precisions = self._expanded
+        quadratics, precisions = self._expanded
         for term, precision in zip(self.terms, precisions, strict=True):
-            self.transports[term].assign(quadratics[term], information, precision)
+            self.transports[term].assign(quadratics[term], precision)
 
     def _widest(self, name: str) -> float:
         prior = self.spec.distributions.get(name)
@@ -113,7 +119,7 @@ class Joint(ModelDensity, Differentiable):
         placed: dict[GaussianTerm, Placed] = {}
         self._unconstrained: dict[GaussianTerm, list[Tensor]] = {}
         for term, transport in self.transports.items():
-            features = TAPE.stack([1.0, *self._features])
+            features = self._features_for(term, self._unconstrained)
             placed[term] = transport.placed(x[self._spans[term]], self._roots[term], features, self._unconstrained)
             self._unconstrained[term] = transport.of_levels(placed[term].effects)
             log_density = log_density - sum(TAPE.total(TAPE.log(entry)) for entry in placed[term].diagonal)
@@ -125,6 +131,10 @@ class Joint(ModelDensity, Differentiable):
         log_density = log_density + self.likelihood(TAPE, values)
         self._reported = [*(values[name] for name in self.spec.order), *(values[term.name] for term in self.terms)]
         self._value, self._gradient = Program(self.graph, [log_density]), Program.with_gradient(self.graph, log_density)
+
+    def _features_for(self, term: GaussianTerm, effects: Mapping[GaussianTerm, list[Tensor]]) -> Tensor:
+        mimicked = (self.transports[one].as_features(effects[one]) for one in self.expansion.crossing[term])
+        return sum(mimicked, TAPE.stack([1.0, *self._features]))
 
     def _constrain(self, effects: dict[GaussianTerm, list[Tensor]], placed: dict[GaussianTerm, Placed]) -> Tensor:
         """Replace each effect that is a constraint's pivot, and return what that adds to the log density.
@@ -207,10 +217,12 @@ class Joint(ModelDensity, Differentiable):
     @cached_property
     def _placing(self) -> Routine:
         """To the coordinates, from a point that has the effects themselves in their place."""
-        x, features = self.graph.input, TAPE.stack([1.0, *self._features])
+        x = self.graph.input
         effects = {term: self.transports[term].split(x[span]) for term, span in self._spans.items()}
         parts = [
-            self.transports[term].coordinates(effects[term], self._roots[term], features, effects)
+            self.transports[term].coordinates(
+                effects[term], self._roots[term], self._features_for(term, effects), effects
+            )
             for term in self.terms
         ]
         return Program(self.graph, parts).routine()
@@ -234,7 +246,7 @@ class Joint(ModelDensity, Differentiable):
             correlation = np.mean((unit := roots / sds[..., None]) @ unit.mT, axis=0) + 1e-9 * np.eye(size)
             precisions.append(np.linalg.inv(correlation) / np.outer(*[np.median(sds, axis=0)] * 2))
         some = natural[:: -(-len(points) // _EXPANSION_POINTS)]
-        self._expanded = (*self.expansion.around(some, precisions), precisions)
+        self._expanded = (self.expansion.around(some, precisions), precisions)
         self._assign()
         return self._placed(points[:, : self.fixed_axes], natural[:, len(self._features) :])
 

@@ -21,21 +21,25 @@ from berm.tape.graph import Graph
 from berm.tape.maths import TAPE
 from berm.tape.program import Program
 
-_STEP = 1e-5  # in units of a change that one row would notice
+_STEP = 1e-4  # in units of a change that one row would notice
+_RANK_TOLERANCE = 1e-7  # ten times the error of those differences
 
 
 @dataclass
 class Quadratic:
     """In a level's effects u, the log likelihood is `u' (pull - slopes @ features - crossed - curvature @ u / 2)`.
 
-    `crossed` is a sum over the terms that this one is nested in, of a matrix times the effects of the level's parent.
-    Those that are nested in this one are integrated out, and all others held at their means.
+    Finer terms are integrated out, and coarser ones are given. `crossed` sums, over those that this one is nested in, a
+    matrix times the effects of the level's parent. Any other acts as the change in the features that it mimics best,
+    which is exact in a balanced design.
     """
 
     curvature: Array  # (coefs, coefs, levels)
     pull: Array  # (coefs, levels)
     slopes: Array  # (coefs, features, levels)
     crossed: dict[GaussianTerm, Array]  # (coefs, the parent's coefs, levels)
+    mimicked: Array  # (coefs, features, levels): the change in the features that each effect amounts to
+    overlaps: Array  # like `slopes`, for combinations of the features that have unit information
 
 
 class Expansion:
@@ -49,6 +53,10 @@ class Expansion:
             else {}
             for k, term in enumerate(self.coarsest_first)
         }
+        self.crossing = {
+            term: [one for one in self.coarsest_first[:k] if one not in self.parents[term]]
+            for k, term in enumerate(self.coarsest_first)
+        }
         read = (*(spec.rescor.names if spec.rescor else ()), *spec.auxiliaries, *spec.coefficients)
         self.names = [name for name in read if name not in fixed]
         # A shape or a scale can range over orders of magnitude, and acts about linearly through its log.
@@ -58,6 +66,8 @@ class Expansion:
             for name, dpar in dpars.items()
             if -math.inf < dpar.lower and dpar.upper == math.inf and dpar.typical != "least"
         }
+        thresholds = [name for one in spec.likelihoods for name in one.thresholds]
+        self.is_location = np.isin(self.names, [*spec.coefficients, *thresholds])
         ends = np.cumsum([len(self.names), *(term.size for term in self.terms)])
         self.spans = {term: slice(start, end) for term, start, end in zip(self.terms, ends, ends[1:], strict=False)}
         self.size = int(ends[-1])
@@ -83,14 +93,14 @@ class Expansion:
         probes = np.diag(self.steps).repeat(widths, axis=1)
         centre, gradient, fall, count = np.zeros(self.size), np.zeros(self.size), np.zeros(probes.shape), 0
         for point in points:
-            value, change = changes(self.routine, point, probes, central=False)
+            value, change = changes(self.routine, point, probes)
             if np.isfinite(value).all() and np.isfinite(change).all():
                 centre, gradient, fall, count = centre + point, gradient + value[1:], fall - change[:, 1:], count + 1
         count = max(count, 1)
         return centre / count, gradient / count, fall / (count * self.steps[:, None])
 
-    def around(self, points: Array, precisions: Sequence[Array]) -> tuple[dict[GaussianTerm, Quadratic], Array]:
-        """From (points, features and then effects) and each term's prior precision. Also the features' information."""
+    def around(self, points: Array, precisions: Sequence[Array]) -> dict[GaussianTerm, Quadratic]:
+        """From (points, features and then effects) and each term's prior precision."""
         centre, gradient, fall = self._hessian(points)
         count = len(self.names)
         by_feature, *by_coef = np.split(fall, np.cumsum([count, *(len(term.sds) for term in self.terms)])[:-1])
@@ -100,19 +110,27 @@ class Expansion:
             return rows[:, self.spans[term]].reshape(len(rows), len(term.sds), term.levels).swapaxes(0, 1).copy()
 
         effects = {term: block(centre[None], term)[:, 0] for term in self.terms}
-        found = {}
+        whitening, found = _whitening(by_feature[:, :count] * np.outer(self.is_location, self.is_location)), {}
         for term in self.terms:
             curvature, slopes = _semidefinite(block(probed[term], term)), block(by_feature, term)
             pull = block(gradient[None], term)[:, 0] + _applied(curvature, effects[term]) + centre[:count] @ slopes
-            found[term] = Quadratic(
-                curvature, pull, slopes, {one: block(probed[one], term) for one in self.parents[term]}
-            )
+            crossed, overlaps = {one: block(probed[one], term) for one in self.parents[term]}, whitening.T @ slopes
+            found[term] = Quadratic(curvature, pull, slopes, crossed, whitening @ overlaps, overlaps)
         for term, one, at in ((child, *pair) for child in self.terms for pair in self.parents[child].items()):
             found[term].pull += _applied(found[term].crossed[one], effects[one][:, at])
             found[one].pull += _summed(_applied(found[term].crossed[one].swapaxes(0, 1), effects[term]), at)
         for term in reversed(self.coarsest_first):
             self._integrate_out(term, precisions[self.terms.index(term)], found)
-        return found, by_feature[:, :count]
+        for term in (term for term in reversed(self.coarsest_first) if self.crossing[term]):
+            own = found[term]
+            root = linalg.small_cholesky(own.curvature + precisions[self.terms.index(term)][..., None])
+            white = linalg.small_solve_transposed(root[:, :, None], own.slopes)
+            absorbed = (white @ white.mT).sum(axis=0)
+            for one in self.crossing[term]:  # at the points' mean, neither's pull changes
+                own.pull += np.einsum("afj,aj->f", found[one].mimicked, effects[one]) @ own.slopes
+                found[one].slopes -= (taken := absorbed @ found[one].mimicked)
+                found[one].pull -= centre[:count] @ taken
+        return found
 
     def _integrate_out(self, term: GaussianTerm, precision: Array, found: dict[GaussianTerm, Quadratic]) -> None:
         """Give its parents the Schur complement."""
@@ -122,13 +140,28 @@ class Expansion:
         own.curvature = _semidefinite(own.curvature)
         root = linalg.small_cholesky(own.curvature + precision[..., None])[:, :, None]
         white = {one: linalg.small_solve_transposed(root, crossed) for one, crossed in own.crossed.items()}
-        pull, slopes = (linalg.small_solve_transposed(root, part) for part in (own.pull[:, None], own.slopes))
+        pull, slopes, overlaps = (
+            linalg.small_solve_transposed(root, part) for part in (own.pull[:, None], own.slopes, own.overlaps)
+        )
         for one, at in self.parents[term].items():
             parent = found[one]
-            wholes = [(parent.curvature, white[one]), (parent.pull[:, None], pull), (parent.slopes, slopes)]
+            wholes = [
+                (parent.curvature, white[one]),
+                (parent.pull[:, None], pull),
+                (parent.slopes, slopes),
+                (parent.overlaps, overlaps),
+            ]
             for whole, part in (*wholes, *((crossed, white[above]) for above, crossed in parent.crossed.items())):
                 whole -= _summed(np.einsum("kaj,kbj->abj", white[one], part), at)
             parent.curvature = _semidefinite(parent.curvature)
+
+
+def _whitening(information: Array) -> Array:
+    """W with `W W'` its pseudo-inverse. A direction without information gives a column of zeros."""
+    sizes = np.sqrt(np.abs(np.diag(information)))
+    sizes[sizes == 0] = np.inf
+    values, vectors = np.linalg.eigh((information + information.T) / (2 * np.outer(sizes, sizes)))
+    return vectors / np.sqrt(np.where(values > _RANK_TOLERANCE, values, np.inf)) / sizes[:, None]
 
 
 def _applied(matrices: Array, vectors: Array) -> Array:

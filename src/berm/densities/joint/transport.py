@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from berm import triangular
 from berm.arrays import Array
 from berm.densities import linalg
-from berm.densities.joint.expansion import Quadratic
+from berm.densities.joint.expansion import Expansion, Quadratic
 from berm.maths import LOG_ROOT_TAU, Tensor, dot
 from berm.model.terms.base import GaussianTerm
 from berm.tape.graph import Graph, Setting
@@ -38,44 +38,35 @@ class Placed(NamedTuple):
 class Transport:
     """The formulas are traced once, on settings that `assign` can change."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        term: GaussianTerm,
-        parents: Mapping[GaussianTerm, Array],
-        first: Quadratic,
-        information: Array | None,
-    ) -> None:
-        """`information` is that of the features, if the model has other terms that this one can trade effects with."""
-        self.term, self.parents, size = term, parents, len(term.sds)
+    def __init__(self, graph: Graph, term: GaussianTerm, expansion: Expansion, first: Quadratic) -> None:
+        self.term, self.parents, size = term, expansion.parents[term], len(term.sds)
         self.basis = self.inverse = None
         if term.cov is not None:  # effects that are independent under the prior, and nearly so under the likelihood
             root = np.linalg.cholesky(term.cov)
             self.basis = root @ np.linalg.eigh(root.T * first.curvature[0, 0] @ root)[1]
             self.inverse = np.linalg.inv(self.basis)
-        group = connected_components(first.curvature.any(axis=2), directed=False)[1]
+        meet = (term.z != 0).T @ (term.z != 0)  # coefs that share no row, as under gr(by =), stay apart
+        group = connected_components(meet, directed=False)[1]
 
         def setting(*shape: int) -> Setting:
             return Setting(graph, np.zeros((term.levels, *shape)))
 
         self.curvature = {(a, b): setting() for a in range(size) for b in range(a + 1) if group[a] == group[b]}
         self.pulls = [setting(1 + first.slopes.shape[1]) for _ in range(size)]  # by 1 and the features
-        self.crossed = {(one, a, b): setting() for one in parents for a in range(size) for b in range(len(one.sds))}
+        self.crossed = {
+            (one, a, b): setting() for one in self.parents for a in range(size) for b in range(len(one.sds))
+        }
         self.leading = np.zeros(0, int)
-        if information is not None:
-            directions = self._shared(first, information, np.diag(np.ones(size)), None)
+        self.mimicked = Setting(graph, np.zeros((term.size, 1 + first.slopes.shape[1])))
+        if len(expansion.terms) > 1:  # another term can trade effects with this one
+            directions = self._shared(first, None, None)
             self.leading = scipy_linalg.qr(directions.T, mode="r", pivoting=True)[1][: directions.shape[1]]
         self.mirror = Setting(graph, np.zeros((term.size, len(self.leading))))
 
-    def _shared(self, quadratic: Quadratic, information: Array, precision: Array, count: int | None) -> Array:
+    def _shared(self, quadratic: Quadratic, precision: Array | None, count: int | None) -> Array:
         """The directions of z, (size, count), in which the effects mimic a feature or all move alike."""
-        values, vectors = np.linalg.eigh(_correlations(information + information.T))
-        kept, sizes = values > 1e-9, np.sqrt(np.abs(np.diag(information)))
-        whitening = vectors[:, kept] / np.sqrt(values[kept]) / np.where(sizes > 0, sizes, np.inf)[:, None]
         totals = np.sqrt(np.diag(quadratic.curvature.sum(axis=2)))
-        pulls = np.hstack(
-            [whitening.T @ quadratic.slopes, quadratic.curvature / np.where(totals > 0, totals, np.inf)[:, None]]
-        )
+        pulls = np.hstack([quadratic.overlaps, quadratic.curvature / np.where(totals > 0, totals, np.inf)[:, None]])
         curvature, pulls = self._rotated(quadratic.curvature, pulls)
 
         def whitened(prior: Array) -> Array:
@@ -88,13 +79,14 @@ class Transport:
 
         slight = np.diag(1e-6 * totals**2 / self.term.levels + 1e-300)
         absorbed, mixtures = np.linalg.eigh((under_flat_prior := whitened(slight)).T @ under_flat_prior)
-        count = int(np.sum(absorbed > _ABSORBED)) if count is None else count
-        return np.linalg.qr(whitened(precision) @ mixtures[:, ::-1][:, :count])[0]
+        count = min(self.term.size, int(np.sum(absorbed > _ABSORBED))) if count is None else count
+        return np.linalg.qr(whitened(slight if precision is None else precision) @ mixtures[:, ::-1][:, :count])[0]
 
     def _rotated(self, curvature: Array, pulls: Array) -> tuple[Array, Array]:
         return (curvature, pulls) if self.basis is None else (curvature @ self.basis**2, pulls @ self.basis)
 
-    def assign(self, quadratic: Quadratic, information: Array, precision: Array) -> None:
+    def assign(self, quadratic: Quadratic, precision: Array) -> None:
+        self.mimicked.assign(np.pad(quadratic.mimicked.mT.reshape(self.term.size, -1), ((0, 0), (1, 0))))
         curvature, pulls = self._rotated(quadratic.curvature, np.hstack([quadratic.pull[:, None], -quadratic.slopes]))
         for pair, setting in self.curvature.items():
             setting.assign(curvature[pair])
@@ -104,7 +96,7 @@ class Transport:
             setting.assign(quadratic.crossed[one][a, b])
         if count := len(self.leading):
             # The reflection that swaps the leading axes with those directions, turned so that they are far apart.
-            directions = self._shared(quadratic, information, precision, count)
+            directions = self._shared(quadratic, precision, count)
             left, _, right = np.linalg.svd(directions[self.leading])
             normals = directions @ (left @ right).T
             normals[self.leading, range(count)] += 1
@@ -114,6 +106,10 @@ class Transport:
         if not len(self.leading):
             return vector
         return vector - product(self.mirror, product(self.mirror, vector, transposed=True))
+
+    def as_features(self, effects: list[Tensor]) -> Tensor:
+        """The change in the features that the model's effects amount to."""
+        return product(self.mimicked, TAPE.joined(effects), transposed=True)
 
     def split(self, vector: Tensor) -> list[Tensor]:
         return [vector[start : start + self.term.levels] for start in range(0, self.term.size, self.term.levels)]
@@ -159,8 +155,3 @@ class Transport:
     def log_prior(self, effects: list[Tensor], root: Lower) -> Tensor:
         squares = sum(TAPE.total(white * white) for white in triangular.solve(root, effects))
         return -0.5 * squares - self.term.levels * sum(TAPE.log(row[-1]) + LOG_ROOT_TAU for row in root)
-
-
-def _correlations(matrix: Array) -> Array:
-    sizes = np.sqrt(np.abs(np.diag(matrix)))
-    return matrix / np.outer(*[np.where(sizes > 0, sizes, 1)] * 2)
