@@ -53,7 +53,7 @@ def peaks_near(target: LogDensity, guesses: Array, rng: np.random.Generator) -> 
     offsets = np.eye(dims)[list(target.scale_axes), None, :] * _PROBES[:, None]
     starts = []
     for guess in guesses:
-        heights = target(np.vstack([guess, (guess + offsets).reshape(-1, dims)]))
+        heights = target(np.vstack([guess, *(guess + offsets)]))
         if np.isfinite(heights[0]):
             starts.append(guess)
         for probes, along in zip(guess + offsets, heights[1:].reshape(-1, len(_PROBES)), strict=True):
