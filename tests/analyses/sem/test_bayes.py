@@ -24,6 +24,7 @@ from berm import (
 from berm.analyses.sem.density import SemDensity
 from berm.analyses.sem.integrals import SemIntegrals
 from berm.evidence.importance import Stream, integral
+from berm.samplers.laplace import peaks
 
 TWO = "f =~ a + b + c\ng =~ d + e + h"
 
@@ -70,6 +71,9 @@ def test_a_regression_has_the_posterior_and_evidence_on_a_grid(control):
     data = scores(1, 12)
     priors = [prior("cauchy(0, 0.5)", coef="slope"), prior("exponential(1)", class_="sd")]
     fit = sem("a ~ slope*b", data, prior=priors, seed=1, control=control, chains=1 if control else 4, warmup=200)
+    assert fit.backend == "collapsed" and ("NUTS" in fit.draws.sampler) == ("control" in fit.draws.reason) == bool(
+        control
+    )
     slope, sd = np.linspace(-4, 5, 901)[:, None], np.linspace(0.05, 6, 596)
     squares = 12 * np.var(data.a.to_numpy() - slope * data.b.to_numpy(), axis=1, keepdims=True)
     log_likelihood = -11 * np.log(sd * np.sqrt(2 * np.pi)) - np.log(12) / 2 - squares / (2 * sd**2)
@@ -180,3 +184,7 @@ def test_both_signs_of_a_factor_with_a_useless_marker_are_found():
     with pytest.warns(BermWarning, match="opposite sign.*std_lv"):
         fit = cfa("f =~ a + l*b + l*c", mirrored, seed=1)
     assert np.mean(fit.scalars["l"] > 0) == pytest.approx(0.5, abs=0.05)
+    density = SemDensity(fit.spec)
+    found = peaks(density, np.random.default_rng(1))  # those that NUTS samples and weighs
+    loadings = density.complete(np.array([one.metric.centre for one in found]), np.empty(0), None)["l"]
+    assert sorted(np.sign(loadings)) == [-1, 1] and found[0].log_mass == pytest.approx(found[1].log_mass, abs=0.1)

@@ -14,7 +14,7 @@ from berm.design.contrasts import make_coding
 from berm.errors import DataError, UnsupportedError, listed
 from berm.model.checks import dependent_columns
 
-_MOST_CELLS = 1000
+_MOST_CELLS = 1000  # each is a column of a dense matrix that every evaluation factorises
 
 
 @dataclass(frozen=True, eq=False)

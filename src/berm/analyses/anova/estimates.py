@@ -15,8 +15,8 @@ from berm.analyses.anova.terms import Term, term_name
 from berm.arrays import Array, chunks
 from berm.running import one_thread
 
-_EFFECT_DRAWS = 10_000
-_FIT_DRAWS = 4000
+_EFFECT_DRAWS = 10_000  # BayesFactor's default
+_FIT_DRAWS = 4000  # brms's default
 _MOST_NUMBERS = 20_000_000  # in one array
 
 

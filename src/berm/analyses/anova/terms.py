@@ -8,8 +8,8 @@ from berm.errors import BermError, UnsupportedError, suggest
 
 Term: TypeAlias = tuple[str, ...]  # the names of its factors, or of one covariate
 Terms: TypeAlias = tuple[Term, ...]
-MOST_MODELS = 1000
-MOST_FACTORS = 6
+MOST_MODELS = 1000  # four factors give 167 models, and five give 7,580
+MOST_FACTORS = 6  # these have 63 terms, each with a scale to integrate over
 
 
 def term_name(term: Term) -> str:

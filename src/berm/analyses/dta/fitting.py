@@ -21,6 +21,8 @@ from berm.model.spec import make_spec
 from berm.priors.prior import Priors
 
 _OPTIONS = ("chains", "iter", "warmup", "thin", "cores", "control", "silent", "backend", "sample_prior")
+# Where studies are few or alike, an uncertain shape bends the posterior, and under a tenth of the draws count.
+_HSROC_LENGTH = {"iter": 6000, "warmup": 1000, "thin": 5}
 
 
 def dta(
@@ -71,7 +73,7 @@ def dta(
     formula, long = model_formula(MODELS[model], tables, chosen), long_data(tables)
     design = make_spec(formula, long, "binomial").design
     check_separable(design)
-    # Should NUTS run, short steps keep it from diverging where an sd is near zero.
-    options["control"] = {"adapt_delta": 0.98} | dict(options.get("control") or {})
+    if model == "hsroc" and not _HSROC_LENGTH.keys() & options.keys():
+        options |= _HSROC_LENGTH
     fit = brm(formula, long, "binomial", model_priors(MODELS[model], design, prior), seed=seed, **options)
     return DiagnosticAccuracy(fit, model, tables, frame, origin, used)

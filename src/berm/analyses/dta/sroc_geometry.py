@@ -7,7 +7,7 @@ from scipy.special import logit
 
 from berm.arrays import Array
 
-_LEAST_NEW_STUDIES = 40_000
+_LEAST_NEW_STUDIES = 40_000  # a 95% region then covers that to about 0.1%
 
 
 @dataclass(frozen=True)

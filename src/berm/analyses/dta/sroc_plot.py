@@ -19,7 +19,7 @@ from berm.errors import listed, warn
 
 _LARGEST_STUDY = 150  # a marker's area in square points
 _SMALLEST_STUDY = 9
-_FARTHEST_LOGIT = 9
+_FARTHEST_LOGIT = 9  # a rate this near to 0 or 1 is less than a pixel from the edge
 _TICKS = np.linspace(0, 1, 6)
 _PREDICTION: dict[str, Any] = {"linewidth": 0.9, "linestyle": (0, (4, 2.5))}
 _MOSES: dict[str, Any] = {"linewidth": 1.5, "linestyle": (0, (1, 1.3))}

@@ -18,7 +18,7 @@ from berm.display.tables.page import Page, Section
 from berm.display.tables.ratios import format_error, format_probability, format_ratio
 from berm.errors import BermError, PriorError, UnsupportedError, as_numbers, listed
 from berm.inference.estimates import central_interval
-from berm.inference.evidence import marginal_likelihood, target_error
+from berm.inference.evidence import TARGET_ERROR, marginal_likelihood, target_error
 from berm.inference.hypotheses.verdict import label_about
 from berm.model.checks import proper_prior_example
 from berm.model.posterior import Posterior
@@ -93,7 +93,7 @@ def meta_average(
     specs = [
         with_priors(spec, {p: zero for p, has in zip(parts.values(), row, strict=True) if not has}) for row in present
     ]
-    each_error = target_error(fit, error) / math.sqrt(2)
+    each_error = target_error(fit, TARGET_ERROR if error is None else error) / math.sqrt(2)
     seeds = fit.rng("averaging").integers(2**31, size=len(specs)).tolist()  # so that the errors are independent
     evidences = [
         marginal_likelihood(replace(fit, spec=one, sampling=replace(fit.sampling, seed=seed), sampled=None), each_error)

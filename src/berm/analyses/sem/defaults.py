@@ -14,7 +14,7 @@ from berm.errors import FormulaError, UnsupportedError, choose, listed, suggest
 from berm.formula.arithmetic import compute
 from berm.formula.syntax import Name, Node, names_in
 
-MOST_VARIABLES = 500
+MOST_VARIABLES = 500  # the work grows with their cube
 
 
 def make_structure(

@@ -6,7 +6,7 @@ from berm.analyses.sem.ram import Ram
 from berm.arrays import Array
 from berm.errors import listed
 
-_ROUNDING = 1e-8
+_ROUNDING = 1e-8  # about the root of the machine epsilon
 
 
 def heywood_cases(ram: Ram, theta: Array) -> list[str]:

@@ -11,7 +11,7 @@ from berm.arrays import Array
 from berm.errors import BermError, PriorError, listed
 from berm.model.checks import proper_prior_example
 
-_RANK_TOLERANCE = 1e-11
+_RANK_TOLERANCE = 1e-11  # a singular value below this is rounding error
 
 
 def check_posterior_exists(spec: SemSpec) -> None:

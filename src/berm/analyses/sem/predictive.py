@@ -19,7 +19,7 @@ from berm.errors import BermWarning, warn
 from berm.inference.estimates import central_interval
 
 INDICES = ("cfi", "tli", "rmsea")
-_REPLICATES = 100_000
+_REPLICATES = 100_000  # they add under 0.002 to the error of the p-value
 _INCOMPLETE_REPLICATES = 200  # each needs its own saturated fit
 
 

@@ -16,7 +16,7 @@ from berm.priors.prior import Prior, Priors, as_priors
 from berm.priors.table import PriorTable
 
 _CLASSES = {LOADING: "loading", REGRESSION: "b", INTERCEPT: "Intercept", COVARIANCE: "cor"}
-_WIDTH = 2.5  # in standard units
+_WIDTH = 2.5  # in standard units; the scale of brms's default priors
 
 
 def class_of(row: Row) -> str:

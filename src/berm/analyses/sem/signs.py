@@ -9,7 +9,7 @@ from berm.analyses.sem.starts import rough_covariance
 from berm.analyses.sem.structure import INTERCEPT, LOADING, Row, Structure
 from berm.arrays import Array
 
-_FIRM = 8.0  # a marker's standardised loading times the root of n, past which its sign is not in doubt
+_FIRM = 8.0  # a marker's standardised loading times the root of n, which is about its z; at 8 its sign is certain
 
 
 def factor_signs(ram: Ram, leanings: Mapping[str, float]) -> dict[str, float]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from berm.arrays import Array
 from berm.errors import BermError, DataError, PriorError, choose, rows_named, warn
 
-_WIDTHS = (1e-6, 1e6)
+_WIDTHS = (1e-6, 1e6)  # in standard units; a width beyond these is a slip
 
 
 def read_number(argument: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:

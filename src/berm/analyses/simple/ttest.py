@@ -17,7 +17,7 @@ from berm.arrays import Array
 from berm.errors import BermError, DataError, check_count, choose
 
 _SCALES = {"medium": math.sqrt(0.5), "wide": 1.0, "ultrawide": math.sqrt(2)}
-_LARGEST_T = 1e100
+_LARGEST_T = 1e100  # its square is still far from overflow
 
 
 @dataclass(frozen=True, eq=False, repr=False)
