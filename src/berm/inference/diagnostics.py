@@ -14,12 +14,12 @@ COLUMNS = ("Rhat", "Bulk_ESS", "Tail_ESS")
 RHAT_LIMIT = 1.05
 ESS_PER_CHAIN = 100
 _FEWEST_DRAWS = 8  # in a chain; with fewer, its halves have no autocorrelation to speak of
-_CONFLICT = "A coefficient's prior conflicts with the data"
 _MODE_PROBLEMS = {
-    "missed_mode": f"{_CONFLICT}, and NUTS missed a mode of the posterior. Do not use these results. "
-    'Widen that prior, or refit with backend="auto", which looks for such modes and weighs them.',
-    "unchecked_modes": f"{_CONFLICT}, and NUTS may have missed a mode of the posterior. Widen that prior.",
-    # Of fits that berm 0.2.0 saved.
+    "missed_mode": "NUTS missed a mode of the posterior. Do not use these results. "
+    'Refit with backend="auto", which weighs the modes that it finds, or set priors that leave only one.',
+    # These two are in fits that berm 0.2.0 saved.
+    "unchecked_modes": "A coefficient's prior conflicts with the data, and NUTS may have missed a mode of the "
+    "posterior. Widen that prior.",
     "one_sign": "NUTS explored only one sign of a factor, but both fit the data. Its first indicator is too weak to "
     "set its scale: put a stronger one first, or use std_lv=True.",
 }
