@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import experiments
 import glmm_cases
 import numpy as np
 import pandas as pd
@@ -24,6 +25,8 @@ class Case:
     sdif: tuple[str, ...] = ()  # two-level factors, coded -0.5 and 0.5
     priors: dict[str, str] = field(default_factory=dict)  # by class
     target: float = 0  # times the fastest peer
+    more: tuple[str, ...] = ()  # further formulas
+    null: str = ""  # a point null, whose Bayes factor is timed too
 
 
 def studies():
@@ -119,6 +122,114 @@ CASES = {
     "ordinal": Case("y ~ cond + (cond | subj) + (1 | item)", glmm_cases.ratings, "", "cumulative", (), WEAK, 2),
     "exgaussian": Case("y ~ cond + (cond | subj)", glmm_cases.latencies, "", "exgaussian", (), WEAK, 2),
 }
+
+
+def experiment(name, formula, family, simulate, *design, null="a = 0", more=(), **options):
+    simulate = partial(simulate, *design, **options)
+    return name, Case(formula, simulate, f"{name}.csv", family, (), {"b": "normal(0, 1)"}, 15, more, null)
+
+
+SLOPES, MAXIMAL = "y ~ a + (a | subj) + (a | item)", "y ~ a * b + (a * b | subj) + (a * b | item)"
+SDS = [0.8, 0.4, 0.3, 0.2], [0.6, 0.3, 0.2, 0.1]
+SMALL_SDS = [0.25, 0.06, 0.04, 0.02], [0.1, 0.04, 0.02, 0.01]
+EXPERIMENTS = dict(
+    [
+        experiment("ceiling", SLOPES, "bernoulli", experiments.accuracy, 51, 60, 48, [3.3, -0.5], [1, 0.4], [0.8, 0.3]),
+        experiment(
+            "maximal_bernoulli",
+            MAXIMAL,
+            "bernoulli",
+            experiments.accuracy,
+            52,
+            48,
+            40,
+            [1.5, -0.5, 0.3, 0.2],
+            *SDS,
+            null="a:b = 0",
+        ),
+        experiment(
+            "maximal_gaussian",
+            MAXIMAL,
+            "gaussian",
+            experiments.measurements,
+            53,
+            48,
+            40,
+            [6, 0.05, 0.03, 0.02],
+            *SMALL_SDS,
+            null="a:b = 0",
+        ),
+        experiment(
+            "maximal_ordinal",
+            MAXIMAL,
+            "cumulative",
+            experiments.likert,
+            54,
+            48,
+            32,
+            [0, 1, 0.5, 0.3],
+            *SDS,
+            null="a:b = 0",
+        ),
+        experiment(
+            "shifted_lognormal",
+            SLOPES,
+            "shifted_lognormal",
+            experiments.response_times,
+            55,
+            60,
+            48,
+            [-1, 0.06],
+            [0.3, 0.06],
+            [0.12, 0.04],
+        ),
+        experiment(
+            "location_scale",
+            "y ~ a + (a | p | subj)",
+            "gaussian",
+            experiments.diaries,
+            more=("sigma ~ 1 + (1 | p | subj)",),
+        ),
+        experiment(
+            "item_response",
+            "y ~ a + (1 | subj) + (1 | item)",
+            "bernoulli",
+            experiments.accuracy,
+            56,
+            600,
+            24,
+            [0.2, 0.1],
+            [1.4],
+            [1.1],
+        ),
+        experiment(
+            "many_coefficients",
+            "y ~ " + " + ".join(f"x{k}" for k in range(80)),
+            "bernoulli",
+            experiments.screening,
+            null="x0 = 0",
+        ),
+    ]
+)
+CASES |= EXPERIMENTS | dict(
+    [
+        experiment(
+            "maximal_2x2x2",
+            MAXIMAL.replace("a * b", "a * b * c"),
+            "bernoulli",
+            experiments.accuracy,
+            59,
+            64,
+            64,
+            [1.5, -0.5, 0.3],
+            *SDS,
+            factors="abc",
+        ),
+        experiment(
+            "shifted_7000", MAXIMAL, "shifted_lognormal", experiments.response_times, 60, 90, 80, [-1, 0.06], *SMALL_SDS
+        ),
+    ]
+)
 
 
 def of_family(family):

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from cases import CASES, FAMILY_CASES
+from cases import CASES, EXPERIMENTS, FAMILY_CASES
 
 HERE = Path(__file__).parent
 LIMIT = 1800  # seconds
@@ -54,7 +54,7 @@ def measure(name, tools, options, folder):
         runs = []
         # Python tools get a first run that fills their disk caches. brms compiles anew in every process.
         for seed in [1] if tool == "brms" else range(options.repeats + 1):
-            job = {key: getattr(case, key) for key in ("formula", "family", "sdif", "priors")}
+            job = {key: getattr(case, key) for key in ("formula", "family", "sdif", "priors", "more", "null")}
             runs.append(run(command, json.dumps(job | {"data": str(data), "seed": seed}), options.limit))
             if not runs[0]["ess"] or (seed and runs[-1]["fit"] > SLOW):  # an ESS of 0: the tool lacks this family
                 break
@@ -68,12 +68,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default those not of a family")
     parser.add_argument("--families", action="store_true", help="one model of each family")
+    parser.add_argument("--experiments", action="store_true", help="the eight shapes of experiments.py")
+    parser.add_argument("--no-bambi", action="store_true")
     parser.add_argument("--data", type=Path, help="a folder of real tables to use in place of simulated ones")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--limit", type=float, default=LIMIT, help="seconds after which a fit is stopped")
     parser.add_argument("--no-brms", action="store_true")
     options = parser.parse_args()
-    tools = {tool: [sys.executable, HERE / f"fit_{tool}.py"] for tool in ("berm", "bambi")}
+    tools = {tool: [sys.executable, HERE / f"fit_{tool}.py"] for tool in ("berm", "bambi")[: 2 - options.no_bambi]}
     if not options.no_brms and has_brms():
         tools["brms"] = ["Rscript", HERE / "fit_brms.R"]
     header = [
@@ -85,14 +87,26 @@ def main():
         "Target",
         "Against sampling alone",
         "Whole script: berm / peer",
+        "Point null",
     ]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
-    for name in options.cases or [name for name in CASES if (name in FAMILY_CASES) == options.families]:
+    chosen = (
+        FAMILY_CASES if options.families else EXPERIMENTS if options.experiments else CASES.keys() - FAMILY_CASES.keys()
+    )
+    found = []
+    for name in options.cases or [name for name in CASES if name in chosen]:
         with tempfile.TemporaryDirectory() as folder:
             results = measure(name, tools, options, Path(folder))
         cells = [name, *(timing(results.get(tool)) for tool in ("berm", "bambi", "brms"))]
-        cells += ratios(results.pop("berm"), list(results.values()), CASES[name].target)
+        ours = results.pop("berm")
+        cells += [
+            *ratios(ours, list(results.values()), CASES[name].target),
+            f"{ours['null']:.2g} s" if "null" in ours else "",
+        ]
+        found += [ours["rate"] / max(peer["rate"] for peer in results.values())] if results else []
         print(f"| {' | '.join(cells)} |", flush=True)
+    if found:
+        print(f"Geometric mean of the ratios: {statistics.geometric_mean(found):.0f}×")
 
 
 def timing(result):

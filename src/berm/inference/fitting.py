@@ -42,4 +42,4 @@ def _carried_out(chosen: Plan, spec: ModelSpec, sampling: Sampling, progress: Pr
         return gibbs.sample(spec, sampling, np.random.default_rng(sampling.seed), progress)
     if isinstance(chosen.density, Differentiable):
         return by_nuts(chosen.density, shapes, sampling, progress)
-    return by_independence(chosen.density, shapes, sampling, progress, 4 * nuts_seconds(spec))
+    return by_independence(chosen.density, shapes, sampling, progress, 2 * nuts_seconds(spec))

@@ -3,6 +3,8 @@
 import math
 from typing import Literal, NamedTuple, TypeGuard
 
+import numpy as np
+
 from berm.densities.base import Differentiable, LogDensity, ModelDensity
 from berm.densities.collapsed.density import Collapsed
 from berm.errors import UnsupportedError
@@ -72,12 +74,12 @@ def _collapsed(spec: ModelSpec) -> Collapsed | None:
         return None
 
 
-# These are the rough times for 1,000 effective draws, as fitted to tests/benchmarks/speed.py and workloads.py.
+# These are the rough times for 1,000 effective draws, as fitted to tests/benchmarks/speed.py.
 
 
 def independence_seconds(density: LogDensity) -> float:
-    """Adapting a proposal takes evaluations in proportion to the entries of its covariance."""
-    return (4000 + 80 * density.dims**2) * density.cost if density.dims <= _MOST_AXES else math.inf
+    """Adapting a proposal costs in proportion to its covariance's size, and past ten axes it fits ever worse."""
+    return (4000 + 80 * density.dims**2) * 1.4 ** np.clip(density.dims - 10, 0, 200) * density.cost
 
 
 def nuts_seconds(spec: ModelSpec) -> float:

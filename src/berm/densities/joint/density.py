@@ -27,7 +27,7 @@ from berm.tape.maths import TAPE
 from berm.tape.native import Routine
 from berm.tape.program import Program
 
-_EXPANSION_POINTS = 32  # more did not shorten trajectories in tests/benchmarks/workloads.py
+_EXPANSION_POINTS = 32  # more did not shorten trajectories in tests/benchmarks/speed.py
 _STEP_LENGTHS = np.append(0.5 ** np.arange(12), 0)
 _FLAT_WIDTH = 1e3  # in units: the sd to assume for a coefficient that neither data nor prior restrain
 _REACH = 4  # prior sds, or units, over which a coordinate stays nearly linear

@@ -30,7 +30,7 @@ def seconds(spec: ModelSpec) -> float:
     sizes = [(len(g.coefs), len(g.levels)) for g in groupings]
     own = sum(8e-4 + 4e-9 * levels * q * (20 + 2 * q**2 + columns * (q + 0.1 * columns)) for q, levels in sizes)
     across = sum(4e-9 * min(rows, a[1] * b[1]) * a[0] * b[0] for a in sizes for b in sizes if a is not b)
-    return 1500 * (own + across)
+    return 750 * max(q for q, _ in sizes) ** 2 * (own + across)  # correlations take the most sweeps
 
 
 def sample(spec: ModelSpec, sampling: Sampling, rng: np.random.Generator, progress: Callable[[float], None]) -> Draws:
