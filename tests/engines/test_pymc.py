@@ -158,6 +158,12 @@ def test_the_start_does_not_mistake_heterogeneity_for_heavy_tails(seed):
     assert starts["nu"] > 3
 
 
+def test_the_start_does_not_explain_all_by_as_many_effects_as_rows():
+    x, y = np.random.default_rng(0).normal(size=(2, 96))
+    spec = make_spec("y ~ x + (x | pair)", pd.DataFrame({"x": x, "y": y, "pair": np.arange(96) // 2}))
+    assert 0.5 < approximate(spec).centres["sigma"] < 1.5
+
+
 def test_draws_that_all_lie_in_the_lesser_mode_get_a_warning(monkeypatch):
     case = CASES["conflict-poisson"]
     data = case.data(np.random.default_rng([6, *b"conflict-poisson"]))

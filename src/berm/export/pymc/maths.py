@@ -62,7 +62,7 @@ def _stack(scalars: Sequence[Tensor]) -> Tensor:
     return pt.concatenate(parts)
 
 
-PYTENSOR = SimpleNamespace(
+PYTENSOR: SimpleNamespace = SimpleNamespace(
     **{name: _function(name) for name in ELEMENTWISE},
     data=lambda values: values,
     stack=_stack,

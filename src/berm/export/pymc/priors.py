@@ -83,7 +83,7 @@ def _scalar(one: Scalar, near: Approximation) -> Tensor:
 
 
 def _vectors(label: str, priors: dict[str, Distribution], near: Approximation) -> dict[Any, Tensor]:
-    values = {}
+    values: dict[Any, Tensor] = {}
     for number, prior in enumerate(dict.fromkeys(priors.values()), 1):
         names = [name for name, own in priors.items() if own == prior]
         if prior.is_constant:
@@ -101,7 +101,7 @@ def _bounds(one: Increasing) -> tuple[Array, Array]:
 
 def _increasing(one: Increasing, near: Approximation) -> dict[Any, Tensor]:
     """Constants divide it into runs, which are ordered by their bounds."""
-    values, (lower, upper) = {}, _bounds(one)
+    values, (lower, upper) = dict[Any, Tensor](), _bounds(one)
     for is_constant, places in groupby(range(len(one.names)), lambda k: one.members[k].prior.is_constant):
         run = list(places)
         names = [one.names[k] for k in run]
