@@ -121,7 +121,7 @@ def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
                 found.append(peak)
                 unexplored.append(peak)
     found.sort(key=lambda peak: -peak.log_mass)
-    found = [peak for peak in found if peak.log_mass > found[0].log_mass - NEGLIGIBLE]
+    found = [peak for peak in found if peak.log_mass >= found[0].log_mass - NEGLIGIBLE]
     kernels = [_Kernel(peak) for peak in found]
     return (
         found
