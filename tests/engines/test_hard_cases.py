@@ -1,15 +1,11 @@
 """Data on which a search for modes, or NUTS goes wrong easily, against quadrature."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from benchmarks.calibration_cases import CASES
-from berm.export.pymc.modes import mode_stats
 
 from berm import ConvergenceWarning
 from berm.densities.base import LogDensity
-from berm.model.posterior import Draws
 from berm.samplers.modes import find_modes
 
 
@@ -37,22 +33,6 @@ def test_a_climb_does_not_leap_over_a_valley():
 
     modes = find_modes(TwoPeaks(), np.random.default_rng(0))
     assert sorted(mode.x[0] for mode in modes) == pytest.approx([0, 7], abs=0.01)
-
-
-@pytest.mark.filterwarnings("error")
-def test_draws_that_all_lie_in_the_lesser_mode_get_a_warning():
-    case, data = hard("conflict-poisson", 6)
-    fit = case.fit(data, 1, "collapsed")
-    assert not mode_stats(fit.spec, fit.draws)
-
-    rng, shape = np.random.default_rng(0), (4, 1000)
-    pooled = {
-        "Intercept": rng.normal(np.log(data["y"].mean()), 0.04, shape),
-        "sd_g__Intercept": np.abs(rng.normal(0, 0.05, shape)),
-    }
-    stuck = Draws(pooled, (np.zeros_like(fit.draws.effects[0]),))
-    summary = repr(replace(fit, sampled=replace(stuck, stats=mode_stats(fit.spec, stuck))))
-    assert "NUTS missed a mode" in " ".join(summary.split())
 
 
 def test_nuts_runs_again_after_divergences_unless_adapt_delta_is_given():

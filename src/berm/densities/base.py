@@ -94,6 +94,11 @@ class Differentiable(LogDensity):
         """How many of the first axes keep their meaning when it is recentred."""
         return self.dims
 
+    @property
+    def axis_names(self) -> Array:
+        """Under a constraint some axes go, and the others keep their names and their order."""
+        raise NotImplementedError
+
     def recentred(self, points: Array) -> Array:
         """Suit the coordinates to these points, and return them in the new ones."""
         return points

@@ -10,6 +10,8 @@ from scipy import optimize, special
 from berm.arrays import Array
 from berm.evidence.estimates import LogEstimate
 
+WIDEST_STEP = 4.0  # the sd of the log ratio at which two shorter bridges become as cheap as one
+
 
 def effective_size(values: Array) -> float:
     """How many independent draws would give as good a mean as these, which are independent or (chain, draw)."""

@@ -27,6 +27,7 @@ from berm.samplers.prior import draw_some
 
 if TYPE_CHECKING:
     from berm.evidence.annealed import Annealed
+    from berm.evidence.nested import Nested
 
 
 class Integrals(ABC):
@@ -74,8 +75,16 @@ class Integrals(ABC):
         from berm.evidence.annealed import Annealed
 
         if question not in self._annealed:
+            self._annealed = {key: kept for key, kept in self._annealed.items() if key == "whole"}  # draws take memory
             self._annealed[question] = Annealed.of(density.anew(), self._rng(question))
         return self._annealed[question]
+
+    def _nested(self, part: Differentiable, whole: Differentiable, question: str) -> "Nested | None":
+        from berm.evidence.nested import Nested
+
+        strata = [*self._bridges(whole, "whole").strata, *self._bridges(part, question).strata]
+        nested = Nested(strata[1], strata[0], self._rng("nested", question)) if len(strata) == 2 else None
+        return nested if nested and nested.is_better else None
 
     def _integral(self, density: ModelDensity, question: str, error: float) -> LogEstimate:
         if not density.dims + density.noise_dims:
@@ -102,6 +111,13 @@ class Integrals(ABC):
                 stream = self._stream(whole, "whole")
                 if ratio := nearby_ratio(stream, part, error, self._rng("nearby", question), progress):
                     return ratio
+            if (
+                needs_gradient(whole)
+                and needs_gradient(part)
+                and part.dims
+                and (nested := self._nested(part, whole, question))
+            ):
+                return refined(nested.estimates(), error, progress)
         return self._integral(part, question, error / math.sqrt(2)).over(self.evidence(error / math.sqrt(2)))
 
     def weighted_draws(self, wanted: Collection[Unknown]) -> Iterator[tuple[dict[Unknown, Array], Array]]:
@@ -109,7 +125,7 @@ class Integrals(ABC):
         rng = self._rng("draws")
         groupings = self.spec.groupings if any(isinstance(key, Effect) for key in wanted) else ()
         shapes = [(len(grouping.levels), len(grouping.coefs)) for grouping in groupings]
-        batches = self._weighted_points(rng)
+        batches = self._weighted_points()
         while True:
             with self._working():
                 if not (batch := next(batches, ())):
@@ -118,9 +134,9 @@ class Integrals(ABC):
             values, log_weights = map(np.hstack, zip(*drawn, strict=True))
             yield dict(zip(wanted, values, strict=True)), log_weights
 
-    def _weighted_points(self, rng: np.random.Generator) -> Iterator[Sequence[tuple[Any, Sample]]]:
+    def _weighted_points(self) -> Iterator[Sequence[tuple[Any, Sample]]]:
         if needs_gradient(whole := self._whole):
-            yield from self._bridges(whole, "whole").samples(rng)
+            yield from self._bridges(whole, "whole").samples()
         else:
             yield from ([(whole, sample)] for sample in self._stream(whole, "whole"))
 

@@ -66,31 +66,13 @@ class Approximation:
         return bool(((shares > _LEAST_SHARE) & (found < shares / 10)).any())
 
 
-class _Averaged(Joint):
-    """The mean of the log density with every effect one sd to either side.
-
-    At their means alone, effects with few rows each fit too well, and a climb takes sigma to zero.
-    """
-
-    def _to_either_side(self, x: Array) -> Array:
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], self.dims) * (np.arange(self.dims) >= self.fixed_axes)
-        return np.vstack([x + signs, x - signs])
-
-    def __call__(self, x: Array) -> Array:
-        return super().__call__(self._to_either_side(x)).reshape(2, -1).mean(axis=0)
-
-    def with_gradient(self, x: Array) -> tuple[Array, Array]:
-        heights, gradients = super().with_gradient(self._to_either_side(x))
-        return heights.reshape(2, -1).mean(axis=0), gradients.reshape(2, *x.shape).mean(axis=0)
-
-
 def approximate(spec: ModelSpec) -> Approximation:
     rng = np.random.default_rng(0)
     if spec.prior_only or not (spec.gaussian_terms or Coordinates(spec, spec.parameters).free):
         return _of_prior(spec, rng)
     with one_thread():
         try:
-            found = peaks(_Averaged(spec), rng)
+            found = peaks(Joint(spec), rng)
         except PoorProposalError as cause:
             raise BermError(
                 f"NUTS has nowhere to start: {cause}. "

@@ -16,7 +16,6 @@ from berm.samplers.independence.chains import run_chains
 Shapes = Sequence[tuple[int, int]]  # the levels and coefs of each Gaussian term
 
 _BATCH = 250  # draws of a chain, after which a divergence is noticed
-_TUNING = 100  # iterations for a step size to settle on a new target
 
 
 def by_independence(
@@ -49,7 +48,7 @@ def by_nuts(density: Differentiable, shapes: Shapes, sampling: Sampling, progres
         found, shares = peaks(density, rng), np.ones(1)
         if len(found) > 1:
             annealed = Annealed(found, rng)
-            found, shares = annealed.peaks, annealed.shares()
+            found, shares = annealed.peaks, annealed.shares
         owners = rng.choice(len(found), shape, p=shares)
         runs = [
             filling.run(peak, owners == k, sampling, progress) for k, peak in enumerate(found) if (owners == k).any()
@@ -92,7 +91,7 @@ class _Filling:
 
     def run(self, peak: Any, own: Array, sampling: Sampling, progress: Progress) -> dict[str, float]:
         """Returns the settings used. A divergence raises an unstated adapt_delta, and lengthens the warm-up."""
-        from berm.samplers.gradient.chains import TARGETS, Chains
+        from berm.samplers.gradient.chains import TARGETS, TUNING, Chains
 
         settings, length = sampling.for_nuts, int(own.sum(axis=1).max())
         higher = [] if "adapt_delta" in sampling.control or not sampling.warmup else list(TARGETS[1:])
@@ -111,13 +110,13 @@ class _Filling:
             x, stats = chains.draw(min(batch, length - done), sampling.thin)
             stats.pop("blocked")
             if higher and stats["diverging"].any():
-                more = (done + x.shape[1]) * sampling.thin + _TUNING
+                more = (done + x.shape[1]) * sampling.thin + TUNING
                 settings |= {
                     "iter": settings["iter"] + more,
                     "warmup": settings["warmup"] + more,
                     "adapt_delta": higher[0],
                 }
-                chains.tune(_TUNING, higher.pop(0))
+                chains.tune(TUNING, higher.pop(0))
                 done = 0
                 continue
             self.put(peak.density.whole, own, done, x, stats)

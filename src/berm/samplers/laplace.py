@@ -27,7 +27,10 @@ class Peak(NamedTuple):
 
 
 class _Leading(LogDensity):
-    """A density along its leading axes, with the others held."""
+    """A density along its leading axes: the mean of its log, with the others one sd to either side of where they are.
+
+    At their means alone, effects with few rows each would fit too well, and a climb would take sigma to zero.
+    """
 
     def __init__(self, density: Differentiable, x: Array, held: Sequence[int] = ()) -> None:
         self.density, self.x, self.axes = (
@@ -37,6 +40,11 @@ class _Leading(LogDensity):
         )
         self.starts, self.cost, self.scale_axes = x[None, self.axes], density.cost, density.scale_axes
         self.widest = np.broadcast_to(density.widest, density.dims)[self.axes]
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], density.dims)
+        signs[density.leading] = 0
+        self.sides = [signs, -signs] if signs.any() else [signs]
+        if not np.isfinite(self(self.starts)[0]):  # next to an edge of the support
+            self.sides = [0 * signs]
 
     def whole(self, points: Array) -> Array:
         whole = np.tile(self.x, (len(points), 1))
@@ -44,11 +52,12 @@ class _Leading(LogDensity):
         return whole
 
     def __call__(self, x: Array) -> Array:
-        return self.density(self.whole(x))
+        return np.mean([self.density(self.whole(x) + side) for side in self.sides], axis=0)
 
     def expanded(self, x: Array, steps: Array) -> tuple[float, Array, Array]:
         def with_slopes(points: Array) -> Array:
-            heights, gradients = self.density.with_gradient(self.whole(points))
+            both = [self.density.with_gradient(self.whole(points) + side) for side in self.sides]
+            heights, gradients = (np.mean(parts, axis=0) for parts in zip(*both, strict=True))
             return np.column_stack([heights, gradients[:, self.axes] * steps])
 
         value, change = changes(with_slopes, x, np.diag(steps))
@@ -64,7 +73,7 @@ def _climbed(density: Differentiable, x: Array, held: Sequence[int] = ()) -> tup
         mode = climb(leading, leading.starts[0])
         assert mode
         x, before = leading.whole(mode.x[None])[0], leading(leading.starts)[0]
-        if density.fixed_axes == density.dims or density(x[None])[0] < before + 0.5:
+        if density.fixed_axes == density.dims or leading(mode.x[None])[0] < before + 0.5:
             break
     return x, mode
 

@@ -167,7 +167,8 @@ class Setting(Node):
         self.assign(values)
 
     def assign(self, values: Array) -> None:
-        self.memory.reshape(-1, padded(self.size))[:, : self.size if self.size > 1 else WIDTH] = values.T
+        if self.size:
+            self.memory.reshape(-1, padded(self.size))[:, : self.size if self.size > 1 else WIDTH] = values.T
 
 
 def size_of(tensor: Tensor) -> int:

@@ -119,6 +119,7 @@ class Program:
         return cls(graph, [value, gradient(value, graph.input)])
 
     def _allocate(self, size: int) -> int:
+        size = max(size, 1)
         if free := self._free[padded(size)]:
             return free.pop()
         self._used += 8 * padded(size)

@@ -21,7 +21,7 @@ from berm.model.evaluation import FittedLikelihood
 from berm.model.rivals import rival_values
 from berm.model.spec import ModelSpec
 from berm.model.starts import first_guesses
-from berm.model.terms.base import GaussianTerm
+from berm.model.terms.base import GaussianTerm, Guess
 from berm.tape.graph import Graph
 from berm.tape.maths import TAPE
 from berm.tape.native import Routine
@@ -37,17 +37,11 @@ _KNEE = 0.5  # an sd near zero is uncertain by about this times e / levels ** 0.
 class Joint(ModelDensity, Differentiable):
     """The parameters' coordinates come first, and then those of each Gaussian term."""
 
-    def __init__(
-        self,
-        spec: ModelSpec,
-        constraints: Sequence[Constraint] = (),
-        near: Mapping[Any, float] | None = None,
-        likelihood: FittedLikelihood | None = None,
-    ) -> None:
-        """`near` has values of the parameters from which to start."""
+    def __init__(self, spec: ModelSpec, constraints: Sequence[Constraint] = (), like: "Joint | None" = None) -> None:
+        """`like`, for the same model, lends its scales and its leading axes."""
         self.spec, self.constraints = spec, constraints
-        self.likelihood, self.guesses = likelihood or FittedLikelihood(spec), first_guesses(spec)
-        self.near = {name: (near or {}).get(name, guess.value) for name, guess in self.guesses.items()}
+        self.likelihood: FittedLikelihood = like.likelihood if like else FittedLikelihood(spec)
+        self.guesses: dict[str, Guess] = like.guesses if like else first_guesses(spec)
         self.terms = self.likelihood.spec.gaussian_terms
         self.parameters = Coordinates(spec, spec.parameters, constraints)
         count = len(self.parameters.free)
@@ -55,8 +49,8 @@ class Joint(ModelDensity, Differentiable):
         scales = {name: self._scale(name) for name in self.guesses}
         self.transports: dict[GaussianTerm, Transport] = {}
         if self.terms:
-            scales |= self._first_expansion()
-        self.parameters.scales = scales
+            scales |= self._first_expansion(like)
+        self.parameters.scales = like.parameters.scales if like else scales
         self.location_axes = [axis for axis, name in enumerate(self.parameters.free) if name in spec.coefficients]
         self.scale_axes = [axis for axis, name in enumerate(self.parameters.free) if name in (*spec.sds, "sigma")]
         self.widest = np.array(
@@ -64,16 +58,20 @@ class Joint(ModelDensity, Differentiable):
         )
         self._trace()
         self.cost = self._gradient.cost
-        self.starts = self._placed(self._encoded(self.near), np.zeros((1, self.graph.input.size - count)))
+        self.starts = self._placed(self._encoded(self._guessed), np.zeros((1, self.graph.input.size - count)))
+
+    @property
+    def _guessed(self) -> dict[str, float]:
+        return {name: guess.value for name, guess in self.guesses.items()}
 
     def _scale(self, name: str) -> Scale:
         """Where the data leave a side open, a heavy-tailed prior is all that holds the value, so its tails are bent."""
         prior, unit = self.spec.distributions.get(name), self.guesses[name].unit
         if prior is None or not prior.has_heavy_tails:
-            return Scale(self.near[name], unit)
-        return Scale(self.near[name], unit, _REACH * max(prior.spread, unit))
+            return Scale(self.guesses[name].value, unit)
+        return Scale(self.guesses[name].value, unit, _REACH * max(prior.spread, unit))
 
-    def _first_expansion(self) -> dict[str, Scale]:
+    def _first_expansion(self, like: "Joint | None") -> dict[str, Scale]:
         """Sets up each term's transport, and gives each sd a scale on which its posterior is nearly normal.
 
         With e the standard error of one level's effect, the likelihood depends on log(sd² + e²). So the coordinate is
@@ -81,13 +79,15 @@ class Joint(ModelDensity, Differentiable):
         """
         self.expansion = expansion = Expansion(self.likelihood, self.parameters.fixed, self.guesses)
         with np.errstate(all="ignore"):
-            features = expansion.features(NUMPY, self.near)
+            features = expansion.features(NUMPY, self._guessed)
         point = np.append(features, np.zeros(expansion.size - len(features)))
         precisions = [np.diag([self.guesses[name].unit ** -2 for name in term.sds]) for term in self.terms]
         self._expanded = (quadratics := expansion.around(point[None], precisions), precisions)
         scales = {}
         for term in expansion.coarsest_first:
-            self.transports[term] = Transport(self.graph, term, expansion, quadratics[term])
+            self.transports[term] = Transport(
+                self.graph, term, expansion, quadratics[term], like.transports[term] if like else None
+            )
             variance = 1.0 if term.cov is None else np.diag(term.cov).mean()
             for name, curvatures in zip(term.sds, np.diagonal(quadratics[term].curvature).T, strict=True):
                 informed = curvatures[curvatures > 0]
@@ -166,10 +166,10 @@ class Joint(ModelDensity, Differentiable):
         return log_density
 
     def condition(self, constraints: Sequence[Constraint]) -> Self:
-        return type(self)(self.spec, constraints, self.near, self.likelihood)
+        return type(self)(self.spec, constraints, self)
 
     def anew(self) -> Self:
-        copy = type(self)(self.spec, self.constraints, self.near, self.likelihood)
+        copy = type(self)(self.spec, self.constraints, self)
         if self.terms:
             copy._expanded = self._expanded
             copy._assign()
@@ -178,6 +178,10 @@ class Joint(ModelDensity, Differentiable):
     @property
     def coordinates(self) -> tuple[object, ...]:
         return (id(self),)
+
+    @property
+    def axis_names(self) -> Array:
+        return np.append(self.parameters.free, np.arange(self.dims - self.fixed_axes).astype(str))
 
     @property
     def fixed_axes(self) -> int:

@@ -38,10 +38,14 @@ class Placed(NamedTuple):
 class Transport:
     """The formulas are traced once, on settings that `assign` can change."""
 
-    def __init__(self, graph: Graph, term: GaussianTerm, expansion: Expansion, first: Quadratic) -> None:
+    def __init__(
+        self, graph: Graph, term: GaussianTerm, expansion: Expansion, first: Quadratic, like: "Transport | None"
+    ) -> None:
+        """`like`, for the same term, lends its axes."""
         self.term, self.parents, size = term, expansion.parents[term], len(term.sds)
-        self.basis = self.inverse = None
-        if term.cov is not None:  # effects that are independent under the prior, and nearly so under the likelihood
+        self.basis: Array | None = like.basis if like else None
+        self.inverse: Array | None = like.inverse if like else None
+        if term.cov is not None and not like:  # independent effects under the prior, and nearly so under the likelihood
             root = np.linalg.cholesky(term.cov)
             self.basis = root @ np.linalg.eigh(root.T * first.curvature[0, 0] @ root)[1]
             self.inverse = np.linalg.inv(self.basis)
@@ -56,9 +60,9 @@ class Transport:
         self.crossed = {
             (one, a, b): setting() for one in self.parents for a in range(size) for b in range(len(one.sds))
         }
-        self.leading = np.zeros(0, int)
+        self.leading: Array = like.leading if like else np.zeros(0, int)
         self.mimicked = Setting(graph, np.zeros((term.size, 1 + first.slopes.shape[1])))
-        if len(expansion.terms) > 1:  # another term can trade effects with this one
+        if len(expansion.terms) > 1 and not like:  # another term can trade effects with this one
             directions = self._shared(first, None, None)
             self.leading = scipy_linalg.qr(directions.T, mode="r", pivoting=True)[1][: directions.shape[1]]
         self.mirror = Setting(graph, np.zeros((term.size, len(self.leading))))
@@ -80,7 +84,8 @@ class Transport:
         slight = np.diag(1e-6 * totals**2 / self.term.levels + 1e-300)
         absorbed, mixtures = np.linalg.eigh((under_flat_prior := whitened(slight)).T @ under_flat_prior)
         count = min(self.term.size, int(np.sum(absorbed > _ABSORBED))) if count is None else count
-        return np.linalg.qr(whitened(slight if precision is None else precision) @ mixtures[:, ::-1][:, :count])[0]
+        mixtures = np.pad(mixtures[:, ::-1], ((0, 0), (0, count)))[:, :count]
+        return np.linalg.qr(whitened(slight if precision is None else precision) @ mixtures)[0]
 
     def _rotated(self, curvature: Array, pulls: Array) -> tuple[Array, Array]:
         return (curvature, pulls) if self.basis is None else (curvature @ self.basis**2, pulls @ self.basis)

@@ -13,6 +13,7 @@ from berm.samplers.gradient.nuts import STATS, advance
 # Where the windows of the warm-up end, as shares of it. They grow as Stan's do, and the last tunes the step size alone.
 _WINDOWS = (0.02, 0.06, 0.15, 0.35, 0.75, 1.0)
 TARGETS = (0.8, 0.95, 0.99)  # Stan's adapt_delta, and those that its users turn to after divergences
+TUNING = 100  # iterations for a step size to settle on a new target
 _RECENTRED = 4  # windows after which the density may change its coordinates
 _FEWEST = 10  # iterations from which a window can learn
 _MOST_CELLS = 8_000_000  # of the draws that one window keeps
@@ -33,7 +34,6 @@ class Chains:
         self.progress: Callable[[int], None] = lambda iterations: None  # is told how many all chains have made
         self.target, self.most_depth = target, min(most_depth, _DEEPEST)
         self.step, self.iterations = density.dims**-0.25, np.zeros((count, 1), np.int64)
-        self.seconds = 0.0  # by the density's cost
         self.x = self._scattered(rng.standard_normal((count, density.dims)))
 
     def _scattered(self, white: Array) -> Array:
@@ -63,7 +63,6 @@ class Chains:
 
         steps = interruptibly(run, range(chains), lambda: self.progress(int(self.iterations.sum())))
         self.x, self.step = draws[:, -1].copy(), float(np.exp(np.mean(np.log(steps))))
-        self.seconds += stats[..., STATS.index("n_steps")].sum() * thin * self.density.cost
         return draws, stats
 
     def warm_up(self, iterations: int) -> None:

@@ -26,6 +26,11 @@ class Metric(NamedTuple):
         white[:, self.leading] = np.linalg.solve(self.root, white[:, self.leading].T).T
         return white
 
+    def triangular(self, order: Array) -> "Metric":
+        """The same normal distribution, with each leading axis whitened given those before it in this order."""
+        upper = np.linalg.qr(self.root[order].T, mode="r")
+        return self._replace(leading=self.leading[order], root=upper.T * np.sign(np.diag(upper)))
+
     @property
     def log_volume(self) -> float:
         return np.log(self.scales).sum() + np.linalg.slogdet(self.root)[1] + len(self.scales) * LOG_ROOT_TAU
