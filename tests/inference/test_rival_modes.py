@@ -62,3 +62,44 @@ def test_both_signs_of_a_squared_parameter_are_found():
     result = hypothesis(fit, "s_Intercept > 0").table.iloc[0]
     assert math.log(result["Evid.Ratio"]) == pytest.approx(size / 4, abs=4.5 * result["log_BF_error"])
     assert (fit.scalars["b_s_Intercept"] > 0).mean() == pytest.approx(special.expit(size / 4), abs=0.04)
+
+
+@pytest.mark.parametrize("groups", ["", " + (1 | g)"])
+def test_robust_regression_leaves_the_least_squares_mode(groups):
+    rng = np.random.default_rng(10)
+    x = rng.uniform(20, 70, 100).round()
+    y = (100 + 0.8 * x + rng.normal(0, 7, 100)).round()
+    x[:2] = 999
+    priors = [prior("normal(0, 5)"), *[prior("constant(0.01)", "sd")] * bool(groups)]
+    fit = brm("y ~ x" + groups, {"x": x, "y": y, "g": np.arange(100) % 10}, "student", priors, seed=1)
+    # By quadrature over the intercept, the slope, sigma and nu
+    assert np.quantile(fit.scalars["b_x"], [0.025, 0.5, 0.975]) == pytest.approx([0.623, 0.745, 0.866], abs=0.015)
+    assert hypothesis(fit, "x = 0").table["log_BF10"][0] == pytest.approx(12.6, abs=0.15)
+
+
+@pytest.mark.parametrize("response", ["y", "y | weights(one)"])
+def test_heavy_tailed_priors_on_correlated_predictors_against_their_scale_mixture(response):
+    rng = np.random.default_rng(3)
+    x = 0.9**0.5 * rng.normal(size=(100, 1)) + 0.1**0.5 * rng.normal(size=(100, 5))
+    y = 600 + 100 * x.mean(axis=1) + 70 * rng.normal(size=100)
+    data = {f"x{k}": column for k, column in enumerate(x.T)} | {"y": y, "one": np.ones(100)}
+    priors = [prior("student_t(7, 0, 2.5)"), prior("constant(75)", "sigma")]
+    fit = brm(f"{response} ~ 0 + x0 + x1 + x2 + x3 + x4", data | {"y": y - 600}, prior=priors, seed=1)
+
+    # Each variance is drawn from its inverse gamma prior, or now and then from far in its tail.
+    narrow, wide, shape = stats.invgamma(3.5, scale=3.5 * 2.5**2), stats.loguniform(10, 30_000), (300_000, 5)
+    variances = np.where(
+        rng.random(shape) < 0.25, wide.rvs(size=shape, random_state=rng), narrow.rvs(size=shape, random_state=rng)
+    )
+    log_weights = (narrow.logpdf(variances) - np.log(0.75 * narrow.pdf(variances) + 0.25 * wide.pdf(variances))).sum(
+        axis=1
+    )
+    precisions, pull = x.T @ x / 75**2 + np.eye(5) / variances[:, None], x.T @ (y - 600) / 75**2
+    means = np.linalg.solve(precisions, pull[:, None])[..., 0]
+    log_weights += (means @ pull - np.linalg.slogdet(precisions)[1] - np.log(variances).sum(axis=1)) / 2
+    weights = np.exp(log_weights - log_weights.max())
+    expected = log_weights.max() + math.log(weights.mean()) + stats.norm.logpdf(y, 600, 75).sum()
+    evidence = marginal_likelihood(fit)
+    assert abs(evidence.log - expected) < 4.5 * math.hypot(evidence.error, stats.sem(weights) / weights.mean()) < 0.2
+    for k, mean in enumerate(weights @ means / weights.sum()):
+        assert fit.scalars[f"b_x{k}"].mean() == pytest.approx(mean, abs=0.15 * fit.scalars[f"b_x{k}"].std())

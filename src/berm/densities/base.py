@@ -116,6 +116,14 @@ class Differentiable(LogDensity):
         """The density that this one is a part of."""
         return self
 
+    def row_change(self, step: Array) -> float:
+        """How far a step on the leading axes moves the rows' linear predictors, in units that one row would notice."""
+        return 0.0
+
+    def check_proper(self, stays_level: Callable[[int], bool]) -> None:
+        """Raise an error if a flat prior leaves an axis along which the density `stays_level`."""
+        return
+
     def rivals(self, x: Array, covariance: Array) -> Array:
         """Points from which other modes may be reached, given one and the covariance of the leading axes there."""
         return self.starts[1:]

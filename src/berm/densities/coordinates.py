@@ -120,5 +120,7 @@ class _Walk:
         return value
 
     def _log_inside(self, value: Tensor, interval: Interval) -> Tensor:
-        outside = self.m.where(value < interval.lower, -math.inf, 0.0)
-        return outside + self.m.where(value > interval.upper, -math.inf, 0.0)
+        """A null on a bound may be past it by rounding."""
+        slack = 1e-12 * self.m.abs(value)
+        outside = self.m.where(value + slack < interval.lower, -math.inf, 0.0)
+        return outside + self.m.where(value - slack > interval.upper, -math.inf, 0.0)

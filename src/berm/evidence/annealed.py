@@ -126,7 +126,7 @@ class Annealed:
         return [Peak(one.density, one.normal, one.estimate(1).log) for one in self.strata]
 
     def samples(self) -> Iterator[list[tuple[Differentiable, Sample]]]:
-        """Ever more draws, thinned until they are all but independent: for each mode, its density and weighted points."""
+        """Ever more draws, thinned to be all but independent: for each mode, its density and weighted points."""
         strata = [(one, share) for one, share in zip(self.strata, self.shares, strict=True) if share > 0]
         firsts = [one.draws[0].x[:, axis] for one, _ in strata for axis in one.normal.leading]
         thin = math.ceil(max((len(x) / effective_size(by_chain([x])) for x in firsts), default=1))

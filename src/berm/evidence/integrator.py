@@ -19,6 +19,7 @@ from berm.evidence.estimates import LogEstimate, Progress, refined
 from berm.evidence.importance import Stream, integral, nearby_ratio
 from berm.model.base import Spec
 from berm.model.constraints import Constraint, Effect, Unknown
+from berm.model.parameters import Increasing
 from berm.model.spec import ModelSpec
 from berm.running import one_thread, progress_bar, using_cores
 from berm.samplers.independence.importance import Sample
@@ -183,4 +184,10 @@ class Integrator(Integrals):
             return key._replace(level=levels.index(key.level)) if isinstance(key, Effect) else key
 
         constraints = [row.shifted({renumbered(key): w for key, w in row.weights.items()}, 0) for row in constraints]
-        return self._integral(Collapsed(self.spec, constraints, likelihood=False), f"prior {constraints}", error)
+        mass = self._integral(Collapsed(self.spec, constraints, likelihood=False), f"prior {constraints}", error)
+        touched = [
+            one
+            for one in self.spec.of_kind(Increasing)
+            if any(set(one.names) & set(row.weights) for row in constraints)
+        ]
+        return mass.over(LogEstimate(sum(one.log_mass for one in touched), 0.0))

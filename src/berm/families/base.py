@@ -25,6 +25,8 @@ class Dpar:
     upper: float = math.inf
     typical: float | Literal["scale", "least"] = 1.0  # a first guess: a number, the response's sd, or below its minimum
     fixed: float | None = None  # its value, unless it has a formula
+    # For the probability of a kind of response: 1 where a row's likelihood rises with it, -1 where it falls, or 0.
+    favours: Callable[[Array], Array] | None = field(default=None, compare=False)
 
     @property
     def link(self) -> str:
@@ -76,6 +78,7 @@ class Family:
     log_scale: bool = False  # whether mu belongs to the log of the response
     is_normal: bool = False  # on that scale
     has_atoms: bool = False  # whether a real response can take some value with positive probability
+    reads_mu: Callable[[Array], Array] = np.isfinite  # which responses' likelihood depends on mu and its shape
     has_heavy_tails: bool = False  # whether a far outlier loses its pull on mu
     ordered_thresholds: bool = False
     aliases: tuple[str, ...] = field(default=(), compare=False)
@@ -109,6 +112,9 @@ class Family:
     def link(self) -> str:
         return self.links[0]
 
+    def dpar_named(self, name: str) -> Dpar | None:
+        return next((dpar for dpar in self.dpars if dpar.name == name), None)
+
     @property
     def is_discrete(self) -> bool:
         return self.response != "real"
@@ -141,5 +147,5 @@ PHI = Dpar("phi", "gamma(0.01, 0.01)", _HALF_T, typical=5)
 NDT = Dpar("ndt", "uniform(0, min_Y)", "", typical="least")
 
 
-def probability(name: str, typical: float = 0.2) -> Dpar:
-    return Dpar(name, "beta(1, 1)", "logistic(0, 1)", ("logit", "identity"), 0, 1, typical)
+def probability(name: str, typical: float = 0.2, favours: Callable[[Array], Array] | None = None) -> Dpar:
+    return Dpar(name, "beta(1, 1)", "logistic(0, 1)", ("logit", "identity"), 0, 1, typical, favours=favours)

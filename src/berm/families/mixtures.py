@@ -34,7 +34,8 @@ def with_zeros(base: Family, name: str, share: str) -> Family:
         log_tail=log_tail,
         draw=lambda rng, p: np.where(rng.random(p.eta.shape) < p[share], 0, base.draw(rng, p)),
         mean=lambda p: (1 - p[share]) * base.mean(p),
-        dpars=(*base.dpars, probability(share)),
+        dpars=(*base.dpars, probability(share, favours=lambda y: np.where(y == 0, 1, -1))),
+        reads_mu=base.reads_mu if inflates else lambda y: y != 0,
         is_normal=False,
         has_atoms=not inflates,
     )

@@ -81,8 +81,7 @@ def marginal_likelihood(fit: Sampled, error: float | None = None) -> MarginalLik
             f"Add, for example, {proper_prior_example(spec, flat[0])}."
         )
     target = target_error(fit, error)
-    if math.isnan(ordering := spec.log_ordering_constant if isinstance(spec, ModelSpec) else 0.0):
-        raise PriorError("A marginal likelihood needs the same prior on all ordered thresholds, to normalise it.")
+    ordering = spec.log_ordering_constant if isinstance(spec, ModelSpec) else 0.0
     try:
         estimate = integrator(fit).evidence(target / math.sqrt(2))
     except PoorProposalError as cause:

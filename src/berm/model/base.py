@@ -49,9 +49,22 @@ class Spec(ABC):
     def cor_shape(self, name: str) -> float | None:
         """The `a` of a correlation's marginal prior, if that is a Beta(a, a) on (-1, 1)."""
 
-    @abstractmethod
+    def marginal_prior(self, name: str) -> Distribution | None:
+        """The prior of one parameter with the others integrated out, if it has a closed form."""
+        return self.distributions.get(name)
+
     def dependence(self, names: Collection[str]) -> str:
         """Why one of these has no Bayes factor, if its prior is not the stated one alone."""
+        return ""
+
+    def tied_to(self, names: Collection[str]) -> list[str]:
+        """The parameters whose priors shape those of these, as an ordered threshold's neighbours do."""
+        return []
+
+    @property
+    def sums(self) -> list[tuple[str, ...]]:
+        """Sets of shares, each of which adds up to 1."""
+        return []
 
     @property
     def dpars(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.design.design import column_centres
+from berm.design.predictors import Predictor
 from berm.errors import DataError, PriorError, listed, warn
 from berm.model.base import Spec
 from berm.model.parameters import Increasing
@@ -41,27 +42,36 @@ def check_identified(spec: ModelSpec) -> None:
             f"are flat. Add, for example, {proper_prior_example(spec, nonlinear[0])}."
         )
     design = spec.design
-    centres = column_centres(design.x, design.predictors)  # of these rows, which in a refit are not the design's
-    x = design.x - centres
-    for predictor in design.predictors:
-        free = [i for i in predictor.linear_columns if spec.coefficients[i] in flat]
-        if dependent := dependent_columns(x[:, free], centres[free]):
-            raise DataError(
-                f"The data cannot determine the coefficients of {listed(design.columns[free[i]] for i in dependent)}: "
-                "these columns are constant or collinear, or a cell of the design is empty, and their priors are flat. "
-                "Drop a term, or give them a proper prior."
-            )
+    for likelihood in spec.likelihoods:
+        for name, predictor in likelihood.predictors.items():
+            _check_rank(spec, predictor, likelihood.informative(name), flat)
     _check_separation(spec, flat)
     _check_dpar_priors(spec)
     if design.se is not None or (sigma := spec.distributions.get("sigma")) is None:
         return
-    if spec.is_gaussian and sigma.lower == 0 and len(y := spec.family.to_normal(design.y)) > x.shape[1]:
+    if spec.is_gaussian and sigma.lower == 0 and len(y := spec.family.to_normal(design.y)) > design.x.shape[1]:
+        x = design.x - column_centres(design.x, design.predictors)
         y = y - sum(design.observed[offset] for offset in design.predictors[0].side.offsets)
         if np.abs(y - x @ np.linalg.lstsq(x, y)[0]).max() <= 1e-13 * np.abs(y).max():
             raise DataError(
                 f"'{design.formula.response}' is constant or an exact function of the predictors, "
                 "so there is no residual variation to model."
             )
+
+
+def _check_rank(spec: ModelSpec, predictor: Predictor, rows: Array, flat: list[str]) -> None:
+    design = spec.design
+    if not (free := [i for i in predictor.linear_columns if spec.coefficients[i] in flat]):
+        return
+    x = design.x if rows.all() else design.x[rows] if rows.any() else 0 * design.x[:1]
+    centres = column_centres(x, design.predictors)[free]  # of these rows, which in a refit are not the design's
+    if dependent := dependent_columns(x[:, free] - centres, centres):
+        silent = "" if rows.all() else f" or has only rows that say nothing of {predictor.parameter}"
+        raise DataError(
+            f"The data cannot determine the coefficients of {listed(design.columns[free[i]] for i in dependent)}: "
+            f"these columns are constant or collinear, or a cell of the design is empty{silent}, "
+            "and their priors are flat. Drop a term, or give them a proper prior."
+        )
 
 
 def _check_dpar_priors(spec: ModelSpec) -> None:
@@ -71,11 +81,7 @@ def _check_dpar_priors(spec: ModelSpec) -> None:
         if dpar.typical == "least":
             if prior.lower >= (least := likelihood.y.min()):
                 raise PriorError(f"{name} must be below the smallest response, {least:g}, but its prior is not.")
-        elif (
-            prior.upper == dpar.lower == 0
-            and dpar.upper == np.inf
-            and not (dpar.name == "sigma" and spec.design.formula.se)
-        ):
+        elif likelihood.is_degenerate(dpar, prior.upper):
             raise PriorError(f"{name} cannot be fixed at 0{' in a model without se()' * (dpar.name == 'sigma')}.")
     for thresholds in spec.of_kind(Increasing):
         for first, second in combinations(thresholds.names, 2):
@@ -85,19 +91,19 @@ def _check_dpar_priors(spec: ModelSpec) -> None:
 
 def _check_separation(spec: ModelSpec, flat: list[str]) -> None:
     """Intercepts and thresholds are tried too: their priors give a separated model a posterior, but a senseless one."""
-    if not (flat and spec.family.is_discrete):
+    if not flat:
         return
     intercepts = [name for name, row in spec.prior_rows.items() if row.class_ == "Intercept"]
     movable = {name for name in intercepts if not spec.distributions[name].is_constant}
-    for likelihood in spec.likelihoods:
-        if not (names := separating(spec, likelihood, {*flat, *movable}, set(flat))):
+    for likelihood, dpar in ((one, dpar) for one in spec.likelihoods for dpar in (None, *one.family.dpars)):
+        if not (names := separating(spec, likelihood, {*flat, *movable}, set(flat), dpar)):
             continue
-        unbounded = separating(spec, likelihood, set(flat), set(flat))
+        unbounded = separating(spec, likelihood, set(flat), set(flat), dpar)
         names = [name for name in unbounded or names if name not in intercepts] or unbounded or names
         cause = (
             f"The predictors separate the values of '{likelihood.response.node}': "
             f"the likelihood never falls as {listed(names)} "
-            f"{'go' if len(names) > 1 else 'goes'} to infinity, as when a cell has only one outcome or only zeros."
+            f"{'go' if len(names) > 1 else 'goes'} to infinity, as when a cell has only one outcome or only zeros, or is wholly censored."
         )
         cure = f"Add, for example, {proper_prior_example(spec, names[0])}."
         if unbounded:

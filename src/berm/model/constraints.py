@@ -61,6 +61,7 @@ def simplify(spec: Spec, constraints: Iterable[Constraint]) -> tuple[Constraint,
         for name, prior in spec.distributions.items()
         if prior.is_constant
     }
+    points |= {names[-1]: Constraint(dict.fromkeys(names, 1.0), 1.0, 1.0) for names in spec.sums}
     constants = set(points)
 
     def normalised(row: Constraint) -> Constraint:

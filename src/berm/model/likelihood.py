@@ -99,8 +99,20 @@ class Likelihood:
             if (early := self.y <= value).any():
                 rows = rows_named(self.design.kept[early])
                 raise DataError(f"The response must exceed {dpar.name} = {value:g}, unlike {rows}.")
-        elif value == dpar.lower == 0 and dpar.upper == np.inf and not (dpar.name == "sigma" and self.has("se")):
+        if self.is_degenerate(dpar, value):
             raise FormulaError(f"{dpar.name} must be positive.")
+
+    def is_degenerate(self, dpar: Dpar, value: float) -> bool:
+        """Whether it is a scale or a shape of zero."""
+        is_spare = dpar.typical == "least" or (dpar.name == "sigma" and self.has("se"))
+        return value == dpar.lower == 0 and dpar.upper == np.inf and not is_spare
+
+    def informative(self, parameter: str) -> Array:
+        """Which rows' likelihood depends on one of the `predictors`."""
+        observed, dpar = self.design.observed, self.family.dpar_named(parameter)
+        rows = (observed.get("weights", np.ones(len(self.y))) > 0) & (observed.get("trials", 1) > 0)
+        reads = dpar.favours(self.y) != 0 if dpar and dpar.favours else self.family.reads_mu(self.y)
+        return rows & (reads | (observed.get("cens", OBSERVED) != OBSERVED))
 
     def default_priors(self) -> Iterator[Prior]:
         for dpar in self.dpars.values():

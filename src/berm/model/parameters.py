@@ -4,9 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from scipy import special
 
 from berm.arrays import Array
 from berm.errors import PriorError
@@ -95,6 +97,21 @@ class Increasing(Parameter):
     @property
     def are_alike(self) -> bool:
         return len({one.prior for one in self.members}) == 1
+
+    @cached_property
+    def log_mass(self) -> float:
+        """The probability that independent draws increase, which normalises the prior; NaN if one is flat."""
+        if self.are_alike and self.members[0].prior.is_proper:
+            return -math.lgamma(len(self.members) + 1)
+        if not all(one.prior.is_proper for one in self.members):
+            return math.nan
+        grid = np.unique([one.prior.quantile(special.ndtr(np.linspace(-8, 8, 8001))) for one in self.members])
+        grid = np.unique(np.append(grid, np.nextafter(grid, -np.inf)))  # so that a constant's step has its own cell
+        below = np.ones(len(grid))  # the probability that those so far increase, and end below each point
+        for prior in (one.prior for one in self.members):
+            steps = np.diff(1.0 * (grid >= prior.lower) if prior.is_constant else prior.cdf(grid))
+            below = np.append(0, np.cumsum(steps * (below[:-1] + below[1:]) / 2))
+        return math.log(below[-1]) if below[-1] > 0 else -math.inf
 
     def place(self, walk: Walk) -> None:
         value = -math.inf

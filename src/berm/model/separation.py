@@ -1,4 +1,4 @@
-"""Directions in which the likelihood of a discrete response never falls (Albert and Anderson, 1984)."""
+"""Directions in which the likelihood never falls (Albert and Anderson, 1984)."""
 
 from collections.abc import Collection
 
@@ -7,19 +7,34 @@ from scipy import linalg, optimize, special
 
 from berm.arrays import Array
 from berm.design.responses import LEFT, OBSERVED, RIGHT
+from berm.families.base import Dpar
 from berm.families.links import DISTRIBUTION_FUNCTIONS
 from berm.model.likelihood import Likelihood, RowData
 from berm.model.spec import ModelSpec
 
 
-def separating(spec: ModelSpec, likelihood: Likelihood, movable: Collection[str], flat: Collection[str]) -> list[str]:
-    """The `flat` parameters that can go to infinity at no cost in likelihood, when only the `movable` ones change."""
+def separating(
+    spec: ModelSpec, likelihood: Likelihood, movable: Collection[str], flat: Collection[str], dpar: Dpar | None = None
+) -> list[str]:
+    """The `flat` parameters of mu, or of a `dpar`, that can go to infinity at no cost in likelihood.
+
+    Only the `movable` ones change.
+    """
     family = likelihood.family
-    is_probability = family.response != "count" or family.needs == "trials"
-    unbounded_links = DISTRIBUTION_FUNCTIONS if is_probability else ("log", "softplus", "squareplus")
-    if not family.is_discrete or family.link not in unbounded_links or spec.design.formula.nl:
-        return []
-    names, rising, level = _conditions(spec, likelihood, skip_empty=len(movable) > len(flat))
+    if dpar:
+        if not (dpar.favours and dpar.name in likelihood.predictors and dpar.link in DISTRIBUTION_FUNCTIONS):
+            return []
+        names, rising, level = _of_probability(spec, likelihood, dpar)
+    else:
+        is_probability = family.is_discrete and (family.response != "count" or family.needs == "trials")
+        unbounded = (
+            *DISTRIBUTION_FUNCTIONS,
+            *(() if is_probability else ("log", "softplus", "squareplus")),
+            *["identity"] * (not family.is_discrete),
+        )
+        if not (family.is_discrete or likelihood.has("cens")) or family.link not in unbounded or spec.design.formula.nl:
+            return []
+        names, rising, level = _conditions(spec, likelihood, skip_empty=len(movable) > len(flat))
     chosen = [i for i, name in enumerate(names) if name in movable]
     names = [names[i] for i in chosen]
     if not (candidates := [name for name in names if name in flat]):
@@ -32,13 +47,22 @@ def separating(spec: ModelSpec, likelihood: Likelihood, movable: Collection[str]
     return [name for name, moves in zip(names, direction, strict=True) if moves and name in flat] or candidates
 
 
+def _of_probability(spec: ModelSpec, likelihood: Likelihood, dpar: Dpar) -> tuple[list[str], Array, Array]:
+    """As `_conditions`, for the probability of a kind of response, such as a zero."""
+    assert dpar.favours
+    columns, counted = likelihood.predictors[dpar.name].linear_columns, likelihood.informative(dpar.name)
+    x, is_seen = spec.centred_x[:, columns], spec.design.observed.get("cens", np.zeros(len(counted))) == OBSERVED
+    rising = (x * dpar.favours(likelihood.y)[:, None])[counted & is_seen]
+    return [spec.coefficients[i] for i in columns], rising, x[counted & ~is_seen]
+
+
 def _conditions(spec: ModelSpec, likelihood: Likelihood, skip_empty: bool) -> tuple[list[str], Array, Array]:
     """Parameters, the combinations of them that raise some row's likelihood, and those that must stay as they are."""
     design, family, response = spec.design, likelihood.family, likelihood.response
     own = [one for name, one in likelihood.predictors.items() if name not in (dpar.name for dpar in family.dpars)]
     columns = [i for one in own for i in one.linear_columns]
     names, y = [spec.coefficients[i] for i in columns], likelihood.y
-    counted = (design.observed.get("weights", np.ones(len(y))) > 0) & (design.observed.get("trials", 1) > 0)
+    counted = likelihood.informative("mu")
     x = design.x[:, columns] - design.centres[columns]
     if not family.has_categories:
         at_top, at_bottom = _at_ends(likelihood)
@@ -61,11 +85,13 @@ def _conditions(spec: ModelSpec, likelihood: Likelihood, skip_empty: bool) -> tu
 
 
 def _at_ends(likelihood: Likelihood) -> tuple[Array, Array]:
-    """The rows that agree with the largest count that they could have, and with the smallest."""
+    """The rows that agree with the largest value that they could have, and with the smallest."""
     y, observed = likelihood.y, likelihood.design.observed
     lower, upper = likelihood.truncation(RowData.fitted(likelihood.design))
     most = np.minimum(upper, observed.get("trials", 1 if likelihood.family.response == "binary" else np.inf))
     kind = observed.get("cens", OBSERVED)
+    if not likelihood.family.is_discrete:
+        return kind == RIGHT, kind == LEFT
     return (y >= most) | (kind == RIGHT), ((y <= np.maximum(lower + 1, 0)) & (kind == OBSERVED)) | (kind == LEFT)
 
 

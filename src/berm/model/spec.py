@@ -1,6 +1,5 @@
 """A regression model: its terms, a likelihood for each response, and their parameters."""
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -163,8 +162,8 @@ class ModelSpec(Spec):
 
     @property
     def log_ordering_constant(self) -> float:
-        """What renormalises the thresholds' priors after they are cut to increasing order; NaN if they differ."""
-        return sum(math.lgamma(len(one.names) + 1) if one.are_alike else math.nan for one in self.of_kind(Increasing))
+        """What renormalises the thresholds' priors after they are cut to increasing order; NaN if one is flat."""
+        return -sum(one.log_mass for one in self.of_kind(Increasing))
 
     @cached_property
     def cor_priors(self) -> dict[str, str]:
@@ -174,10 +173,18 @@ class ModelSpec(Spec):
         blocks = [block for block in self.of_kind(Correlations) if name in block.names]
         return partial_shape(blocks[0].eta, blocks[0].size, 0) if blocks else None
 
-    def dependence(self, names: Collection[str]) -> str:
-        if any(name in thresholds.names for name in names for thresholds in self.of_kind(Increasing)):
-            return "There is no Bayes factor for a threshold of a cumulative model, whose prior depends on the others'."
-        return ""
+    def marginal_prior(self, name: str) -> Distribution | None:
+        for simplex in (one for one in self.of_kind(Simplex) if name in one.names and len(one.names) > 1):
+            own = simplex.concentrations[simplex.names.index(name)]
+            return Distribution("beta", (own, sum(simplex.concentrations) - own), 0, 1)
+        return None if any(name in one.names for one in self.of_kind(Increasing)) else self.distributions.get(name)
+
+    def tied_to(self, names: Collection[str]) -> list[str]:
+        return [name for one in self.of_kind(Increasing) if set(one.names) & set(names) for name in one.names]
+
+    @property
+    def sums(self) -> list[tuple[str, ...]]:
+        return [simplex.names for simplex in self.of_kind(Simplex)]
 
 
 def _likelihoods(design: Design) -> tuple[Likelihood, ...]:

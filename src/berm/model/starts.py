@@ -56,7 +56,7 @@ def _level(spec: ModelSpec, likelihood: Likelihood, predictor: Predictor) -> Gue
         if prior is None or not prior.is_proper:
             return Guess(1.0, 0.3)
         return Guess(prior.median, min(prior.spread or 1.0, abs(prior.median) or np.inf) / 3)
-    if dpar := next((dpar for dpar in family.dpars if dpar.name == predictor.dpar), None):
+    if dpar := family.dpar_named(predictor.dpar):
         typical = _typical(likelihood, dpar)
         if dpar.link == "identity":
             return Guess(typical, abs(typical) or 1.0)

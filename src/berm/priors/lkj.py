@@ -49,5 +49,6 @@ def factor(m: Maths, size: int, partial: Callable[[int, int, Tensor, Tensor], Te
 
 def draw_correlations(eta: float, size: int, count: int, rng: np.random.Generator) -> list[Array]:
     """For each of the `pairs`."""
-    matrix = gram(factor(NUMPY, size, lambda i, *_: 2 * rng.beta(*[partial_shape(eta, size, i)] * 2, count) - 1))
+    shapes = [partial_shape(eta, size, row) for row in range(size)]
+    matrix = gram(factor(NUMPY, size, lambda i, *_: 2 * rng.beta(shapes[i], shapes[i], count) - 1))
     return [matrix[j][i] for i, j in pairs(size)]

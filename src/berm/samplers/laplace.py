@@ -1,6 +1,7 @@
 """Laplace approximations of a differentiable density: one for each mode that has mass."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from berm.samplers.modes import NEGLIGIBLE, Mode, climb, peaks_near
 MOST_PEAKS = 16  # each has its own chains
 _MOST_ROUNDS = 12
 _SAME = 9.0  # squared distance in sds, within which a start leads back to a known peak
+_REACHED = 6.0  # a fall in log density that a chain crosses several times; a normal density falls by 8 in 4 sds
+_FAR = (10.0, 20.0)  # sds. Between them a density that has a finite integral falls by over log 2
+_LONGEST_STEP = 3.0  # for one sd, in what a row would notice; 20 of them still leave a link's inverse finite
 _TAILS = 30  # degrees of freedom of the kernels that share the space among modes; a normal's would make steep walls
 
 
@@ -75,6 +79,7 @@ def _climbed(density: Differentiable, x: Array, held: Sequence[int] = ()) -> tup
         x, before = leading.whole(mode.x[None])[0], leading(leading.starts)[0]
         if density.fixed_axes == density.dims or leading(mode.x[None])[0] < before + 0.5:
             break
+    assert mode
     return x, mode
 
 
@@ -83,6 +88,23 @@ def _peak(density: Differentiable, x: Array) -> Peak:
     values, vectors = np.linalg.eigh(mode.covariance / np.outer(*[sds := np.sqrt(np.diag(mode.covariance))] * 2))
     root = sds[:, None] * vectors * np.sqrt(np.maximum(values, 1e-15)) @ vectors.T
     return Peak(density, Metric(x, np.ones(len(x)), density.leading, root), mode.log_mass)
+
+
+def _stays_level(peak: Peak, axis: int) -> bool:
+    """Whether the profile along an axis ends in a plateau that a chain would reach."""
+    density, centre, root = peak.density, peak.metric.centre, peak.metric.root
+    leading, position = _Leading(density, centre), int(np.searchsorted(density.leading, axis))
+    line = root @ root[position] / np.linalg.norm(root[position])  # one sd, with the other axes following
+    line /= max(1.0, density.row_change(line) / _LONGEST_STEP)
+    top, *sides = leading(leading.starts + np.outer([0, 4, -4], line))
+    for sign in (sign for sign, height in zip((1, -1), sides, strict=True) if height > top - _REACHED):
+        heights, own = [], density.anew()
+        for x in leading.whole(leading.starts + sign * np.outer(_FAR, line)):
+            x = _climbed(own, x, [axis])[0] if np.isfinite(own(x[None])[0]) else x
+            heights.append((profile := _Leading(own, x))(profile.starts)[0])
+        if heights[0] > top - _REACHED and heights[1] > heights[0] - 0.5:
+            return True
+    return False
 
 
 def _probed(density: Differentiable, x: Array, rng: np.random.Generator) -> Array:
@@ -131,6 +153,7 @@ def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
                 unexplored.append(peak)
     found.sort(key=lambda peak: -peak.log_mass)
     found = [peak for peak in found if peak.log_mass >= found[0].log_mass - NEGLIGIBLE]
+    found[0].density.check_proper(partial(_stays_level, found[0]))
     kernels = [_Kernel(peak) for peak in found]
     return (
         found

@@ -15,7 +15,7 @@ def _log_base(m: Maths, base: Tensor) -> Tensor:
     return m.log(m.where(base > 0, base, 1.0))
 
 
-_SLOPES = SLOPES | {
+_SLOPES: dict[str, tuple[Callable[..., Tensor], ...]] = SLOPES | {
     "sqrt": (lambda m, value, x: 0.5 / value,),
     "abs": (lambda m, value, x: m.where(x < 0, -1.0, 1.0),),
     "exp": (lambda m, value, x: value,),

@@ -63,6 +63,7 @@ class Node:
     __slots__ = ("detail", "graph", "index", "inputs", "memory", "op", "size", "varies")
     __array_ufunc__ = None  # so that NumPy leaves its operators to the node
     memory: Array
+    varies: bool
 
     def __init__(self, graph: Graph, op: str, size: int, inputs: Sequence["Node"], detail: Any) -> None:
         self.graph, self.op, self.size, self.inputs, self.detail = graph, op, size, inputs, detail

@@ -29,7 +29,7 @@ from berm.tape.native import call
 BLOCK = 8 * WIDTH  # bytes
 FIELDS = 9  # of an instruction: its operation and length, the addresses of `out`, `a`, `b` and `c`, and their strides
 
-Op = IntEnum(  # type: ignore[misc]
+Op = IntEnum(
     "Op",
     "add subtract multiply multiply_add multiply_subtract divide negate less where sqrt abs "
     "exp expm1 log log1p decay softplus expit gammaln digamma log_ndtr "

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from berm.arrays import Array
-from berm.maths import ELEMENTWISE, Tensor, product_by_cells
+from berm.maths import ELEMENTWISE, Maths, Tensor, product_by_cells
 from berm.tape.graph import Node, Setting, elementwise, graph_of, size_of
 from berm.tape.interpreter import Op
 from berm.tape.native import Routine
@@ -104,7 +104,7 @@ def invoked(make: Callable[[], Routine], x: Node) -> Node:
     return x.graph.node("value", 1, [x, x.graph.node("routine", 1 + x.size, [x], make)])
 
 
-TAPE = SimpleNamespace(
+TAPE: Maths = SimpleNamespace(
     **{name: _function(name) for name in IN_PYTHON},
     data=lambda values: values,
     stack=joined,

@@ -1,7 +1,7 @@
 """The joint density: each parameter and each effect has a coordinate."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,14 +14,16 @@ from berm.densities.intervals import Interval, Scale, is_bound
 from berm.densities.joint.expansion import Expansion
 from berm.densities.joint.transport import Placed, Transport
 from berm.differences import changes
-from berm.errors import UnsupportedError
+from berm.errors import DataError, UnsupportedError
 from berm.maths import LOG_ROOT_TAU, NUMPY, Tensor
+from berm.model.checks import proper_prior_example
 from berm.model.constraints import Constraint, Effect, Unknown
 from berm.model.evaluation import FittedLikelihood
 from berm.model.rivals import rival_values
 from berm.model.spec import ModelSpec
 from berm.model.starts import first_guesses
 from berm.model.terms.base import GaussianTerm, Guess
+from berm.model.terms.coefficients import Coefficients
 from berm.tape.graph import Graph
 from berm.tape.maths import TAPE
 from berm.tape.native import Routine
@@ -270,6 +272,18 @@ class Joint(ModelDensity, Differentiable):
         ends = np.cumsum([len(self.spec.order), *(term.size for term in self.terms)])
         values, *effects = np.split(self._decoded(x[None])[0], ends[:-1])
         return dict(zip([*self.spec.order, *(term.name for term in self.terms)], [*values, *effects], strict=True))
+
+    def row_change(self, step: Array) -> float:
+        moves = dict(zip(self.parameters.free, step, strict=False))
+        return max(term.row_change(moves) for term in self.likelihood.spec.of_kind(Coefficients))
+
+    def check_proper(self, stays_level: Callable[[int], bool]) -> None:
+        for axis, name in enumerate(self.parameters.free):
+            if (prior := self.spec.distributions.get(name)) and not prior.is_proper and stays_level(axis):
+                raise DataError(
+                    f"There is no posterior: the likelihood levels off as {name} goes to infinity, and its prior is "
+                    f"flat. Add, for example, {proper_prior_example(self.spec, name)}."
+                )
 
     def rivals(self, x: Array, covariance: Array) -> Array:
         axes, values = self.location_axes, self.values_at(x)

@@ -26,6 +26,11 @@ FAMILY = Family(
     log_density=log_density,
     draw=draw,
     mean=lambda p: p.zoi * p.coi + (1 - p.zoi) * p.mu,
-    dpars=(PHI, probability("zoi"), probability("coi", 0.5)),
+    dpars=(
+        PHI,
+        probability("zoi", favours=lambda y: np.where(y % 1 == 0, 1, -1)),
+        probability("coi", 0.5, lambda y: 1 * (y == 1) - (y == 0)),
+    ),
+    reads_mu=lambda y: y % 1 != 0,
     has_atoms=True,
 )

@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """All comparisons hold at once. Either all are equalities or none is."""
+    """All comparisons hold at once."""
 
     text: str
     comparisons: tuple[Comparison, ...]
@@ -40,7 +40,8 @@ class Claim:
 
     @property
     def is_point(self) -> bool:
-        return self.comparisons[0].sign == "="
+        """Whether it has an equation, and so no volume."""
+        return any(one.sign == "=" for one in self.comparisons)
 
     @cached_property
     def parameters(self) -> list[Unknown]:
@@ -82,8 +83,6 @@ def read_claim(text: str, vocabulary: Vocabulary) -> Claim:
         if name is not None and name not in vocabulary:
             raise FormulaError(f"'{name}' in '{text}' is not a parameter of this class. {suggest(name, vocabulary)}")
     comparisons = [comparison for part in split(tree, "&", "&&") for comparison in _chain(part, text)]
-    if len({sign == "=" for _, sign, _ in comparisons}) > 1:
-        raise FormulaError(f"'{text}' mixes '=' with '<' or '>'. Test the two parts separately.")
     return Claim(" ".join(text.split()), tuple(comparisons), vocabulary)
 
 

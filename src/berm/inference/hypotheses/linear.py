@@ -62,7 +62,7 @@ def linear(node: Node, vocabulary: Vocabulary) -> Linear | None:
 def support(spec: Spec, parameter: Unknown) -> tuple[float, float]:
     if isinstance(parameter, str) and (prior := spec.distributions.get(parameter)):
         return prior.lower, prior.upper
-    return (-1.0, 1.0) if parameter in spec.cors else (-math.inf, math.inf)
+    return (-1.0, 1.0) if parameter in spec.cors else (0.0, 1.0) if parameter in spec.shares else (-math.inf, math.inf)
 
 
 def extent(spec: Spec, weights: Weights) -> tuple[float, float]:
@@ -72,8 +72,15 @@ def extent(spec: Spec, weights: Weights) -> tuple[float, float]:
 
 
 def as_points(claim: Claim) -> list[Constraint] | None:
-    forms = [linear(comparison.difference, claim.vocabulary) for comparison in claim.comparisons]
+    """Its equations, if all are linear."""
+    forms = [linear(one.difference, claim.vocabulary) for one in claim.comparisons if one.sign == "="]
     return [Constraint(form.weights, -form.offset, -form.offset) for form in forms if form] if all(forms) else None
+
+
+def as_intervals(spec: Spec, claim: Claim) -> list[Constraint] | None:
+    """Its inequalities, if all can be made linear."""
+    parts = [_solve(spec, claim.vocabulary, one) for one in claim.comparisons if one.sign != "="]
+    return [row for part in parts for row in part or ()] if all(parts) else None
 
 
 def as_sides(spec: Spec, claim: Claim) -> tuple[Pieces, Pieces] | None:
@@ -97,11 +104,10 @@ def as_sides(spec: Spec, claim: Claim) -> tuple[Pieces, Pieces] | None:
 
 def _as_region(spec: Spec, claim: Claim) -> tuple[list[Constraint], bool] | None:
     """Constraints that hold exactly where the claim does (True) or where it does not (False)."""
-    parts = [_solve(spec, claim.vocabulary, comparison) for comparison in claim.comparisons]
-    if all(parts):
-        return [row for part in parts for row in part or ()], True
+    if (rows := as_intervals(spec, claim)) is not None:
+        return rows, True
     left, sign, right = claim.comparisons[0]
-    if len(parts) == 1 and (opposite := _solve(spec, claim.vocabulary, Comparison(right, sign, left))):
+    if len(claim.comparisons) == 1 and (opposite := _solve(spec, claim.vocabulary, Comparison(right, sign, left))):
         return opposite, False
     return None
 
@@ -135,18 +141,17 @@ def _solve(spec: Spec, vocabulary: Vocabulary, comparison: Comparison) -> list[C
 
 
 def possible(spec: Spec, rows: Sequence[Constraint]) -> tuple[Constraint, ...] | None:
-    """The simplified intervals, less any that always hold, or None if the priors' bounds leave them no volume."""
+    """Simplified, less any intervals that always hold, or None if the priors' bounds leave those no volume."""
     try:
         simplified = simplify(spec, rows)
     except Contradiction:
         return None
-    extents = [extent(spec, row.weights) for row in simplified]
-    if any(high <= row.lower or row.upper <= low for row, (low, high) in zip(simplified, extents, strict=True)):
+    points, intervals = ([row for row in simplified if row.is_point == kind] for kind in (True, False))
+    extents = [extent(spec, row.weights) for row in intervals]
+    if any(high <= row.lower or row.upper <= low for row, (low, high) in zip(intervals, extents, strict=True)):
         return None
-    binding = tuple(
-        row for row, (low, high) in zip(simplified, extents, strict=True) if low < row.lower or row.upper < high
-    )
-    return binding if len(binding) < 2 or _has_interior(spec, binding) else None
+    binding = [row for row, (low, high) in zip(intervals, extents, strict=True) if low < row.lower or row.upper < high]
+    return (*points, *binding) if len(binding) < 2 or _has_interior(spec, binding) else None
 
 
 def _has_interior(spec: Spec, rows: Sequence[Constraint]) -> bool:

@@ -33,7 +33,7 @@ def exact_prior_density(fit: Sampled, claim: Claim, x: Array) -> Array | None:
     if not form or len(form.weights) != 1:
         return None
     ((name, weight),) = form.weights.items()
-    prior = fit.spec.distributions.get(str(name))
+    prior = fit.spec.marginal_prior(str(name))
     return (
         None if prior is None or prior.is_constant else np.exp(prior.logpdf((x - form.offset) / weight)) / abs(weight)
     )
@@ -41,8 +41,10 @@ def exact_prior_density(fit: Sampled, claim: Claim, x: Array) -> Array | None:
 
 def log_prior_ordinate(fit: Sampled, claim: Claim) -> float:
     """The prior's log density at a single point null that has a Bayes factor."""
-    (stated,) = as_points(claim) or []
+    stated, *others = as_points(claim) or []
+    if others or len(claim.comparisons) > 1:
+        return math.nan
     (row,) = simplify(fit.spec, [stated])
     prior = fit.spec.distributions.get(str(row.pivot)) if len(row.weights) == 1 else None
-    density = float(prior.logpdf(row.lower)) if prior else integrator(fit).prior_mass([row], TARGET_ERROR).log
-    return density - math.log(abs(stated.weights[row.pivot]))
+    density = integrator(fit).prior_mass([row], TARGET_ERROR).log + (float(prior.logpdf(row.lower)) if prior else 0)
+    return density - math.log(abs(stated.weights.get(row.pivot) or next(iter(stated.weights.values()))))

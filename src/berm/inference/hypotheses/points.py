@@ -7,7 +7,7 @@ import numpy as np
 from berm.errors import BermError
 from berm.evidence.integrator import Integrals
 from berm.inference.hypotheses.claims import Claim
-from berm.inference.hypotheses.linear import as_points, extent
+from berm.inference.hypotheses.linear import as_intervals, as_points, extent, possible
 from berm.inference.hypotheses.verdict import Verdict, prior_bearers, prior_obstacle
 from berm.model.base import Spec
 from berm.model.constraints import Constraint, Contradiction, Effect, simplify
@@ -20,23 +20,26 @@ def on_boundary(spec: Spec, row: Constraint) -> bool:
 
 def judge_point(integrator: Integrals, claim: Claim, error: float) -> Verdict:
     spec = integrator.spec
-    if (stated := as_points(claim)) is None:
+    stated, intervals = as_points(claim), as_intervals(spec, claim)
+    if stated is None or intervals is None:
         return Verdict(
             note="A point null that is not linear has no unique Bayes factor (a / b = 1 and a = b give different "
             "ones). Write it as a linear equation."
         )
     try:
-        rows = simplify(spec, stated)
+        rows, every = simplify(spec, stated), possible(spec, [*stated, *intervals])
     except Contradiction:
         raise BermError(f"'{claim.text}' can never hold: it contradicts itself or a constant() prior.") from None
     for row in rows:
         low, high = extent(spec, row.weights)
         if not (low <= row.lower <= high or on_boundary(spec, row)) or not math.isfinite(row.lower):
             raise BermError(f"'{claim.text}' lies outside the values that the priors allow, {low:g} to {high:g}.")
-    if note := _obstacle(spec, rows):
+    if every is None:
+        raise BermError(f"'{claim.text}' can never hold: it contradicts itself or the bounds of a prior.")
+    if note := _obstacle(spec, rows) or prior_obstacle(spec, [key for row in every for key in row.weights]):
         return Verdict(note=note)
-    prior = integrator.prior_mass(rows, 0.3 * error)
-    ratio = prior.over(integrator.posterior_mass(rows, math.sqrt(max(error**2 - prior.error**2, error**2 / 2))))
+    prior = integrator.prior_mass(every, 0.3 * error)
+    ratio = prior.over(integrator.posterior_mass(every, math.sqrt(max(error**2 - prior.error**2, error**2 / 2))))
     if not math.isfinite(ratio.log):
         return Verdict(note="The prior's density at the null is zero or infinite, so the Bayes factor is undefined.")
     return Verdict(ratio.log, ratio.error, -ratio.log)
@@ -48,10 +51,10 @@ def _obstacle(spec: Spec, rows: tuple[Constraint, ...]) -> str:
     for row in rows:
         if len(row.weights) > 1 and on_boundary(spec, row):
             return "The null is a corner of the priors' support. State each parameter's value, joined by &."
-        if row.pivot in spec.dpars and on_boundary(spec, row) and not spec.is_gaussian:
-            return "To test a parameter of the family at its bound, fit the simpler family and use bayes_factor()."
-        if isinstance(spec, ModelSpec) and row.weights == {"sigma": 1} and row.lower == 0 and spec.design.se is None:
-            return "Without se(), a model with sigma = 0 cannot have produced the data."
+        if isinstance(spec, ModelSpec) and len(row.weights) == 1:
+            for likelihood in (one for one in spec.likelihoods if row.pivot in one.dpars):
+                if likelihood.is_degenerate(likelihood.dpars[str(row.pivot)], row.lower):
+                    return f"The family has no density at {row.pivot} = 0, so that model cannot have produced the data."
     keys = list(dict.fromkeys(key for row in rows for key in row.weights))
     sds = [spec.distributions[name] for name in prior_bearers(spec, [key for key in keys if isinstance(key, Effect)])]
     # Unless the rest is of full rank, the rows imply that some sum of group effects alone is zero.
@@ -59,4 +62,4 @@ def _obstacle(spec: Spec, rows: tuple[Constraint, ...]) -> str:
     can_vanish = sds and all(sd.lower == 0 and (sd.is_constant or sd.logpdf(0.0) > -math.inf) for sd in sds)
     if can_vanish and np.linalg.matrix_rank(rest) < len(rows):
         return 'Group effects have infinite prior density at 0. Test their sd instead, with class_="sd".'
-    return prior_obstacle(spec, [key for row in rows for key in row.weights])
+    return ""

@@ -99,7 +99,7 @@ def _closed_form(spec: Spec, rows: Sequence[Constraint]) -> LogEstimate | None:
     (row, *others) = rows
     if others or len(row.weights) > 1 or not isinstance(row.pivot, str):
         return None
-    if prior := spec.distributions.get(row.pivot):
+    if prior := spec.marginal_prior(row.pivot):
         mass = replace(prior, lower=max(prior.lower, row.lower), upper=min(prior.upper, row.upper)).mass / prior.mass
         return LogEstimate(math.log(mass), 0.0) if mass > 1e-300 else None
     if (shape := spec.cor_shape(row.pivot)) is None:

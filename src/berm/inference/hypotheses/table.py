@@ -17,7 +17,7 @@ from berm.inference.hypotheses.claims import Claim, read_claim, read_in_full
 from berm.inference.hypotheses.linear import as_points
 from berm.inference.hypotheses.points import judge_point, on_boundary
 from berm.inference.hypotheses.regions import judge_region
-from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers, prior_obstacle
+from berm.inference.hypotheses.verdict import Verdict, label_about, prior_bearers
 from berm.inference.hypotheses.vocabulary import by_class, by_level, draws_of
 from berm.model.base import Spec
 from berm.model.constraints import Unknown
@@ -66,9 +66,6 @@ def judge(integrals: Integrals, claim: Claim, draws: Mapping[Unknown, Array], er
     """`draws` of the claim's parameters, each (chain, draw), guide the integration or stand in for it."""
     if integrals.spec.prior_only:
         return _by_draws(claim, draws, 'A fit with sample_prior="only" has seen no data, so it has no Bayes factor.')
-    spec = integrals.spec
-    if any(isinstance(key, str) and key not in (*spec.distributions, *spec.cors) for key in claim.parameters):
-        return _by_draws(claim, draws, prior_obstacle(spec, claim.parameters))
     try:
         if claim.is_point:
             verdict = judge_point(integrals, claim, error)
@@ -143,8 +140,8 @@ def evidence_in_words(claim: Claim, verdict: Verdict) -> str:
 
 def priors_in_words(spec: Spec, claim: Claim) -> str:
     """The priors of the tested parameters, which the Bayes factor rests on."""
-    stated = dict(spec.cor_priors)
+    stated = dict(spec.cor_priors) | {name: str(spec.marginal_prior(name) or 1) for name in spec.shares}
     for name, row in spec.prior_rows.items():
         bounds = "".join(f", {key} = {value:g}" for key, value in (("lb", row.lb), ("ub", row.ub)) if value is not None)
         stated[name] = f"{spec.distributions[name]}{bounds}"
-    return "; ".join(f"{name} ~ {stated.get(name, 'derived')}" for name in prior_bearers(spec, claim.parameters))
+    return "; ".join(f"{name} ~ {stated[name]}" for name in prior_bearers(spec, claim.parameters))

@@ -52,8 +52,7 @@ def prior_bearers(spec: Spec, parameters: list[Unknown]) -> list[str]:
 def prior_obstacle(spec: Spec, parameters: list[Unknown]) -> str:
     """Why these parameters allow no Bayes factor, or nothing if they do."""
     names = prior_bearers(spec, parameters)
-    if derived := [name for name in names if name not in (*spec.distributions, *spec.cors)]:
-        return f"There is no Bayes factor for {listed(derived)}. Compare fitted models with bayes_factor()."
+    names += spec.tied_to(names)
     if note := spec.dependence(names):
         return note
     if not (flat := [name for name, prior in spec.distributions.items() if name in names and not prior.is_proper]):

@@ -52,6 +52,17 @@ class Coefficients(Term):
             return m.data(np.zeros(len(self.columns[rows])))
         return m.product(self.x(rows), m.stack([values[name] for name in self.names]))
 
+    @cached_property
+    def _cosines(self) -> Array:
+        x = self.x()
+        sizes = np.array([root_mean_square(column) for column in x.T])
+        return x.T @ x / len(x) / np.outer(sizes, sizes)
+
+    def row_change(self, moves: Mapping[str, float]) -> float:
+        """The root mean square change in the predictor. It and the coefficients' moves are in their guesses' units."""
+        steps = np.array([moves.get(name, 0.0) for name in self.names])
+        return float(np.sqrt(np.abs(steps @ self._cosines @ steps)))
+
     def on(self, request: Request) -> Self:
         return replace(self, columns=request.rows.columns_of(self.predictor))
 
