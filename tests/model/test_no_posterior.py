@@ -32,7 +32,7 @@ DATA = DATA.assign(
     ],
 )
 def test_a_cell_whose_rows_say_nothing_is_an_empty_cell(response, family, terms):
-    with pytest.raises(DataError, match="fc.*say nothing of mu"):
+    with pytest.raises(DataError, match=r"fc.*say nothing of mu"):
         brm(f"{response} ~ {terms}", DATA, family)
     assert brm(f"{response} ~ {terms}", DATA, family, prior("normal(0, 3)"), seed=1).scalars["b_fc"].std() > 0.5
 

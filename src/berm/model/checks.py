@@ -103,7 +103,8 @@ def _check_separation(spec: ModelSpec, flat: list[str]) -> None:
         cause = (
             f"The predictors separate the values of '{likelihood.response.node}': "
             f"the likelihood never falls as {listed(names)} "
-            f"{'go' if len(names) > 1 else 'goes'} to infinity, as when a cell has only one outcome or only zeros, or is wholly censored."
+            f"{'go' if len(names) > 1 else 'goes'} to infinity, "
+            "as when a cell has only one outcome or only zeros, or is wholly censored."
         )
         cure = f"Add, for example, {proper_prior_example(spec, names[0])}."
         if unbounded:

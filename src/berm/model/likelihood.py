@@ -95,10 +95,9 @@ class Likelihood:
     def _check_fixed(self, dpar: Dpar, value: float) -> None:
         if not (np.isfinite(value) and dpar.lower <= value <= dpar.upper):
             raise FormulaError(f"{dpar.name} must be finite and lie between {dpar.lower:g} and {dpar.upper:g}.")
-        if dpar.typical == "least":
-            if (early := self.y <= value).any():
-                rows = rows_named(self.design.kept[early])
-                raise DataError(f"The response must exceed {dpar.name} = {value:g}, unlike {rows}.")
+        if dpar.typical == "least" and (early := self.y <= value).any():
+            rows = rows_named(self.design.kept[early])
+            raise DataError(f"The response must exceed {dpar.name} = {value:g}, unlike {rows}.")
         if self.is_degenerate(dpar, value):
             raise FormulaError(f"{dpar.name} must be positive.")
 
