@@ -89,7 +89,7 @@ nav:
       - Many models: vignettes/pipeline.md
   - Methods:
       - methods.md
-      - collapsed-engine.md
+      - engine.md
       - backends-pymc-bambi.md
       - bambi-families.md
       - speed.md
