@@ -71,11 +71,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     seeds = range(parser.parse_args().seeds)
-    print(
-        "| Model | Mean ln BF10 | Stated error | Spread / error | From two fitted models | Gap in errors |\n"
-        + "|---" * 6
-        + "|"
-    )
+    print("| Model | Mean ln BF10 | Stated error | Spread / error | From two fitted models | Gap in errors |")
+    print("|---" * 6 + "|")
     with ProcessPoolExecutor() as pool:
         for name in MODELS:
             reference = pool.submit(compared, name)

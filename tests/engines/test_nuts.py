@@ -83,8 +83,8 @@ def test_any_lengths(iterations, warmup, thin):
 
 @pytest.mark.filterwarnings("ignore::berm.ConvergenceWarning")
 def test_a_divergence_raises_adapt_delta_only_if_it_was_not_stated():
-    data = {"k": [0, 0, 30], "g": range(3)}
-    fit = brm("k | trials(30) ~ 1 + (1 | g)", data, "binomial", seed=1)
+    x = np.linspace(-1, 1, 40)  # separated, so the posterior is a wedge with steep sides
+    fit = brm("y ~ x", {"x": x, "y": x > 0.2}, "bernoulli", prior("cauchy(0, 10)"), seed=1)
     stated = fit.update(control={"adapt_delta": 0.8})
     assert stated.draws.settings == stated.sampling.for_nuts
     assert stated.draws.stats["diverging"].sum() > fit.draws.stats["diverging"].sum()

@@ -71,16 +71,15 @@ class _Leading(LogDensity):
 
 
 def _climbed(density: Differentiable, x: Array, held: Sequence[int] = ()) -> tuple[Array, Mode]:
-    """Recentring and climbing take turns, until a climb gains nothing."""
-    for _ in range(_MOST_ROUNDS):
-        leading = _Leading(density, x := density.settled(x), held)
+    """Recentring and climbing take turns, until two climbs end at about the same height."""
+    heights = [-np.inf]
+    while True:
+        leading = _Leading(density, density.settled(x), held)
         mode = climb(leading, leading.starts[0])
         assert mode
-        x, before = leading.whole(mode.x[None])[0], leading(leading.starts)[0]
-        if density.fixed_axes == density.dims or leading(mode.x[None])[0] < before + 0.5:
-            break
-    assert mode
-    return x, mode
+        x, heights = leading.whole(mode.x[None])[0], [*heights, float(leading(mode.x[None])[0])]
+        if density.fixed_axes == density.dims or len(heights) > _MOST_ROUNDS or abs(heights[-1] - heights[-2]) < 0.5:
+            return x, mode
 
 
 def _peak(density: Differentiable, x: Array) -> Peak:

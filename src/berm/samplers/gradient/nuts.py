@@ -2,6 +2,9 @@
 
 It samples multinomially along the trajectory and uses the generalised criterion, also across the seams of subtrees
 (Betancourt 2017), as Stan does. It works in whitened coordinates, where the mass matrix is the identity.
+
+The leapfrog's kicks are tan(step / 2) and its drift is sin(step). That is a rotation, so it is exact for a standard normal
+density, as split HMC is (Shahbaba, Lan, Johnson and Neal 2014), and the step need not shrink with the dimension.
 """
 
 import math
@@ -25,6 +28,7 @@ STATS = (
     "blocked",
 )
 _DIVERGENT = 1000.0  # the error in energy, as in Stan
+LONGEST_STEP = 1.2  # three of these pass the half turn at which a trajectory ends
 _GAMMA, _T0, _KAPPA = 0.05, 10.0, 0.75  # of dual averaging, from Hoffman and Gelman
 
 # Rows of the working array. An end of the trajectory has a position, a gradient and a momentum; a candidate has two.
@@ -124,12 +128,13 @@ def _transition(
         if rng.random() < 0.5:
             end, other, step = other, end, -step
         momentum, top, own_weight, candidate = end + _MOMENTUM, _STACK, 0.0, (0.0, 0.0)
+        kick, drift = math.tan(step / 2), math.sin(step)
         _copy(work, _SEAM, momentum, 1)
         for leaf in range(2**depth):
-            _add(work, momentum, end + _GRADIENT, step / 2)
-            _add(work, end, momentum, step)
+            _add(work, momentum, end + _GRADIENT, kick)
+            _add(work, end, momentum, drift)
             log_density = _evaluate(work, end, metric, routine)
-            _add(work, momentum, end + _GRADIENT, step / 2)
+            _add(work, momentum, end + _GRADIENT, kick)
             energy, steps = _kinetic(work, momentum) - log_density, steps + 1
             if not -math.inf < energy - first_energy < _DIVERGENT or stop[0]:
                 goes_on, is_divergent, stats[8] = False, True, not log_density > -math.inf
@@ -192,6 +197,7 @@ def advance(
             break
         if target > 0:
             shortfall += (target - now[1] - shortfall) / (count + _T0)
+            shortfall = max(shortfall, (first - math.log(LONGEST_STEP)) * _GAMMA / math.sqrt(count))
             step = math.exp(first - math.sqrt(count) / _GAMMA * shortfall)
             mean += (math.log(step) - mean) * count**-_KAPPA
         if count % thin == 0:
