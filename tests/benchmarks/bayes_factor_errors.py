@@ -79,8 +79,8 @@ def main():
             logs, errors = np.array(list(pool.map(partial(tested, name), seeds))).T
             (log, error), stated = reference.result(), math.sqrt(np.mean(errors**2))
             gap = (logs.mean() - log) / math.hypot(error, stated / math.sqrt(len(logs)))
-            cells = f"{logs.mean():.3f} | {stated:.3f} | {logs.std(ddof=1) / stated:.2f} | {log:.3f} ± {error:.3f} | {gap:.1f}"
-            print(f"| {name} | {cells} |", flush=True)
+            ours = f"{logs.mean():.3f} | {stated:.3f} | {logs.std(ddof=1) / stated:.2f}"
+            print(f"| {name} | {ours} | {log:.3f} ± {error:.3f} | {gap:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Bayes factors of models that are not Gaussian, of tied parameters and of mixed claims, against independent values."""
 
+import copy
 import math
+import pickle
 from functools import cache
 
 import numpy as np
@@ -13,6 +15,7 @@ from scipy import integrate, special, stats
 
 import berm
 from berm import bf, brm, hypothesis, marginal_likelihood, prior
+from berm.densities.base import PoorProposalError
 from berm.evidence import annealed
 from berm.model.parameters import Increasing
 
@@ -213,3 +216,52 @@ def test_evidence_is_the_sum_of_its_parts_and_a_null_is_a_model(make, cut, seed)
     assert abs(whole.log - special.logsumexp(logs)) < 4.5 * math.hypot(whole.error, errors.max())
     null = marginal_likelihood(model(prior("constant(0)", coef="x0")))
     assert_close(fit, "x0 = 0", whole.log - null.log, math.hypot(whole.error, null.error))
+
+
+@pytest.mark.parametrize("mean", [1e-6, 0.01, 50])
+@pytest.mark.parametrize(("family", "name"), [("bernoulli", "Intercept"), ("cumulative", "Intercept[1]")])
+def test_an_intercept_at_zero_whatever_the_predictors_mean(family, name, mean):
+    rng = np.random.default_rng(5)
+    x = stats.zscore(rng.normal(size=40))
+    y = 1 * (rng.logistic(0.5 + 0.3 * x) > 0)
+    priors = [prior("normal(0, 1)"), prior("normal(0, 1)", "Intercept")]
+    fit = brm("y ~ x", {"x": x + mean, "y": y + (family == "cumulative")}, family, priors, seed=1)
+
+    def log_likelihood(centred, slope):
+        return -np.logaddexp(0, (1 - 2 * y) * (centred[:, None] + slope[:, None] * x)).sum(axis=1)
+
+    centred, slope = rng.normal(size=(2, 300_000))
+    every, is_above = log_likelihood(centred, slope), (centred > mean * slope) == (family == "bernoulli")
+    above, below = log_mean(every[is_above]), log_mean(every[~is_above])
+    assert_close(fit, f"{name} > 0", above[0] - below[0], math.hypot(above[1], below[1]))
+    whole, null = log_mean(every), log_mean(log_likelihood(*np.outer([mean, 1], slope / math.hypot(mean, 1))))
+    assert_close(fit, f"{name} = 0", whole[0] - null[0], math.hypot(whole[1], null[1]))
+
+
+def test_claims_that_the_joint_priors_settle():
+    data = simulate(1).assign(y=lambda d: d.row % 3 + 1, step=lambda d: d.row % 4)
+    fit = brm("y ~ mo(step)", data, "cumulative", prior("normal(0, 1)"), seed=1)
+    notes = hypothesis(fit, ["Intercept[1] < Intercept[2]", "simo_mostep1[3] > 0"], class_=None).table["Note"]
+    assert notes.str.contains("priors make this certain").all()
+
+
+def test_a_copy_of_a_fit_integrates_afresh():
+    fit = brm(
+        "y ~ x + (1 | subj)", simulate(1).assign(y=lambda d: d.row % 2), "bernoulli", prior("normal(0, 1)"), seed=1
+    )
+    evidence = marginal_likelihood(fit)
+    for other in (copy.deepcopy(fit), pickle.loads(pickle.dumps(fit))):
+        assert "integrator" not in other.cache
+        assert marginal_likelihood(other) == evidence
+
+
+def test_the_joint_density_answers_where_importance_sampling_gives_up(monkeypatch):
+    def model():
+        return brm("y ~ x + (1 | subj)", simulate(1), prior=prior("normal(0, 1)"), seed=1)
+
+    def give_up(*arguments):
+        raise PoorProposalError("uneven")
+
+    row = hypothesis(model(), "x = 0").table.iloc[0]
+    monkeypatch.setattr("berm.evidence.integrator.Integrals._stream", give_up)
+    assert_close(model(), "x = 0", row["log_BF10"], row["log_BF_error"])

@@ -118,3 +118,10 @@ def test_a_python_routine_joins_the_gradient_and_its_exceptions_surface():
     assert routine(np.array([[1.0, 2.0]])).tolist() == [[15, 6, 12]]
     with pytest.raises(ZeroDivisionError):
         routine(np.array([[6.0, 2.0]]))
+
+
+def test_positions_that_differ_only_by_a_last_zero():
+    graph = Graph(3)
+    long, short = (TAPE.take(graph.input, np.array(at)) for at in ([1, 2, 0], [1, 2]))
+    routine = Program.with_gradient(graph, TAPE.total(long) + 10 * TAPE.total(short)).routine()
+    assert routine(np.array([[1.0, 2.0, 3.0]])).tolist() == [[56, 1, 11, 11]]

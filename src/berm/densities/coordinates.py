@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,15 @@ def pivot_range(row: Constraint, value_of: Callable[[Unknown], Tensor]) -> list[
     return [end - rest if math.isfinite(end) else end for end in (row.lower, row.upper)]
 
 
+def _in_turn(parameters: Sequence[Parameter], rows: Sequence[Constraint]) -> list[Parameter]:
+    """With each constraint's pivot after its other parameters."""
+    owners: dict[Unknown, int] = {name: i for i, one in enumerate(parameters) for name in one.names}
+    needs: dict[int, set[int]] = {i: set() for i in range(len(parameters))}
+    for row in (row for row in rows if row.pivot in owners):
+        needs[owners[row.pivot]] |= {owners[key] for key in row.weights} - {owners[row.pivot]}
+    return [parameters[i] for i in TopologicalSorter(needs).static_order()]
+
+
 class Coordinates:
     """Parameters are set one after another, so a constraint on several bounds the last of them, given the others."""
 
@@ -47,8 +57,8 @@ class Coordinates:
         scales: Mapping[str, Scale] | None = None,
     ) -> None:
         position = {name: i for i, name in enumerate(spec.order)}
-        self.parameters = sorted(parameters, key=lambda one: position[one.names[0]])
         self.fixed, rows = fixed_by(spec, constraints)
+        self.parameters = _in_turn(sorted(parameters, key=lambda one: position[one.names[0]]), rows)
         self.rows = {name: [row for row in rows if row.pivot == name] for one in self.parameters for name in one.names}
         self.scales, self.free = scales or {}, list[str]()
 
@@ -58,6 +68,7 @@ class Coordinates:
 
         with np.errstate(all="ignore"):
             self._walk(NUMPY, note)
+        self.free.sort(key=position.__getitem__)
 
     def decode(self, m: Maths, x: Tensor) -> tuple[dict[Any, Tensor], Tensor]:
         """The values and the log density, from a vector that starts with a coordinate for each of `free`."""
@@ -66,15 +77,15 @@ class Coordinates:
 
     def encode(self, values: Mapping[Any, Array], margins: Mapping[str, float]) -> Array:
         """(batch, free). A value outside its range is moved inside, by its margin."""
-        coordinates = []
+        coordinates = {}
 
         def take(name: str, interval: Interval, offset: Tensor, scale: Tensor) -> tuple[Tensor, Tensor]:
-            coordinates.append(interval.encode((values[name] - offset) / scale, margins[name]))
-            return interval.decode(NUMPY, coordinates[-1])
+            coordinates[name] = interval.encode((values[name] - offset) / scale, margins[name])
+            return interval.decode(NUMPY, coordinates[name])
 
         with np.errstate(all="ignore"):
             self._walk(NUMPY, take)
-        return np.array(coordinates).reshape(-1, len(next(iter(values.values()), [0]))).T
+        return np.array([coordinates[name] for name in self.free]).reshape(-1, len(next(iter(values.values()), [0]))).T
 
     def _walk(self, m: Maths, take: Take) -> tuple[dict[Any, Tensor], Tensor]:
         walk = _Walk(self, m, take)

@@ -26,6 +26,7 @@ from berm.samplers.laplace import MOST_PEAKS, Peak, peaks
 
 _PROPOSALS = 3  # for each draw of NUTS, which costs about 15 times as much
 _SHARE_ERROR = 0.003  # less than that of a mode's share among 4,000 independent draws
+_MOST_STAGES = 50  # each costs a sixth of a fit
 _CACHE_CELLS = 250_000
 
 
@@ -47,6 +48,8 @@ class Stratum:
             density = Tilted(self.density, lambda m, x: (1 - power) * self.normal.log_density(m, x), power)
             return Batches(density, self.normal, rng, fitted=True)
 
+        if len(self.powers) > _MOST_STAGES:
+            raise PoorProposalError("the posterior is too far from any normal density")
         rngs = np.random.default_rng(self._seed).spawn(len(self.powers) - 2)
         return [*map(between, self.powers[1:-1], rngs), self.draws]
 
@@ -88,7 +91,11 @@ class Annealed:
     def of(cls, density: Differentiable, rng: np.random.Generator) -> "Annealed":
         if len(found := peaks(density, rng)) > MOST_PEAKS:
             raise PoorProposalError("the posterior has too many separate modes to be sure of having found them all")
-        return cls(found, rng)
+        annealed = cls(found, rng)
+        diverging = [one.draws.diverges for one in annealed.strata]
+        if any(diverging) and annealed.shares[0] @ diverging > _SHARE_ERROR:
+            raise PoorProposalError("NUTS diverges on this posterior")
+        return annealed
 
     def _by_stratum(self) -> Iterator[list[LogEstimate]]:
         """Each time, the mode that adds most to the error gets more draws."""
@@ -111,14 +118,14 @@ class Annealed:
         return map(summed, self._by_stratum())
 
     @cached_property
-    def shares(self) -> Array:
-        """Of the mass, for each mode."""
+    def shares(self) -> tuple[Array, float]:
+        """Of the mass, for each mode, and the largest error of one."""
         for parts in self._by_stratum() if len(self.strata) > 1 else [[LogEstimate(0, 0)]]:
             logs, errors = np.array(parts).T
             shares = special.softmax(logs)
-            if np.max(shares * (1 - shares) * errors) <= _SHARE_ERROR:
+            if (error := float(np.max(shares * (1 - shares) * errors))) <= _SHARE_ERROR:
                 break
-        return shares
+        return shares, error
 
     @property
     def peaks(self) -> list[Peak]:
@@ -127,7 +134,7 @@ class Annealed:
 
     def samples(self) -> Iterator[list[tuple[Differentiable, Sample]]]:
         """Ever more draws, thinned to be all but independent: for each mode, its density and weighted points."""
-        strata = [(one, share) for one, share in zip(self.strata, self.shares, strict=True) if share > 0]
+        strata = [(one, share) for one, share in zip(self.strata, self.shares[0], strict=True) if share > 0]
         firsts = [one.draws[0].x[:, axis] for one, _ in strata for axis in one.normal.leading]
         thin = math.ceil(max((len(x) / effective_size(by_chain([x])) for x in firsts), default=1))
         for start in count(0, 4):

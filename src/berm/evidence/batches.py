@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from berm.arrays import Array
-from berm.densities.base import Differentiable, PoorProposalError
+from berm.densities.base import Differentiable
 from berm.samplers.gradient.chains import TARGETS, TUNING, Chains
 from berm.samplers.gradient.metric import Metric
 
@@ -34,9 +34,8 @@ class Batches:
                 chains.tune(TUNING, target)
             self._starts, self._kept, self._seconds = [chains.x], list[Batch](), 0.0
             if (divergent := self._draw(0)[1]) <= _MOST_DIVERGENT:
-                return
-        if divergent > 5 * _MOST_DIVERGENT:
-            raise PoorProposalError("NUTS diverges on this posterior")
+                break
+        self.diverges = divergent > 5 * _MOST_DIVERGENT
 
     def seconds(self, count: int) -> float:
         """Roughly, for so many batches."""

@@ -15,7 +15,7 @@ WIDEST_STEP = 4.0  # the sd of the log ratio at which two shorter bridges become
 
 def effective_size(values: Array) -> float:
     """How many independent draws would give as good a mean as these, which are independent or (chain, draw)."""
-    if values.ndim == 1 or not np.ptp(values):
+    if values.ndim == 1 or values.shape[1] < 8 or not np.ptp(values):
         return values.size
     from arviz_stats.base import array_stats
 
@@ -24,14 +24,14 @@ def effective_size(values: Array) -> float:
 
 def _bridged(below: Array, above: Array) -> tuple[float, Array, Array]:
     """From two densities' log ratio at the draws of each: that of their integrals, and each draw's influence on it."""
-    balance = math.log(effective_size(above) / below.size if below.ndim == 1 else above.size / below.size)
+    balance = math.log((effective_size(above) if below.ndim == 1 else above.size) / below.size)
 
     def terms(log_ratio: float) -> tuple[Array, Array]:
-        return special.expit(below - log_ratio - balance), special.expit(log_ratio - above + balance)
+        return special.expit(below - log_ratio + balance), special.expit(log_ratio - above - balance)
 
     def imbalance(log_ratio: float) -> float:
         from_below, from_above = terms(log_ratio)
-        return float(from_above.mean() - from_below.mean() * math.exp(balance))
+        return float(from_above.mean() * math.exp(balance) - from_below.mean())
 
     middle = float(np.median(above))
     if not imbalance(middle - 200) < 0 < imbalance(middle + 200):

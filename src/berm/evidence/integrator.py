@@ -5,7 +5,7 @@ These are properties of the model, not of its draws, so they serve fits from eve
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from berm.arrays import Array, chunks
-from berm.densities.base import Differentiable, ModelDensity
+from berm.densities.base import Differentiable, ModelDensity, PoorProposalError
 from berm.densities.collapsed.density import Collapsed
 from berm.evidence.estimates import LogEstimate, Progress, refined
 from berm.evidence.importance import Stream, integral, nearby_ratio
@@ -23,7 +23,7 @@ from berm.model.parameters import Increasing
 from berm.model.spec import ModelSpec
 from berm.running import one_thread, progress_bar, using_cores
 from berm.samplers.independence.importance import Sample
-from berm.samplers.plan import density_to_integrate, needs_gradient
+from berm.samplers.plan import density_to_integrate, joint, needs_gradient
 from berm.samplers.prior import draw_some
 
 if TYPE_CHECKING:
@@ -172,6 +172,27 @@ class Integrator(Integrals):
 
     def _density(self) -> ModelDensity:
         return density_to_integrate(self.spec)
+
+    @cached_property
+    def _by_joint(self) -> "Integrator":
+        other = Integrator(self.spec, self.seed, self.show_progress, cores=self.cores)
+        other._whole = joint(self.spec)
+        return other
+
+    def _either(self, ask: Callable[["Integrals"], LogEstimate]) -> LogEstimate:
+        """The joint density answers where importance sampling cannot vouch for its weights."""
+        try:
+            return ask(self)
+        except PoorProposalError:
+            if needs_gradient(self._whole):
+                raise
+            return ask(self._by_joint)
+
+    def evidence(self, error: float) -> LogEstimate:
+        return self._either(lambda integrals: Integrals.evidence(integrals, error))
+
+    def posterior_mass(self, constraints: Sequence[Constraint], error: float) -> LogEstimate:
+        return self._either(lambda integrals: Integrals.posterior_mass(integrals, constraints, error))
 
     def prior_draws(self, wanted: Collection[Unknown], count: int, rng: np.random.Generator) -> dict[Unknown, Array]:
         return draw_some(self.spec, wanted, count, rng)

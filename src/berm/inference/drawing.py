@@ -15,6 +15,7 @@ from berm.samplers.independence.chains import run_chains
 
 Shapes = Sequence[tuple[int, int]]  # the levels and coefs of each Gaussian term
 
+_ROUGH_SHARE = 0.025  # the error of a mode's share at the smallest ESS that passes without a warning
 _BATCH = 250  # draws of a chain, after which a divergence is noticed
 
 
@@ -45,10 +46,10 @@ def by_nuts(density: Differentiable, shapes: Shapes, sampling: Sampling, progres
         filling.put(density, np.ones(shape, bool), 0, np.empty((*shape, 0)), {})
         return Draws(filling.parameters, filling.effects, sampler="no sampler, since every parameter is constant")
     try:
-        found, shares = peaks(density, rng), np.ones(1)
+        found, shares, error = peaks(density, rng), np.ones(1), 0.0
         if len(found) > 1:
             annealed = Annealed(found, rng)
-            found, shares = annealed.peaks, annealed.shares
+            found, (shares, error) = annealed.peaks, annealed.shares
         owners = rng.choice(len(found), shape, p=shares)
         runs = [
             filling.run(peak, owners == k, sampling, progress) for k, peak in enumerate(found) if (owners == k).any()
@@ -58,7 +59,7 @@ def by_nuts(density: Differentiable, shapes: Shapes, sampling: Sampling, progres
             f"NUTS could not sample this model: {cause}. "
             "Check that the priors and links keep the family's parameters in their ranges."
         ) from None
-    if len(found) > MOST_PEAKS:
+    if len(found) > MOST_PEAKS or not error < _ROUGH_SHARE:
         filling.stats["many_modes"] = np.ones(shape, bool)
     method = "NUTS" + f" within each of {len(runs)} modes, weighed by bridge sampling" * (len(runs) > 1)
     settings = {name: max(run[name] for run in runs) for name in runs[0]}

@@ -5,13 +5,9 @@ from dataclasses import dataclass
 from functools import singledispatch
 from numbers import Real
 
-import numpy as np
-
-from berm.arrays import Array
 from berm.densities.base import PoorProposalError
 from berm.errors import BermError, PriorError, listed
 from berm.evidence.integrator import Integrals, Integrator
-from berm.inference.diagnostics import diagnose
 from berm.model.checks import check_identified, proper_prior_example
 from berm.model.kinds import takes
 from berm.model.posterior import Posterior, Sampled
@@ -58,11 +54,6 @@ def target_error(fit: Sampled, error: float | None) -> float:
     if not (isinstance(error, Real) and 0 < float(error) < USELESS_ERROR):
         raise BermError(f"error is a standard error of a log, between 0 and {USELESS_ERROR}, not {error!r}.")
     return error
-
-
-def effective_size(draws: Array) -> float:
-    """Of one variable, (chain, draw). A constant one counts in full."""
-    return float(np.nan_to_num(diagnose(draws[None].astype(float))[0, 1], nan=draws.size))
 
 
 @takes(Sampled)

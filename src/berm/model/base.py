@@ -57,9 +57,14 @@ class Spec(ABC):
         """Why one of these has no Bayes factor, if its prior is not the stated one alone."""
         return ""
 
+    @property
+    def orderings(self) -> list[tuple[str, ...]]:
+        """Sets of parameters that increase."""
+        return []
+
     def tied_to(self, names: Collection[str]) -> list[str]:
         """The parameters whose priors shape those of these, as an ordered threshold's neighbours do."""
-        return []
+        return [name for ordered in self.orderings if set(ordered) & set(names) for name in ordered]
 
     @property
     def sums(self) -> list[tuple[str, ...]]:
@@ -80,8 +85,13 @@ class Spec(ABC):
 
     @property
     def order(self) -> tuple[str, ...]:
-        """All parameters. A constraint on several bounds the one that comes last here, given the others."""
+        """All parameters."""
         return *self.sds, *self.cors, *self.auxiliaries, *self.coefficients
+
+    @property
+    def location_units(self) -> Mapping[str, float]:
+        """For coefficients and thresholds, a change that moves their linear predictor by 1."""
+        return {}
 
     @property
     def groupings(self) -> tuple[Grouping, ...]:

@@ -1,7 +1,7 @@
 """Linear restrictions on a model's parameters: the nulls and regions that hypotheses integrate over."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -53,9 +53,22 @@ def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Unknown, f
     return total
 
 
+def _order(spec: Spec, constraints: Sequence[Constraint]) -> dict[Unknown, int]:
+    """Among coefficients and thresholds, the one that moves a sum most comes last. Any other would bound a thin wedge."""
+    units = spec.location_units
+    sways = {
+        name: max((abs(row.weights.get(name, 0)) for row in constraints), default=0) * unit
+        for name, unit in units.items()
+    }
+    for names in spec.orderings:  # which are set in their own order
+        sways |= dict.fromkeys(names, max(sways[name] for name in names))
+    return {name: i for i, name in enumerate(sorted(spec.order, key=lambda name: sways.get(name, -1)))}
+
+
 def simplify(spec: Spec, constraints: Iterable[Constraint]) -> tuple[Constraint, ...]:
     """An equivalent set that is free of constants, with parallel intervals merged and points in echelon form."""
-    order: dict[Unknown, int] = {name: i for i, name in enumerate(spec.order)}
+    constraints = list(constraints)
+    order = _order(spec, constraints)
     points = {
         name: Constraint({name: 1.0}, prior.lower, prior.upper)
         for name, prior in spec.distributions.items()

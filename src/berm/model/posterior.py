@@ -119,6 +119,10 @@ class Sampled:
         default_factory=dict, init=False
     )  # results that are costly and depend only on the fit
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy works out its integrals afresh, since they hold the addresses of compiled code."""
+        return vars(self) | {"cache": {key: kept for key, kept in self.cache.items() if key != "integrator"}}
+
     @property
     def draws(self) -> Draws:
         if self.sampled is None:

@@ -1,6 +1,6 @@
 """A regression model: its terms, a likelihood for each response, and their parameters."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -23,7 +23,7 @@ from berm.model.names import coefficient_name
 from berm.model.parameters import Correlations, Increasing, Parameter, Simplex
 from berm.model.prior_rows import PriorRows
 from berm.model.terms import terms_of
-from berm.model.terms.base import GaussianTerm, Term
+from berm.model.terms.base import GaussianTerm, Term, root_mean_square
 from berm.model.terms.coefficients import Coefficients
 from berm.model.terms.groups import Groups
 from berm.model.terms.offsets import Offset
@@ -179,8 +179,16 @@ class ModelSpec(Spec):
             return Distribution("beta", (own, sum(simplex.concentrations) - own), 0, 1)
         return None if any(name in one.names for one in self.of_kind(Increasing)) else self.distributions.get(name)
 
-    def tied_to(self, names: Collection[str]) -> list[str]:
-        return [name for one in self.of_kind(Increasing) if set(one.names) & set(names) for name in one.names]
+    @property
+    def orderings(self) -> list[tuple[str, ...]]:
+        return [one.names for one in self.of_kind(Increasing)]
+
+    @cached_property
+    def location_units(self) -> dict[str, float]:
+        units = {
+            name: 1 / root_mean_square(column) for name, column in zip(self.coefficients, self.centred_x.T, strict=True)
+        }
+        return units | {name: 1.0 for one in self.likelihoods for name in one.thresholds}
 
     @property
     def sums(self) -> list[tuple[str, ...]]:

@@ -8,11 +8,11 @@ from numba import njit
 from numpy.polynomial import chebyshev
 from scipy import special
 
+from berm.maths import LOG_ROOT_TAU
 from berm.tape.lanes import Lanes, absolute, exponent, mantissa, rounded, spread, two_to, where
 
 _LN2_HIGH = 0.693147180369123816490  # with zeros at the end, so that its multiples are exact (Cody and Waite 1980)
 _LN2_LOW = 1.90821492927058770002e-10
-_LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 _SHIFT = 10  # from here on, eight terms of Stirling's series give every digit
 _CENTRE = 3.75  # of the map under which Shepherd and Laframboise (1981) expand (1 + 2x) erfcx(x)
 
@@ -120,7 +120,7 @@ def gammaln(x: Lanes) -> Lanes:
     y, product, _ = _shifted(x)
     inverse = 1.0 / y
     series = inverse * _polynomial(_STIRLING, inverse * inverse)
-    return (y - 0.5) * (log(y) - 1.0) + (_LOG_ROOT_TAU - 0.5) + series - log(product)
+    return (y - 0.5) * (log(y) - 1.0) + (LOG_ROOT_TAU - 0.5) + series - log(product)
 
 
 @inlined

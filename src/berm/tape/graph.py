@@ -52,9 +52,7 @@ class Graph:
         """A constant that holds 32-bit integers."""
         whole = np.zeros(2 * padded(len(positions)), np.int32)
         whole[: len(positions)] = positions
-        node = self.constant(whole.view(float))
-        node.detail = np.asarray(positions)
-        return node
+        return self.constant(whole.view(float))
 
 
 class Node:

@@ -24,7 +24,7 @@ from berm.tape.lanes import (
     where,
     words_at,
 )
-from berm.tape.native import call
+from berm.tape.native import call, kept_on_disk
 
 BLOCK = 8 * WIDTH  # bytes
 FIELDS = 9  # of an instruction: its operation and length, the addresses of `out`, `a`, `b` and `c`, and their strides
@@ -59,7 +59,7 @@ def _scatter(length: int, out: int, a: int, b: int) -> None:
         sums[positions[i]] += values[i]
 
 
-@cfunc("void(int64)", cache=True, error_model="numpy")
+@kept_on_disk(cfunc, "void(int64)")
 def run(address: int) -> None:
     while True:
         words = words_at(address)

@@ -14,6 +14,18 @@ from berm.arrays import Array
 _SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 
 
+def kept_on_disk(compiler: Any, *signature: str, **options: Any) -> Callable[[Any], Any]:
+    """Numba's decorator with its cache, or without if there is no folder that it may write to."""
+
+    def decorate(function: Any) -> Any:
+        try:
+            return compiler(*signature, cache=True, error_model="numpy", **options)(function)
+        except RuntimeError:
+            return compiler(*signature, error_model="numpy", **options)(function)
+
+    return decorate
+
+
 @intrinsic
 def call(_: Any, function: Any, argument: Any) -> Any:
     """Call the C function `void f(int64)` at an address."""
@@ -26,7 +38,7 @@ def call(_: Any, function: Any, argument: Any) -> Any:
     return types.void(types.int64, types.int64), lower
 
 
-@njit(cache=True, nogil=True)
+@kept_on_disk(njit, nogil=True)
 def _call_on_each(function: int, argument: int, inputs: Array, outputs: Array, points: Array, results: Array) -> None:
     for k in range(len(points)):
         for i in range(len(inputs)):

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -118,6 +118,9 @@ class Program:
     def with_gradient(cls, graph: Graph, value: Tensor) -> "Program":
         return cls(graph, [value, gradient(value, graph.input)])
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A program holds addresses, so it cannot be copied.")
+
     def _allocate(self, size: int) -> int:
         size = max(size, 1)
         if free := self._free[padded(size)]:
@@ -154,7 +157,7 @@ class Program:
             for start, part, address in zip(node.detail, inputs, at, strict=True):
                 self._emit("add_to", part.size, _moved(out, start), address)
         elif op in ("take", "scatter"):
-            self._emit(op, len(inputs[1].detail), out, *at)
+            self._emit(op, (node if op == "take" else inputs[0]).size, out, *at)
         elif op in ("product", "transposed"):
             rows, columns = inputs[0].shape  # type: ignore[attr-defined]
             self._emit(op, rows, out, *at, columns, 8 * padded(rows), BLOCK * (rows > 1))

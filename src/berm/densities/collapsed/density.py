@@ -33,13 +33,19 @@ class Collapsed(ModelDensity):
         fixed, rows = fixed_by(spec, constraints)
         priors = spec.distributions | {name: Distribution("constant", (v,), v, v) for name, v in fixed.items()}
         touched = list(dict.fromkeys(name for row in rows for name in row.weights))
-        names = tuple(name for name in spec.coefficients if name in touched)
+        # A threshold is no coefficient, so the coefficients that bound one cannot be integrated out.
+        bounding = [
+            name for row in rows if row.pivot in spec.auxiliaries for name in spec.coefficients if name in row.weights
+        ]
+        names = tuple(name for name in spec.coefficients if name in touched and not bounding)
         self.model = model = gaussian_model(spec) if likelihood else model_without_rows(spec, names)
         coefficients: dict[Unknown, Distribution] = {name: priors[name] for name in model.names}
         factors = list(model.factors)
         pilot = run_pilot(model.x, model.y, factors, list(coefficients.values()), model.known_scale)
         guesses = dict.fromkeys(spec.cors, 0.0) | dict.fromkeys(spec.shares, 1 / max(1, len(spec.shares)))
-        others = [name for name in (*spec.sds, *spec.auxiliaries) if name in priors]
+        others = [
+            name for name in (*spec.sds, *spec.auxiliaries, *(spec.coefficients if bounding else ())) if name in priors
+        ]
         if likelihood:
             guesses |= dict(zip(others, np.concatenate([*pilot.sds, [pilot.sigma]]), strict=False))
         else:

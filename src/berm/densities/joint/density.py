@@ -39,6 +39,7 @@ _KNEE = 0.5  # an sd near zero is uncertain by about this times e / levels ** 0.
 class Joint(ModelDensity, Differentiable):
     """The parameters' coordinates come first, and then those of each Gaussian term."""
 
+    @np.errstate(all="ignore")  # a constant on a bound can make a branch that no row takes infinite
     def __init__(self, spec: ModelSpec, constraints: Sequence[Constraint] = (), like: "Joint | None" = None) -> None:
         """`like`, for the same model, lends its scales and its leading axes."""
         self.spec, self.constraints = spec, constraints
@@ -80,8 +81,7 @@ class Joint(ModelDensity, Differentiable):
         linear up to e and a log beyond, and it is a log again within the sd's own uncertainty of zero.
         """
         self.expansion = expansion = Expansion(self.likelihood, self.parameters.fixed, self.guesses)
-        with np.errstate(all="ignore"):
-            features = expansion.features(NUMPY, self._guessed)
+        features = expansion.features(NUMPY, self._guessed)
         point = np.append(features, np.zeros(expansion.size - len(features)))
         precisions = [np.diag([self.guesses[name].unit ** -2 for name in term.sds]) for term in self.terms]
         self._expanded = (quadratics := expansion.around(point[None], precisions), precisions)
@@ -278,7 +278,7 @@ class Joint(ModelDensity, Differentiable):
         return max(term.row_change(moves) for term in self.likelihood.spec.of_kind(Coefficients))
 
     def check_proper(self, stays_level: Callable[[int], bool]) -> None:
-        for axis, name in enumerate(self.parameters.free):
+        for axis, name in enumerate(() if self.constraints else self.parameters.free):
             if (prior := self.spec.distributions.get(name)) and not prior.is_proper and stays_level(axis):
                 raise DataError(
                     f"There is no posterior: the likelihood levels off as {name} goes to infinity, and its prior is "

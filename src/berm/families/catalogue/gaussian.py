@@ -1,14 +1,12 @@
-import math
-
 import numpy as np
 
 from berm.families.base import SIGMA, Family, Parameters
 from berm.families.links import DISTRIBUTION_FUNCTIONS, REAL
-from berm.maths import Maths, Tensor
+from berm.maths import LOG_ROOT_TAU, Maths, Tensor
 
 
 def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
-    return -0.5 * ((y - p.mu) / p.sigma) ** 2 - (m.log(p.sigma) + 0.5 * math.log(2 * math.pi))
+    return -0.5 * ((y - p.mu) / p.sigma) ** 2 - (m.log(p.sigma) + LOG_ROOT_TAU)
 
 
 def log_tail(m: Maths, y: Tensor, p: Parameters, upper: bool) -> Tensor:

@@ -4,7 +4,7 @@ import numpy as np
 
 from berm.arrays import Array
 from berm.families.base import NDT, Dpar, Family, Parameters, is_positive, probability
-from berm.maths import Maths, Tensor
+from berm.maths import LOG_ROOT_TAU, Maths, Tensor
 
 _TERMS = 16
 
@@ -23,7 +23,7 @@ def log_density(m: Maths, y: Tensor, p: Parameters) -> Tensor:
     waves = first + (1 - 2 * p.dec) * second * m.exp(-1.5 * math.pi**2 * late) + third * m.exp(-4 * math.pi**2 * late)
     standard = m.where(
         time < 0.5 * p.bs**2,
-        m.log(images) - start**2 / (2 * early) - 1.5 * m.log(early) - 0.5 * math.log(2 * math.pi),
+        m.log(images) - start**2 / (2 * early) - 1.5 * m.log(early) - LOG_ROOT_TAU,
         m.log(math.pi * waves) - math.pi**2 / 2 * late,
     )
     density = standard - 2 * m.log(p.bs) - drift * p.bs * start - drift**2 * time / 2

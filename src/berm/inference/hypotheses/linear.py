@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,7 +151,16 @@ def possible(spec: Spec, rows: Sequence[Constraint]) -> tuple[Constraint, ...] |
     if any(high <= row.lower or row.upper <= low for row, (low, high) in zip(intervals, extents, strict=True)):
         return None
     binding = [row for row, (low, high) in zip(intervals, extents, strict=True) if low < row.lower or row.upper < high]
-    return (*points, *binding) if len(binding) < 2 or _has_interior(spec, binding) else None
+    together = [*binding, *(() if points else _standing(spec, binding))]
+    return (*points, *binding) if len(together) < 2 or _has_interior(spec, together) else None
+
+
+def _standing(spec: Spec, rows: Sequence[Constraint]) -> list[Constraint]:
+    """What the priors impose jointly on the parameters of these rows: an order, or a last share above zero."""
+    keys = {key for row in rows for key in row.weights}
+    steps = [pair for names in spec.orderings if keys & set(names) for pair in pairwise(names)]
+    sums = [Constraint(dict.fromkeys(names[:-1], 1.0), -math.inf, 1.0) for names in spec.sums if keys & set(names)]
+    return [*(Constraint({low: -1.0, high: 1.0}, 0.0, math.inf) for low, high in steps), *sums]
 
 
 def _has_interior(spec: Spec, rows: Sequence[Constraint]) -> bool:

@@ -52,6 +52,8 @@ def _obstacle(spec: Spec, rows: tuple[Constraint, ...]) -> str:
         if len(row.weights) > 1 and on_boundary(spec, row):
             return "The null is a corner of the priors' support. State each parameter's value, joined by &."
         if isinstance(spec, ModelSpec) and len(row.weights) == 1:
+            if spec.rescor and row.pivot in spec.rescor.names and on_boundary(spec, row):
+                return "Residuals that are perfectly correlated have no density, so there is no Bayes factor."
             for likelihood in (one for one in spec.likelihoods if row.pivot in one.dpars):
                 if likelihood.is_degenerate(likelihood.dpars[str(row.pivot)], row.lower):
                     return f"The family has no density at {row.pivot} = 0, so that model cannot have produced the data."

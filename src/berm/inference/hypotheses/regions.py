@@ -11,9 +11,10 @@ from scipy import special, stats
 
 from berm.arrays import Array
 from berm.errors import UnsupportedError
+from berm.evidence.bridge import effective_size
 from berm.evidence.estimates import LogEstimate
 from berm.evidence.integrator import Integrals
-from berm.inference.evidence import USELESS_ERROR, effective_size
+from berm.inference.evidence import USELESS_ERROR
 from berm.inference.hypotheses.claims import Claim
 from berm.inference.hypotheses.linear import Pieces, as_sides
 from berm.inference.hypotheses.verdict import Verdict, prior_obstacle
@@ -47,7 +48,11 @@ def judge_region(integrator: Integrals, claim: Claim, holds: Array, error: float
                 return _integrated(mass, sides, share, target)
         return _counted(claim, batches, target)
 
-    share, size, obstacle = float(holds.mean()), effective_size(holds), prior_obstacle(spec, claim.parameters)
+    share, size, obstacle = (
+        float(holds.mean()),
+        effective_size(holds.astype(float)),
+        prior_obstacle(spec, claim.parameters),
+    )
     posterior = _odds(np.array([1 - share, share]), np.array([1 - share, share]) / size)
     # Where no Bayes factor can follow, the draws' odds are enough, unless they are too few or integrals cost nothing.
     if spec.is_gaussian or not obstacle or posterior.error == math.inf:

@@ -3,8 +3,8 @@
 It samples multinomially along the trajectory and uses the generalised criterion, also across the seams of subtrees
 (Betancourt 2017), as Stan does. It works in whitened coordinates, where the mass matrix is the identity.
 
-The leapfrog's kicks are tan(step / 2) and its drift is sin(step). That is a rotation, so it is exact for a standard normal
-density, as split HMC is (Shahbaba, Lan, Johnson and Neal 2014), and the step need not shrink with the dimension.
+The leapfrog's kicks are tan(step / 2) and its drift is sin(step). That is a rotation, so it is exact for a standard
+normal density, as split HMC is (Shahbaba, Lan, Johnson and Neal 2014), and the step need not shrink with the dimension.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from berm.arrays import Array
-from berm.tape.native import call
+from berm.tape.native import call, kept_on_disk
 
 STATS = (
     "lp",
@@ -166,7 +166,7 @@ def _transition(
     stats[1], stats[3], stats[4], stats[5], stats[7] = accepted / steps, depth, steps, is_divergent, goes_on
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kept_on_disk(njit, nogil=True)
 def advance(
     white: Array,
     metric: Any,
