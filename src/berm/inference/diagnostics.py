@@ -15,7 +15,7 @@ RHAT_LIMIT = 1.05
 ESS_PER_CHAIN = 100
 _FEWEST_DRAWS = 8  # in a chain; with fewer, its halves have no autocorrelation to speak of
 _MODE_PROBLEMS = {
-    "many_modes": "The posterior has so many separate modes that some may have been missed. Do not use these results. "
+    "many_modes": "The posterior has separate modes that could not all be found and weighed. Do not use these results. "
     "Use priors with lighter tails, or fewer correlated predictors.",
     "missed_mode": "NUTS missed a mode of the posterior. Do not use these results. "
     'Refit with backend="auto", which weighs the modes that it finds, or set priors that leave only one.',
