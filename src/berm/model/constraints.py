@@ -54,7 +54,7 @@ def add(first: Weights, second: Weights, factor: float = 1.0) -> dict[Unknown, f
 
 
 def _order(spec: Spec, constraints: Sequence[Constraint]) -> dict[Unknown, int]:
-    """Among coefficients and thresholds, the one that moves a sum most comes last. Any other would bound a thin wedge."""
+    """Among coefficients and thresholds, the one that moves a sum most is last. Another would bound a thin wedge."""
     units = spec.location_units
     sways = {
         name: max((abs(row.weights.get(name, 0)) for row in constraints), default=0) * unit

@@ -89,7 +89,7 @@ def _at_ends(likelihood: Likelihood) -> tuple[Array, Array]:
     y, observed = likelihood.y, likelihood.design.observed
     lower, upper = likelihood.truncation(RowData.fitted(likelihood.design))
     most = np.minimum(upper, observed.get("trials", 1 if likelihood.family.response == "binary" else np.inf))
-    kind = observed.get("cens", OBSERVED)
+    kind = observed.get("cens", np.full(len(y), OBSERVED))
     if not likelihood.family.is_discrete:
         return kind == RIGHT, kind == LEFT
     return (y >= most) | (kind == RIGHT), ((y <= np.maximum(lower + 1, 0)) & (kind == OBSERVED)) | (kind == LEFT)

@@ -83,7 +83,7 @@ class Routine:
 
     def __call__(self, points: Array) -> Array:
         """(batch, outputs) from (batch, inputs)."""
-        points, results = np.require(points, float, "CW"), np.empty((len(points), len(self.outputs)))
+        points, results = np.require(points, float, ["C", "W"]), np.empty((len(points), len(self.outputs)))
         assert points.shape == (len(points), len(self.inputs))
         _call_on_each(self.function, self.argument, self.inputs, self.outputs, points, results)
         self.check()
