@@ -21,7 +21,10 @@ def simulate():
 
 
 def fit_berm(data, seed):
+    import arviz_stats.base  # noqa: F401  # peers get their libraries imported too
+
     import berm
+    import berm.samplers.gradient.nuts
 
     start = time.perf_counter()
     result = berm.dta(data, seed=seed, cores=2, silent=2)

@@ -63,3 +63,12 @@ def test_any_other_level_direction_is_found_by_its_profile(dpar, family, terms):
     y = np.where(CELL == "a", 4 + np.arange(60) % 3, np.random.default_rng(2).negative_binomial(0.3, 0.05, 60))
     with pytest.raises(DataError, match=f"no posterior.*b_{dpar}_"):
         brm(bf("y ~ f", f"{dpar} ~ {terms}"), DATA.assign(y=y), family, seed=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_ridge_is_not_taken_for_a_level_direction():
+    data = DATA.assign(year=1990.0 + DATA.index // 2)
+    raw, orthogonal = (
+        brm(f"k ~ {terms}", data, "poisson", seed=1) for terms in ("year + I(year^2) + I(year^3)", "poly(year, 3)")
+    )
+    np.testing.assert_allclose(raw.fitted()["Estimate"], orthogonal.fitted()["Estimate"], rtol=0.03)

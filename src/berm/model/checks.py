@@ -16,8 +16,8 @@ from berm.model.spec import ModelSpec
 
 def check_scale_is_stated(spec: ModelSpec) -> None:
     """sigma squared multiplies fcor()'s matrix. That suits correlations, but rescales known sampling variances."""
-    design = spec.design
-    if design.fcor is None or "sigma" in design.formula.fixed or np.allclose(np.diag(design.fcor), 1):
+    design, covariance = spec.design, spec.likelihoods[0].covariance
+    if covariance is None or "sigma" in design.formula.fixed or np.allclose(np.diag(covariance), 1):
         return
     if not any(prior.class_ == "sigma" for prior in spec.priors.stated):
         raise PriorError(

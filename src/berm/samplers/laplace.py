@@ -37,11 +37,8 @@ class _Leading(LogDensity):
     """
 
     def __init__(self, density: Differentiable, x: Array, held: Sequence[int] = ()) -> None:
-        self.density, self.x, self.axes = (
-            density,
-            x,
-            np.array([axis for axis in density.leading if axis not in held], int),
-        )
+        self.density, self.x = density, x
+        self.axes = np.array([axis for axis in density.leading if axis not in held], int)
         self.starts, self.cost, self.scale_axes = x[None, self.axes], density.cost, density.scale_axes
         self.widest = np.broadcast_to(density.widest, density.dims)[self.axes]
         signs = np.random.default_rng(0).choice([-1.0, 1.0], density.dims)
@@ -84,7 +81,8 @@ def _climbed(density: Differentiable, x: Array, held: Sequence[int] = ()) -> tup
 
 def _peak(density: Differentiable, x: Array) -> Peak:
     x, mode = _climbed(density, x)
-    values, vectors = np.linalg.eigh(mode.covariance / np.outer(*[sds := np.sqrt(np.diag(mode.covariance))] * 2))
+    sds = np.sqrt(np.diag(mode.covariance))
+    values, vectors = np.linalg.eigh(mode.covariance / np.outer(sds, sds))
     root = sds[:, None] * vectors * np.sqrt(np.maximum(values, 1e-15)) @ vectors.T
     return Peak(density, Metric(x, np.ones(len(x)), density.leading, root), mode.log_mass)
 
@@ -94,7 +92,9 @@ def _stays_level(peak: Peak, axis: int) -> bool:
     density, centre, root = peak.density, peak.metric.centre, peak.metric.root
     leading, position = _Leading(density, centre), int(np.searchsorted(density.leading, axis))
     line = root @ root[position] / np.linalg.norm(root[position])  # one sd, with the other axes following
-    line /= max(1.0, density.row_change(line) / _LONGEST_STEP)
+    if (change := density.row_change(line)) < 1 / _FAR[1] and axis in density.location_axes:
+        return False  # a long ridge between collinear columns, along which no row goes anywhere
+    line /= max(1.0, change / _LONGEST_STEP)
     top, *sides = leading(leading.starts + np.outer([0, 4, -4], line))
     for sign in (sign for sign, height in zip((1, -1), sides, strict=True) if height > top - _REACHED):
         heights, own = [], density.anew()
@@ -153,12 +153,10 @@ def peaks(density: Differentiable, rng: np.random.Generator) -> list[Peak]:
     found.sort(key=lambda peak: -peak.log_mass)
     found = [peak for peak in found if peak.log_mass >= found[0].log_mass - NEGLIGIBLE]
     found[0].density.check_proper(partial(_stays_level, found[0]))
+    if len(found) == 1:
+        return found
     kernels = [_Kernel(peak) for peak in found]
-    return (
-        found
-        if len(found) == 1
-        else [peak._replace(density=_stratum(peak, k, kernels)) for k, peak in enumerate(found)]
-    )
+    return [peak._replace(density=_stratum(peak, k, kernels)) for k, peak in enumerate(found)]
 
 
 class _Kernel:

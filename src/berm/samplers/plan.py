@@ -14,7 +14,7 @@ from berm.samplers.gibbs import sampler as gibbs
 BACKENDS = ("auto", "collapsed", "pymc", "bambi", "numpyro")
 Method = Literal["export", "prior", "independence", "gibbs", "nuts"]
 
-_MOST_AXES = 80  # beyond these, no proposal that importance sampling can adapt has been close enough to any posterior
+_MOST_AXES = 80  # where adapting a proposal alone takes half a million evaluations
 
 
 class Plan(NamedTuple):

@@ -29,7 +29,8 @@ from berm.tape.maths import TAPE
 from berm.tape.native import Routine
 from berm.tape.program import Program
 
-_EXPANSION_POINTS = 32  # more did not shorten trajectories in tests/benchmarks/speed.py
+_EXPANSION_POINTS = 32  # leave a sixth of the curvature's own spread over the posterior as noise
+_MOST_NEWTON_STEPS = 30  # each gains at least a unit of a log link, which covers any count
 _STEP_LENGTHS = np.append(0.5 ** np.arange(12), 0)
 _FLAT_WIDTH = 1e3  # in units: the sd to assume for a coefficient that neither data nor prior restrain
 _REACH = 4  # prior sds, or units, over which a coordinate stays nearly linear
@@ -87,9 +88,8 @@ class Joint(ModelDensity, Differentiable):
         self._expanded = (quadratics := expansion.around(point[None], precisions), precisions)
         scales = {}
         for term in expansion.coarsest_first:
-            self.transports[term] = Transport(
-                self.graph, term, expansion, quadratics[term], like.transports[term] if like else None
-            )
+            lent = like.transports[term] if like else None
+            self.transports[term] = Transport(self.graph, term, expansion, quadratics[term], lent)
             variance = 1.0 if term.cov is None else np.diag(term.cov).mean()
             for name, curvatures in zip(term.sds, np.diagonal(quadratics[term].curvature).T, strict=True):
                 informed = curvatures[curvatures > 0]
@@ -158,9 +158,8 @@ class Joint(ModelDensity, Differentiable):
             if rows[0].is_point:
                 value, added = interval.lower, TAPE.log(precision_root) - 0.5 * z * z - LOG_ROOT_TAU
             else:
-                value, added = Interval(
-                    *(end * precision_root if is_bound(end) else end for end in interval[:2])
-                ).decode(TAPE, z)
+                ends = [end * precision_root if is_bound(end) else end for end in interval[:2]]
+                value, added = Interval(*ends).decode(TAPE, z)
                 value = value / precision_root
             is_own = np.arange(term.levels) == pivot.level
             effects[term][pivot.coef] = TAPE.where(is_own, value, effects[term][pivot.coef])
@@ -258,7 +257,7 @@ class Joint(ModelDensity, Differentiable):
 
     def settled(self, x: Array) -> Array:
         """By Newton's method, whose step for all effects leads to z = 0."""
-        for _ in range(30 if self.terms else 0):
+        for _ in range(_MOST_NEWTON_STEPS if self.terms else 0):
             (x,) = self.recentred(x[None])
             candidates = np.where(np.arange(self.dims) < self.fixed_axes, x, x * (1 - _STEP_LENGTHS[:, None]))
             heights = self(candidates)

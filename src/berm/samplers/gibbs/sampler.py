@@ -21,7 +21,7 @@ def seconds(spec: ModelSpec) -> float:
     """Roughly, for 1,000 effective draws; infinite for a model that it cannot fit."""
     groupings, rows, columns = spec.groupings, len(spec.design.y), len(spec.coefficients)
     if (
-        not (spec.is_gaussian and groupings and spec.design.fcor is None)
+        not (spec.is_gaussian and groupings and spec.likelihoods[0].covariance is None)
         or (spec.design.se is not None and spec.has_sigma)
         or any(prior.is_constant for prior in spec.distributions.values())
         or any(g.cov is not None or len(g.levels) < len(g.coefs) + _FEWEST_LEVELS for g in groupings)

@@ -43,7 +43,7 @@ class Metric(NamedTuple):
         return -0.5 * sum(m.total(part * part) for part in parts) - self.log_volume
 
     def fitted(self, x: Array, gradients: Array) -> "Metric":
-        """The one that minimises the Fisher divergence from the density (Seyboldt, Carlson and Carpenter 2025).
+        """The one that minimises the Fisher divergence from the density (Seyboldt, Carlson and Carpenter 2026).
 
         Its covariance is the geometric mean of the draws' and of the inverse of the gradients'. That is exact for a
         normal density, however few the draws.
