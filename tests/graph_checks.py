@@ -12,7 +12,7 @@ from berm import log_lik, prior
 from berm.export.pymc.draws import kept_of, unpacked
 from berm.families import FAMILIES
 from berm.model.names import cor_name, sd_name
-from berm.model.parameters import Simplex
+from berm.model.parameters import Increasing, Simplex
 from berm.model.posterior import Draws, Posterior, Sampling
 from berm.model.spec import make_spec
 
@@ -83,9 +83,14 @@ def lkj_logpdf(matrix, eta):
     return (eta - 1) * np.linalg.slogdet(matrix)[1] - log_constant
 
 
+def exported_ordering_constant(spec):
+    """PyMC's model normalises ordered thresholds only if their priors are alike."""
+    return -np.nansum([one.log_mass for one in spec.of_kind(Increasing) if one.are_alike])
+
+
 def joint_logpdf(spec, values, effects):
     total = sum(d.logpdf(values[name]) for name, d in spec.distributions.items() if not d.is_constant)
-    total += np.nan_to_num(spec.log_ordering_constant)
+    total += exported_ordering_constant(spec)
     for simplex in spec.of_kind(Simplex):
         total += stats.dirichlet(simplex.concentrations).logpdf([values[name] for name in simplex.names])
     if spec.rescor:

@@ -82,7 +82,7 @@ def probability_of_h1(job):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", type=int, default=1000, help="for each model")
+    parser.add_argument("--datasets", type=int, default=800, help="for each model")
     parser.add_argument("--figure", default="docs/img/bayes-factor-calibration.png")
     options = parser.parse_args()
     figure, panels = style.panels(len(MODELS), 3, 3.3, 3.0)
@@ -93,10 +93,12 @@ def main():
                 list(pool.map(probability_of_h1, [(name, i) for i in range(options.datasets)], chunksize=25))
             ).T
         bins = np.minimum(p * 10, 9).astype(int)
-        counts, stated, actual, variance = (np.bincount(bins, w, 10) for w in (None, p, truth, p * (1 - p)))
+        counts, stated, actual, variance = (
+            np.bincount(bins, w)[np.unique(bins)] for w in (None, p, truth, p * (1 - p))
+        )
         chi2 = np.sum((actual - stated) ** 2 / variance)
         error = np.sqrt(variance.sum()) / len(p)
-        fit = f"χ²(10) = {chi2:.1f}, p = {stats.chi2.sf(chi2, 10):.2f}"
+        fit = f"χ²({len(counts)}) = {chi2:.1f}, p = {stats.chi2.sf(chi2, len(counts)):.2f}"
         print(
             f"| {name} | {p.mean():.3f} | {truth.mean():.3f} ± {error:.3f} | {p.min():.2f} to {p.max():.2f} | {fit} |",
             flush=True,

@@ -5,7 +5,7 @@ The two have different coordinates, so each is carried to the parameters' own sc
 
 import numpy as np
 import pytest
-from graph_checks import evaluator, log_volume, modified_spec, without_compiler
+from graph_checks import evaluator, exported_ordering_constant, log_volume, modified_spec, without_compiler
 from made_models import COV, DATA, MODELS
 
 from berm import bf, prior
@@ -69,7 +69,7 @@ def assert_the_densities_match(spec):
         assert evaluate_export(point)[0] == pytest.approx(logp, rel=1e-9)
         pymcs = logp - log_volume(spec, lambda points: np.array([evaluate(one)[1] for one in points]), point)
         # As in Stan, berm's density leaves out the constant of ordered priors, and a marginal likelihood adds it.
-        berms = berms_log_density(density, kept) + np.nan_to_num(spec.log_ordering_constant)
+        berms = berms_log_density(density, kept) + exported_ordering_constant(spec)
         assert berms == pytest.approx(pymcs, abs=1e-6)
 
 

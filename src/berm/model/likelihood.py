@@ -247,6 +247,8 @@ def _in_rows(m: Maths, rows: Array, function: Callable[[Array, Parameters], Tens
         return m.where(rows, function(y, p), 0.0)
     at = np.flatnonzero(rows)
     some = Parameters(
-        m, p.link, **{key: value if m.is_scalar(value) else m.take(value, at) for key, value in p.items()}
+        m,
+        p.link,
+        **{key: value if m.is_scalar(value) else m.take(value + np.zeros(y.shape), at) for key, value in p.items()},
     )
     return m.where(rows, m.take(function(y[at], some), np.maximum(np.cumsum(rows) - 1, 0)), 0.0)

@@ -92,16 +92,19 @@ def _stays_level(peak: Peak, axis: int) -> bool:
     density, centre, root = peak.density, peak.metric.centre, peak.metric.root
     leading, position = _Leading(density, centre), int(np.searchsorted(density.leading, axis))
     line = root @ root[position] / np.linalg.norm(root[position])  # one sd, with the other axes following
-    if (change := density.row_change(line)) < 1 / _FAR[1] and axis in density.location_axes:
-        return False  # a long ridge between collinear columns, along which no row goes anywhere
-    line /= max(1.0, change / _LONGEST_STEP)
+    line /= max(1.0, density.row_change(line) / _LONGEST_STEP)
     top, *sides = leading(leading.starts + np.outer([0, 4, -4], line))
+
+    def profile(steps: float) -> float:
+        own, x = density.anew(), leading.whole(leading.starts + steps * line)[0]
+        there = _Leading(own, _climbed(own, x, [axis])[0] if np.isfinite(own(x[None])[0]) else x)
+        return there(there.starts)[0]
+
     for sign in (sign for sign, height in zip((1, -1), sides, strict=True) if height > top - _REACHED):
-        heights, own = [], density.anew()
-        for x in leading.whole(leading.starts + sign * np.outer(_FAR, line)):
-            x = _climbed(own, x, [axis])[0] if np.isfinite(own(x[None])[0]) else x
-            heights.append((profile := _Leading(own, x))(profile.starts)[0])
-        if heights[0] > top - _REACHED and heights[1] > heights[0] - 0.5:
+        near, far, behind = (profile(sign * steps) for steps in (*_FAR, -_FAR[1]))
+        # A coefficient's likelihood cannot rise for ever, and one that is level on both sides is only very wide.
+        rises = far > near + 0.5 and axis not in density.location_axes
+        if near > top - _REACHED and (rises or (abs(far - near) <= 0.5 and behind < top - _REACHED)):
             return True
     return False
 

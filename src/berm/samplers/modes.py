@@ -10,6 +10,7 @@ from berm.densities.base import LogDensity, PoorProposalError
 
 _PROBES = np.concatenate([np.arange(0.5, 8, 0.5), np.arange(8, 15)])
 _STEP_LENGTHS = 2.0 ** np.arange(3, -20, -1)
+_GAIN = 0.05  # in log density: a point that can gain less is within a third of an sd of the mode
 _VALLEY = 0.1  # a fall in log density that is more than rounding error
 NEGLIGIBLE = 14.0  # log mass below the main mode's
 
@@ -82,18 +83,25 @@ def climb(target: LogDensity, x: Array, known: Sequence[Mode] = ()) -> Mode | No
         floor = np.sum((vectors * (widths / widest)[:, None]) ** 2, axis=0)
         root = widths[:, None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))
         covariance = root @ root.T
-        direction = covariance @ (slope / step)
-        candidates = x + _STEP_LENGTHS[:, None] * direction / np.abs(2 * direction / widest).max(initial=1)
-        reached = _before_valley(target(candidates))
+        candidates, reached = _searched(target, x, covariance @ (slope / step))
+        if reached.max() < height + _GAIN and values.max(initial=0) > 0:  # a saddle, as between two mirror images
+            lines = [(candidates, reached), *(_searched(target, x, sign * root[:, -1]) for sign in (1, -1))]
+            candidates, reached = max(lines, key=lambda line: line[1].max())
         if reached.max() > height:
             x = candidates[reached.argmax()]
         resolved = (step < widths).all()
         step = np.minimum(0.02 * widths, 30 * step)
-        if resolved and reached.max() < height + 0.05:
+        if resolved and reached.max() < height + _GAIN:
             break
     height = max(height, reached.max())
     root = _widened(target, x, height, root)
     return Mode(x, root @ root.T, float(height + np.linalg.slogdet(root)[1]))
+
+
+def _searched(target: LogDensity, x: Array, direction: Array) -> tuple[Array, Array]:
+    """Points along a direction, and their heights."""
+    candidates = x + _STEP_LENGTHS[:, None] * direction / np.abs(2 * direction / target.widest).max(initial=1)
+    return candidates, _before_valley(target(candidates))
 
 
 def _before_valley(heights: Array) -> Array:

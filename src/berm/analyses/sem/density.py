@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from berm.tape.native import Routine
     from berm.tape.program import Program
 
-_CENTRAL = 0.1  # a standardised value that is conventionally small
-
 
 class SemDensity(ModelDensity, Differentiable):
     """Its `starts` are its modes, so its `rivals` are the mirror images of the main one.
@@ -145,8 +143,6 @@ class SemDensity(ModelDensity, Differentiable):
         climb_from(start)
         for signs in self.spec.mirrors(self.spec.theta(self.decode(modes[0].x[None])[0])).values() if modes else ():
             for values in self.decode(np.array([mode.x for mode in modes]))[0]:
-                if (np.abs(values / self.units)[signs < 0] < _CENTRAL).all():  # it may be the saddle between two images
-                    climb_from(self._encoded(values := values + self.units * (signs < 0)))
                 climb_from(self._encoded(values * signs))
             modes.sort(key=lambda mode: -mode.log_mass)
             modes[:] = [mode for mode in modes[:MOST_PARTS] if mode.log_mass > modes[0].log_mass - NEGLIGIBLE]
